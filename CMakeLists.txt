@@ -1,0 +1,106 @@
+cmake_minimum_required(VERSION 3.22)
+project(drover VERSION 0.1.0 LANGUAGES C)
+
+option(DROVER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(DROVER_STATIC_LIBS "Link the distribution's static archives where it has them" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+# Assertions guard the contracts between modules, so optimised builds keep them.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-std=gnu2x -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -Wvla -Werror -fstack-protector-strong -ffunction-sections -fdata-sections)
+add_compile_definitions(_GNU_SOURCE)
+add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
+include_directories(${PROJECT_SOURCE_DIR})
+
+# Libraries
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(LUA REQUIRED lua5.4)
+include_directories(SYSTEM ${LUA_INCLUDE_DIRS})
+
+# A static archive saves a millisecond at each start, and lets the binary be copied to a bare host.
+function(drover_library variable package)
+  set(names ${ARGN})
+  if(DROVER_STATIC_LIBS)
+    list(TRANSFORM names REPLACE "(.+)" "lib\\1.a")
+  endif()
+  find_library(${variable} NAMES ${names} ${ARGN})
+  if(NOT ${variable})
+    message(FATAL_ERROR "lib${ARGV2} was not found: install ${package}")
+  endif()
+  set(LIBRARIES ${LIBRARIES} ${${variable}} PARENT_SCOPE)
+endfunction()
+
+drover_library(LIB_CJSON lua-cjson-dev lua5.4-cjson)
+drover_library(LIB_LPEG lua-lpeg-dev lua5.4-lpeg)
+drover_library(LIB_LUA liblua5.4-dev lua5.4)
+drover_library(LIB_UV libuv1-dev uv_a uv)
+drover_library(LIB_LMDB liblmdb-dev lmdb)
+drover_library(LIB_MBEDCRYPTO libmbedtls-dev mbedcrypto)
+drover_library(LIB_MSGPACK libmsgpack-dev msgpackc msgpack-c)
+drover_library(LIB_HTTP_PARSER libhttp-parser-dev http_parser)
+drover_library(LIB_PCRE2 libpcre2-dev pcre2-8)
+list(APPEND LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
+
+# Lua modules, compiled to bytecode and packed into one file that the binary includes
+
+add_executable(pack_modules core/script/tools/pack_modules.c)
+target_link_libraries(pack_modules ${LIB_LUA} m ${CMAKE_DL_LIBS})
+
+file(GLOB_RECURSE LUA_FILES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     lua/*.lua policies/*.lua cmd/*.lua)
+set(MODULE_PACK ${PROJECT_BINARY_DIR}/modules.pack)
+add_custom_command(
+  OUTPUT ${MODULE_PACK}
+  COMMAND pack_modules ${MODULE_PACK} ${LUA_FILES}
+  DEPENDS pack_modules ${LUA_FILES}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  COMMENT "Compiling Lua modules")
+set_source_files_properties(core/script/modules.c PROPERTIES
+  OBJECT_DEPENDS ${MODULE_PACK} COMPILE_DEFINITIONS DV_MODULE_PACK="${MODULE_PACK}")
+
+# Each core/script/bind_NAME.c is the Lua module core.NAME.
+file(GLOB BINDINGS CONFIGURE_DEPENDS core/script/bind_*.c)
+list(TRANSFORM BINDINGS REPLACE ".*/bind_(.+)\\.c" "X(\\1)")
+list(JOIN BINDINGS " " BINDINGS)
+file(CONFIGURE OUTPUT generated/build.h CONTENT
+     "#define DV_VERSION \"@PROJECT_VERSION@\"\n#define DV_BINDINGS(X) @BINDINGS@\n")
+include_directories(${PROJECT_BINARY_DIR})
+
+# The binary
+
+set(SANITIZERS "")
+if(DROVER_SANITIZE)
+  set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+endif()
+
+file(GLOB CORE_SOURCES CONFIGURE_DEPENDS core/*/*.c)
+list(FILTER CORE_SOURCES EXCLUDE REGEX "/core/[^/]+/[^/]+/")
+add_library(core STATIC ${CORE_SOURCES})
+target_compile_options(core PUBLIC ${SANITIZERS})
+target_link_options(core PUBLIC ${SANITIZERS})
+target_link_libraries(core PUBLIC ${LIBRARIES})
+
+add_executable(drover cmd/main.c)
+target_link_libraries(drover core)
+install(TARGETS drover)
+
+# C tests: `cmake --build build --target c_tests`
+
+add_custom_target(c_tests)
+find_library(LIB_CMOCKA cmocka)
+if(LIB_CMOCKA)
+  file(GLOB TEST_SOURCES CONFIGURE_DEPENDS tests/unit/*_test.c)
+  foreach(source ${TEST_SOURCES})
+    cmake_path(GET source STEM name)
+    add_executable(${name} EXCLUDE_FROM_ALL ${source})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+    target_link_libraries(${name} core ${LIB_CMOCKA})
+    add_dependencies(c_tests ${name})
+  endforeach()
+endif()

@@ -1,0 +1,135 @@
+#include "core/base/log.h"
+
+#include "core/base/clock.h"
+#include "core/base/quote.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_int threshold = DV_LOG_INFO;
+static atomic_bool as_json;
+static int outputs[2] = {STDERR_FILENO, -1};
+
+void dv_log_configure(enum dv_log_level level, bool json, int fd, int copy_fd) {
+    pthread_mutex_lock(&lock);
+    threshold = (int)level;
+    as_json = json;
+    outputs[0] = fd;
+    outputs[1] = copy_fd;
+    pthread_mutex_unlock(&lock);
+}
+
+bool dv_log_enabled(enum dv_log_level level) {
+    return (int)level >= threshold;
+}
+
+static void put_time(struct dv_buf *line, int digits) {
+    int64_t now = dv_clock_wall();
+    time_t seconds = now / DV_SECOND;
+    struct tm utc;
+    gmtime_r(&seconds, &utc);
+    line->len += strftime(dv_buf_reserve(line, 32), 32, "%Y-%m-%dT%H:%M:%S", &utc);
+    dv_buf_printf(line, ".%0*dZ", digits, (int)(now % DV_SECOND / (digits == 3 ? 1000000 : 1000)));
+}
+
+static void put_text(struct dv_buf *line, struct dv_slice text, const char *quote_also) {
+    bool plain = text.len > 0;
+    for (size_t i = 0; plain && i < text.len; i++) {
+        unsigned char byte = (unsigned char)text.data[i];
+        plain = byte >= 0x20 && byte < 0x7f && !strchr(quote_also, byte);
+    }
+    if (plain)
+        dv_buf_append(line, text.data, text.len);
+    else
+        dv_quote(line, text);
+}
+
+/* A value of several lines, such as a traceback, is set apart below the entry. */
+static void put_lines(struct dv_buf *line, struct dv_log_field field) {
+    dv_buf_printf(line, "\n  %.*s=", (int)field.name.len, field.name.data);
+    for (const char *at = field.value.data, *end = at + field.value.len; at < end;) {
+        const char *stop = memchr(at, '\n', (size_t)(end - at));
+        stop = stop ? stop : end;
+        at += at < stop && *at == '\t';
+        dv_buf_text(line, "\n  | ");
+        put_text(line, (struct dv_slice){at, (size_t)(stop - at)}, "");
+        at = stop + 1;
+    }
+}
+
+static void format_text(struct dv_buf *line, enum dv_log_level level, const char *module,
+                        struct dv_slice message, const struct dv_log_field *fields, size_t count) {
+    static const char *const tags[] = {"[TRACE]", "[DEBUG]", "[INFO] ", "[WARN] ", "[ERROR]"};
+    put_time(line, 3);
+    dv_buf_printf(line, " %s %s: ", tags[level], module);
+    put_text(line, message, "");
+    if (count)
+        dv_buf_byte(line, ':');
+    for (size_t i = 0; i < count; i++) {
+        if (memchr(fields[i].value.data, '\n', fields[i].value.len))
+            continue;
+        dv_buf_printf(line, " %.*s=", (int)fields[i].name.len, fields[i].name.data);
+        put_text(line, fields[i].value, " \"=");
+    }
+    for (size_t i = 0; i < count; i++)
+        if (memchr(fields[i].value.data, '\n', fields[i].value.len))
+            put_lines(line, fields[i]);
+}
+
+static void format_json(struct dv_buf *line, enum dv_log_level level, const char *module,
+                        struct dv_slice message, const struct dv_log_field *fields, size_t count) {
+    static const char *const names[] = {"trace", "debug", "info", "warn", "error"};
+    dv_buf_printf(line, "{\"@level\":\"%s\",\"@message\":", names[level]);
+    dv_quote(line, message);
+    dv_buf_text(line, ",\"@module\":");
+    dv_quote(line, dv_slice_of(module));
+    dv_buf_text(line, ",\"@timestamp\":\"");
+    put_time(line, 6);
+    dv_buf_byte(line, '"');
+    for (size_t i = 0; i < count; i++) {
+        dv_buf_byte(line, ',');
+        dv_quote(line, fields[i].name);
+        dv_buf_byte(line, ':');
+        dv_quote(line, fields[i].value);
+    }
+    dv_buf_byte(line, '}');
+}
+
+static void write_all(int fd, struct dv_slice rest) {
+    while (fd >= 0 && rest.len > 0) {
+        ssize_t written = write(fd, rest.data, rest.len);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written < 0)
+            return; /* there is nowhere left to report it */
+        rest = (struct dv_slice){rest.data + written, rest.len - (size_t)written};
+    }
+}
+
+void dv_log_fields(enum dv_log_level level, const char *module, struct dv_slice message,
+                   const struct dv_log_field *fields, size_t count) {
+    if (!dv_log_enabled(level) || level >= DV_LOG_OFF)
+        return;
+    struct dv_buf line = {0};
+    (as_json ? format_json : format_text)(&line, level, module, message, fields, count);
+    dv_buf_byte(&line, '\n');
+    pthread_mutex_lock(&lock);
+    write_all(outputs[0], dv_buf_slice(&line));
+    write_all(outputs[1], dv_buf_slice(&line));
+    pthread_mutex_unlock(&lock);
+    dv_buf_free(&line);
+}
+
+void dv_log(enum dv_log_level level, const char *module, const char *format, ...) {
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    dv_log_fields(level, module, dv_slice_of(message), NULL, 0);
+}

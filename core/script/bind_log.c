@@ -1,0 +1,41 @@
+/* core.log: the process's log. */
+#include "core/base/log.h"
+#include "core/script/host.h"
+
+enum { MOST_FIELDS = 16 };
+
+static enum dv_log_level check_level(lua_State *L, int index) {
+    static const char *const names[] = {"trace", "debug", "info", "warn", "error", "off", NULL};
+    return (enum dv_log_level)luaL_checkoption(L, index, NULL, names);
+}
+
+static int log_configure(lua_State *L) {
+    dv_log_configure(check_level(L, 1), lua_toboolean(L, 2), (int)luaL_checkinteger(L, 3),
+                     (int)luaL_optinteger(L, 4, -1));
+    return 0;
+}
+
+static int log_write(lua_State *L) {
+    enum dv_log_level level = check_level(L, 1);
+    if (!dv_log_enabled(level))
+        return 0;
+    const char *module = luaL_checkstring(L, 2);
+    struct dv_slice message = dv_check_slice(L, 3);
+    struct dv_log_field fields[MOST_FIELDS];
+    size_t count = 0;
+    int top = lua_gettop(L);
+    luaL_checkstack(L, MOST_FIELDS + 2, NULL);
+    for (int at = 4; at < top && count < MOST_FIELDS; at += 2, count++) {
+        fields[count].name = dv_check_slice(L, at);
+        fields[count].value.data = luaL_tolstring(L, at + 1, &fields[count].value.len);
+    }
+    dv_log_fields(level, module, message, fields, count);
+    return 0;
+}
+
+int luaopen_core_log(lua_State *L) {
+    static const luaL_Reg functions[] = {
+        {"configure", log_configure}, {"write", log_write}, {NULL, NULL}};
+    luaL_newlib(L, functions);
+    return 1;
+}

@@ -1,0 +1,85 @@
+/* A build step: compiles Lua files and writes them as one pack (see module_pack.h).
+ * Usage: pack_modules OUTPUT FILE... */
+#include "core/script/module_pack.h"
+
+#include <lauxlib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct source {
+    const char *path;
+    char name[256];
+};
+
+/* lua/hcl/init.lua is "hcl"; cmd/job/run.lua is "cmd.job.run". */
+static void name_source(struct source *source) {
+    const char *path = source->path + (strncmp(source->path, "lua/", 4) == 0 ? 4 : 0);
+    size_t len = strlen(path) - strlen(".lua");
+    if (len > 5 && strncmp(path + len - 5, "/init", 5) == 0)
+        len -= 5;
+    snprintf(source->name, sizeof source->name, "%.*s", (int)len, path);
+    for (char *slash = source->name; (slash = strchr(slash, '/'));)
+        *slash = '.';
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const struct source *)a)->name, ((const struct source *)b)->name);
+}
+
+static int write_code(lua_State *L, const void *data, size_t len, void *file) {
+    (void)L;
+    return len && fwrite(data, len, 1, file) != 1;
+}
+
+static int pack(lua_State *L, FILE *file, const struct source *sources, uint32_t count) {
+    fwrite(&count, sizeof count, 1, file);
+    long end = (long)(sizeof count + count * sizeof(struct dv_packed_module));
+    for (uint32_t i = 0; i < count; i++) {
+        if (i > 0 && by_name(&sources[i - 1], &sources[i]) == 0) {
+            fprintf(stderr, "%s and %s are the same module\n", sources[i - 1].path,
+                    sources[i].path);
+            return 1;
+        }
+        if (luaL_loadfilex(L, sources[i].path, "t") != LUA_OK) {
+            fprintf(stderr, "%s\n", lua_tostring(L, -1));
+            return 1;
+        }
+        struct dv_packed_module module = {.name = (uint32_t)end};
+        fseek(file, end, SEEK_SET);
+        fwrite(sources[i].name, strlen(sources[i].name) + 1, 1, file);
+        module.code = (uint32_t)ftell(file);
+        lua_dump(L, write_code, file, 0); /* not stripped: tracebacks need the lines */
+        lua_pop(L, 1);
+        end = ftell(file);
+        module.code_len = (uint32_t)end - module.code;
+        fseek(file, (long)(sizeof count + i * sizeof module), SEEK_SET);
+        fwrite(&module, sizeof module, 1, file);
+    }
+    return ferror(file);
+}
+
+int main(int argc, char **argv) {
+    FILE *file = argc > 2 ? fopen(argv[1], "wb") : NULL;
+    if (!file) {
+        perror("pack_modules");
+        return 1;
+    }
+    uint32_t count = (uint32_t)argc - 2;
+    struct source *sources = calloc(count, sizeof *sources);
+    lua_State *L = luaL_newstate();
+    if (!sources || !L)
+        abort();
+    for (uint32_t i = 0; i < count; i++) {
+        sources[i].path = argv[i + 2];
+        name_source(&sources[i]);
+    }
+    qsort(sources, count, sizeof *sources, by_name);
+    int failed = pack(L, file, sources, count);
+    failed |= fclose(file);
+    lua_close(L);
+    free(sources);
+    if (failed)
+        remove(argv[1]);
+    return failed != 0;
+}
