@@ -72,6 +72,26 @@ file(CONFIGURE OUTPUT generated/build.h CONTENT
      "#define DV_VERSION \"@PROJECT_VERSION@\"\n#define DV_BINDINGS(X) @BINDINGS@\n")
 include_directories(${PROJECT_BINARY_DIR})
 
+# The shim, a static program that the binary includes. With musl it is 50 KB, with glibc 700 KB.
+
+file(GLOB SHIM_SOURCES CONFIGURE_DEPENDS core/exec/shim/*.c core/exec/shim/*.h core/exec/protocol.h)
+add_executable(shim EXCLUDE_FROM_ALL ${SHIM_SOURCES})
+target_link_options(shim PRIVATE -static -s)
+set(SHIM_IMAGE ${PROJECT_BINARY_DIR}/shim.image)
+find_program(MUSL_GCC musl-gcc)
+if(MUSL_GCC)
+  add_custom_command(
+    OUTPUT ${SHIM_IMAGE}
+    COMMAND ${MUSL_GCC} "$<TARGET_PROPERTY:shim,COMPILE_OPTIONS>" -D_GNU_SOURCE -Os -static -s
+            -Wl,--gc-sections "$<FILTER:${SHIM_SOURCES},INCLUDE,c$>" -o ${SHIM_IMAGE}
+    DEPENDS ${SHIM_SOURCES} COMMAND_EXPAND_LISTS VERBATIM)
+else()
+  add_custom_command(OUTPUT ${SHIM_IMAGE} DEPENDS shim
+                     COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:shim> ${SHIM_IMAGE})
+endif()
+set_source_files_properties(core/exec/run.c PROPERTIES
+  OBJECT_DEPENDS ${SHIM_IMAGE} COMPILE_DEFINITIONS DV_SHIM_IMAGE="${SHIM_IMAGE}")
+
 # The binary
 
 set(SANITIZERS "")

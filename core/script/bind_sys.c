@@ -86,10 +86,19 @@ static int sys_isatty(lua_State *L) {
     return 1;
 }
 
+static _Atomic rlim_t first_file_limit;
+
+static int sys_first_file_limit(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)first_file_limit);
+    return 1;
+}
+
 static int sys_raise_file_limit(lua_State *L) {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     lua_pushinteger(L, (lua_Integer)limit.rlim_cur);
+    if (first_file_limit == 0)
+        first_file_limit = limit.rlim_cur;
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
     return 1;
@@ -156,6 +165,7 @@ int luaopen_core_sys(lua_State *L) {
         {"cpus", sys_cpus},
         {"isatty", sys_isatty},
         {"raise_file_limit", sys_raise_file_limit},
+        {"first_file_limit", sys_first_file_limit},
         {"trim", sys_trim},
         {"interfaces", sys_interfaces},
         {NULL, NULL},

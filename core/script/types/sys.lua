@@ -41,6 +41,9 @@ function sys.isatty(fd) end
 ---@return integer previous
 function sys.raise_file_limit() end
 
+---@return integer limit on open files before it was raised, which tasks get; 0 if it never was
+function sys.first_file_limit() end
+
 --- Collects this state's garbage, and returns free memory to the system.
 function sys.trim() end
 

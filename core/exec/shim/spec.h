@@ -1,0 +1,38 @@
+/* spec.h - what the agent asks a shim to run. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The strings and lists point into mappings that dv_spec_release gives back, so that a large
+ * environment costs nothing while the task runs. */
+struct dv_spec {
+    const char *boot_id;
+    uint64_t mark;
+    bool durable; /* sync the exit status */
+
+    const char *path;
+    const char *cwd;
+    char **args; /* lists end in NULL */
+    char **env;
+
+    char **cgroups; /* cgroup.procs files to join */
+    const char *oom_score_adj;
+    uint64_t file_limit; /* 0: the same as the agent's */
+    bool change_user;
+    uint32_t uid, gid;
+    char **groups;
+
+    const char *log_name; /* NULL: output is dropped */
+    uint64_t log_file_size;
+    uint64_t log_files;
+
+    char *text;
+    size_t text_size;
+    char **slots;
+    size_t slots_size;
+};
+
+/* Read the spec from `fd`. False if it cannot be mapped or lacks a required entry. */
+[[nodiscard]] bool dv_spec_load(struct dv_spec *spec, int fd);
+void dv_spec_release(struct dv_spec *spec);

@@ -1,0 +1,161 @@
+/* core.file: open descriptors, for pipes, locks and trees that a task can write to. */
+#include "core/base/clock.h"
+#include "core/exec/spawn.h"
+#include "core/exec/tree.h"
+#include "core/script/host.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FILE_CLASS "core.File"
+
+enum { MAX_READ = 1 << 20 };
+
+/* Made before the descriptor is, so that running out of memory cannot leak one. */
+static int *new_file(lua_State *L) {
+    int *fd = dv_class_new(L, FILE_CLASS, sizeof *fd);
+    *fd = -1;
+    return fd;
+}
+
+/* A closed file gives -1, which every system call refuses. */
+static int check_fd(lua_State *L, int index) {
+    return *(int *)luaL_checkudata(L, index, FILE_CLASS);
+}
+
+static int file_open(lua_State *L) {
+    static const char *const MODES[] = {"read", "append", "directory", NULL};
+    static const int FLAGS[] = {O_RDONLY, O_WRONLY | O_CREAT | O_APPEND, O_RDONLY | O_DIRECTORY};
+    const char *path = dv_check_text(L, 1);
+    int flags = FLAGS[luaL_checkoption(L, 2, "read", MODES)];
+    int *fd = new_file(L);
+    *fd = open(path, flags | O_CLOEXEC, 0644);
+    return *fd >= 0 ? 1 : dv_push_errno(L, path);
+}
+
+static int file_pipe(lua_State *L) {
+    int *reader = new_file(L), *writer = new_file(L), ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return dv_push_errno(L, "pipe");
+    *reader = ends[0];
+    *writer = ends[1];
+    fcntl(*reader, F_SETFL, O_NONBLOCK);
+    return 2;
+}
+
+static int file_memory(lua_State *L) {
+    struct dv_slice content = dv_check_slice(L, 1);
+    int *fd = new_file(L);
+    *fd = dv_memory_file("text", content.data, content.len, false);
+    return *fd >= 0 ? 1 : dv_push_errno(L, "memory file");
+}
+
+static int file_notifier(lua_State *L) {
+    int *fd = new_file(L);
+    *fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    return *fd >= 0 ? 1 : dv_push_errno(L, "inotify");
+}
+
+static int file_watch(lua_State *L) {
+    char link[32];
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", check_fd(L, 2));
+    int watch = inotify_add_watch(check_fd(L, 1), link, IN_MODIFY | IN_CREATE | IN_ATTRIB);
+    if (watch < 0)
+        return dv_push_errno(L, "inotify");
+    lua_pushinteger(L, watch);
+    return 1;
+}
+
+static int file_unwatch(lua_State *L) {
+    inotify_rm_watch(check_fd(L, 1), (int)luaL_checkinteger(L, 2));
+    return 0;
+}
+
+static int file_fd(lua_State *L) {
+    lua_pushinteger(L, check_fd(L, 1));
+    return 1;
+}
+
+static int file_read(lua_State *L) {
+    int fd = check_fd(L, 1);
+    lua_Integer most = luaL_checkinteger(L, 2), offset = luaL_optinteger(L, 3, -1);
+    luaL_argcheck(L, most > 0 && most <= MAX_READ, 2, "from 1 byte to 1 MiB");
+    char *data = dv_buf_reserve(dv_scratch(L, 0), (size_t)most);
+    ssize_t len = offset < 0 ? read(fd, data, (size_t)most) : pread(fd, data, (size_t)most, offset);
+    if (len < 0)
+        return dv_push_errno(L, "read");
+    lua_pushlstring(L, data, (size_t)len);
+    return 1;
+}
+
+static void set_integer(lua_State *L, const char *name, lua_Integer value) {
+    lua_pushinteger(L, value);
+    lua_setfield(L, -2, name);
+}
+
+static int file_stat(lua_State *L) {
+    int fd = check_fd(L, 1);
+    const char *name = lua_isnoneornil(L, 2) ? "" : dv_check_text(L, 2);
+    luaL_argcheck(L, !strchr(name, '/') && strcmp(name, "..") != 0, 2, "must name an entry");
+    struct stat info;
+    if (fstatat(fd, name, &info, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) != 0)
+        return dv_push_errno(L, name);
+    lua_createtable(L, 0, 4);
+    set_integer(L, "mode", info.st_mode);
+    set_integer(L, "size", info.st_size);
+    set_integer(L, "links", (lua_Integer)info.st_nlink);
+    /* Unsigned, since a task can set a time that is out of range. */
+    uint64_t modified = (uint64_t)info.st_mtim.tv_sec * DV_SECOND + info.st_mtim.tv_nsec;
+    set_integer(L, "modified", (lua_Integer)modified);
+    return 1;
+}
+
+static int file_beneath(lua_State *L) {
+    int root = check_fd(L, 1);
+    const char *path = dv_check_text(L, 2);
+    bool follow_links = lua_toboolean(L, 3);
+    int *fd = new_file(L);
+    *fd = dv_tree_open(root, path, follow_links);
+    return *fd >= 0 ? 1 : dv_push_errno(L, path);
+}
+
+static int file_directory(lua_State *L) {
+    int parent = check_fd(L, 1);
+    const char *name = dv_check_text(L, 2);
+    mode_t mode = (mode_t)luaL_checkinteger(L, 3);
+    int *fd = new_file(L);
+    *fd = dv_tree_make_directory(parent, name, mode);
+    return *fd >= 0 ? 1 : dv_push_errno(L, name);
+}
+
+static int file_lock(lua_State *L) {
+    lua_pushboolean(L, true);
+    return flock(check_fd(L, 1), LOCK_EX | LOCK_NB) == 0 ? 1 : dv_push_errno(L, "lock");
+}
+
+static int file_close(lua_State *L) {
+    int *fd = luaL_checkudata(L, 1, FILE_CLASS);
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    return 0;
+}
+
+int luaopen_core_file(lua_State *L) {
+    static const luaL_Reg methods[] = {
+        {"fd", file_fd},           {"read", file_read},       {"stat", file_stat},
+        {"beneath", file_beneath}, {"lock", file_lock},       {"directory", file_directory},
+        {"watch", file_watch},     {"unwatch", file_unwatch}, {"close", file_close},
+        {"__close", file_close},   {"__gc", file_close},      {NULL, NULL},
+    };
+    static const luaL_Reg functions[] = {
+        {"open", file_open},         {"pipe", file_pipe}, {"memory", file_memory},
+        {"notifier", file_notifier}, {NULL, NULL},
+    };
+    dv_class_define(L, FILE_CLASS, methods);
+    luaL_newlib(L, functions);
+    return 1;
+}
