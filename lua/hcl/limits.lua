@@ -1,0 +1,17 @@
+--- The stated limits on HCL input. docs/hcl.md lists them.
+return {
+  --- Bytes in one file, whether it is parsed or read by a function.
+  file_size = 16 * 1024 * 1024,
+  --- Levels of blocks, brackets, templates and operators inside one another.
+  nesting = 100,
+  --- Bytes of a string that count as one element, or as one step.
+  bytes_per_element = 32,
+  --- Elements in one value, counting nested ones.
+  elements = 1000000,
+  --- Steps for evaluating one file: this many, and two more for each of its bytes.
+  steps = 1500000,
+  --- Numbers lie within two to the power of plus and minus this.
+  binary_exponent = 4096,
+  --- Errors reported for one file.
+  errors = 20,
+}
