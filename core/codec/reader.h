@@ -1,0 +1,67 @@
+/* reader.h - reads msgpack in place, allocating nothing.
+ * msgpack-c's own unpacker reserves memory for whatever a header claims, so it cannot be given a
+ * peer's bytes. Here a count is checked against what remains. Messages follow type.h's form. */
+#pragma once
+#include "core/base/error.h"
+#include "core/base/slice.h"
+
+#include <stdint.h>
+
+/* How deeply lists and objects may nest, in either format. */
+enum { DV_MOST_DEPTH = 100 };
+
+struct dv_reader {
+    const char *at, *end;
+};
+
+enum dv_item_tag {
+    DV_ITEM_NIL,
+    DV_ITEM_BOOL,
+    DV_ITEM_INT,
+    DV_ITEM_BIG, /* above INT64_MAX */
+    DV_ITEM_FLOAT,
+    DV_ITEM_STRING, /* str or bin */
+    DV_ITEM_ARRAY,
+    DV_ITEM_MAP,
+    DV_ITEM_EXTENSION,
+};
+
+struct dv_item {
+    enum dv_item_tag tag;
+    union {
+        bool boolean;
+        int64_t integer;
+        uint64_t big;
+        double number;
+        struct dv_slice bytes;
+        size_t count; /* of the items or pairs that follow */
+    };
+};
+
+static inline struct dv_reader dv_reader_of(struct dv_slice bytes) {
+    return (struct dv_reader){bytes.data, bytes.data + bytes.len};
+}
+
+[[nodiscard]] bool dv_read_item(struct dv_reader *reader, struct dv_item *item,
+                                struct dv_error *err);
+
+/* Reads a map's key, which must be a string. */
+[[nodiscard]] bool dv_read_key(struct dv_reader *reader, struct dv_slice *key,
+                               struct dv_error *err);
+
+/* Passes over one whole value. */
+[[nodiscard]] bool dv_read_skip(struct dv_reader *reader, struct dv_error *err);
+
+/* Fails past DV_MOST_DEPTH. */
+[[nodiscard]] bool dv_check_depth(int depth, struct dv_error *err);
+
+/* Finds where a value ends in a stream that arrives in pieces, looking at each byte once. */
+struct dv_framer {
+    size_t scanned; /* bytes known to belong to the value */
+    uint64_t owed;  /* items still to come; start at 1 */
+};
+
+enum dv_frame { DV_FRAME_WHOLE, DV_FRAME_PARTIAL, DV_FRAME_INVALID };
+
+/* `bytes` is all that has arrived, from the start of the value. */
+enum dv_frame dv_framer_scan(struct dv_framer *framer, struct dv_slice bytes);

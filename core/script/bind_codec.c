@@ -1,0 +1,176 @@
+/* core.codec: compiled types, and their conversions between Lua, msgpack and JSON. */
+#include "core/script/values.h"
+
+#define TYPE "core.Type"
+
+/* Types point at each other and at Lua strings, so they live as long as the state. */
+static void keep_for_ever(lua_State *L, int index) {
+    lua_pushvalue(L, index);
+    luaL_ref(L, LUA_REGISTRYINDEX);
+}
+
+static const struct dv_type *check_type(lua_State *L, int index) {
+    return luaL_checkudata(L, index, TYPE);
+}
+
+static int codec_type(lua_State *L) {
+    static const char *const kinds[] = {"any",    "bool",     "int",    "uint", "float",
+                                        "string", "bytes",    "snappy", "time", "list",
+                                        "map",    "optional", "record", NULL};
+    enum dv_kind kind = (enum dv_kind)luaL_checkoption(L, 1, NULL, kinds);
+    bool nests = kind == DV_KIND_LIST || kind == DV_KIND_MAP || kind == DV_KIND_OPTIONAL;
+    const struct dv_type *element = nests ? check_type(L, 2) : NULL;
+    luaL_argcheck(L, kind != DV_KIND_OPTIONAL || element->kind != kind, 2, "already optional");
+    struct dv_lua_type *made = dv_class_new(L, TYPE, sizeof *made);
+    made->type.kind = kind;
+    made->type.element = kind == DV_KIND_ANY ? &made->type : element;
+    made->keys = LUA_NOREF;
+    keep_for_ever(L, -1);
+    return 1;
+}
+
+static struct dv_slice field_slice(lua_State *L, const char *name) {
+    struct dv_slice slice = {0};
+    if (lua_getfield(L, -1, name) == LUA_TSTRING)
+        slice = dv_check_slice(L, -1);
+    lua_pop(L, 1);
+    return slice;
+}
+
+/* Apart from creation, so that a record can contain itself. */
+static int type_define(lua_State *L) {
+    struct dv_lua_type *record = luaL_checkudata(L, 1, TYPE);
+    size_t count = (size_t)luaL_len(L, 2);
+    luaL_argcheck(L, record->type.kind == DV_KIND_RECORD && !record->type.fields, 1, "defined");
+    luaL_argcheck(L, count <= DV_MOST_FIELDS, 2, "too many fields");
+    struct dv_field *fields = lua_newuserdatauv(L, count * sizeof *fields, 1);
+    lua_createtable(L, (int)count * 3, 0); /* the names, then the other strings to keep */
+    for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
+        lua_geti(L, 2, (lua_Integer)i + 1);
+        static const char *const strings[] = {"name", "json", "default"};
+        for (size_t which = 0; which < DV_COUNT(strings); which++) {
+            lua_getfield(L, -1, strings[which]);
+            lua_rawseti(L, -3, (lua_Integer)(which * count + i) + 1);
+        }
+        lua_getfield(L, -1, "type");
+        fields[i].type = check_type(L, -1);
+        lua_pop(L, 1);
+        fields[i].name = field_slice(L, "name");
+        fields[i].json_name = field_slice(L, "json");
+        fields[i].preset = field_slice(L, "default");
+        fields[i].omit_empty = dv_field_boolean(L, -1, "omitempty");
+        fields[i].secret = dv_field_boolean(L, -1, "secret");
+    }
+    record->keys = luaL_ref(L, LUA_REGISTRYINDEX);
+    lua_setiuservalue(L, 1, 1);
+    record->type.fields = fields;
+    record->type.field_count = count;
+    return 0;
+}
+
+/* Packs the second argument into the first scratch buffer. A wrong value is the caller's fault. */
+static struct dv_slice pack_argument(lua_State *L, bool keep_zeros) {
+    struct dv_error err;
+    struct dv_buf *out = dv_scratch(L, 0);
+    luaL_checkany(L, 2);
+    if (!dv_value_pack(L, 2, check_type(L, 1), keep_zeros, out, &err))
+        luaL_error(L, "cannot encode: %s", err.message);
+    return dv_buf_slice(out);
+}
+
+static int push_unpacked(lua_State *L, struct dv_slice packed, enum dv_fill fill) {
+    struct dv_error err;
+    return dv_value_unpack(L, packed, check_type(L, 1), fill, &err) ? 1 : dv_push_failure(L, &err);
+}
+
+static enum dv_fill check_fill(lua_State *L, int index) {
+    static const char *const names[] = {"zeros", "sparse", "defaults", NULL};
+    return (enum dv_fill)luaL_checkoption(L, index, "zeros", names);
+}
+
+static int type_pack(lua_State *L) {
+    dv_push_slice(L, pack_argument(L, lua_toboolean(L, 3)));
+    return 1;
+}
+
+static int type_unpack(lua_State *L) {
+    return push_unpacked(L, dv_check_slice(L, 2), check_fill(L, 3));
+}
+
+static int type_copy(lua_State *L) {
+    return push_unpacked(L, pack_argument(L, false), DV_FILL_ZEROS);
+}
+
+static int type_complete(lua_State *L) {
+    return push_unpacked(L, pack_argument(L, true), DV_FILL_DEFAULTS);
+}
+
+static int type_to_wire(lua_State *L) {
+    struct dv_error err;
+    bool reveal = lua_toboolean(L, 3);
+    struct dv_slice packed = pack_argument(L, false);
+    struct dv_buf *out = dv_scratch(L, 1);
+    if (!dv_project(check_type(L, 1), packed, reveal, out, &err))
+        return luaL_error(L, "cannot encode: %s", err.message);
+    dv_push_slice(L, dv_buf_slice(out));
+    return 1;
+}
+
+static int type_to_json(lua_State *L) {
+    struct dv_error err;
+    const char *indent = lua_isstring(L, 3) ? lua_tostring(L, 3) : lua_toboolean(L, 3) ? "    " : 0;
+    bool reveal = lua_toboolean(L, 4);
+    struct dv_slice packed = pack_argument(L, false);
+    struct dv_buf *out = dv_scratch(L, 1);
+    if (!dv_to_json(check_type(L, 1), packed, reveal, out, &err))
+        return luaL_error(L, "cannot encode: %s", err.message);
+    if (indent) {
+        struct dv_slice compact = dv_buf_slice(out);
+        dv_json_indent(compact, dv_slice_of(indent), out = dv_scratch(L, 0));
+    }
+    dv_push_slice(L, dv_buf_slice(out));
+    return 1;
+}
+
+static int type_from_json(lua_State *L) {
+    struct dv_error err;
+    enum dv_fill fill = check_fill(L, 3);
+    struct dv_buf *packed = dv_scratch(L, 0);
+    if (!dv_from_json(check_type(L, 1), dv_check_slice(L, 2), packed, &err))
+        return dv_push_failure(L, &err);
+    return push_unpacked(L, dv_buf_slice(packed), fill);
+}
+
+static int codec_raw(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TSTRING);
+    lua_createtable(L, 1, 0);
+    lua_pushvalue(L, 1);
+    lua_rawseti(L, -2, 1);
+    luaL_setmetatable(L, DV_RAW);
+    return 1;
+}
+
+static int codec_indent(lua_State *L) {
+    struct dv_buf *out = dv_scratch(L, 0);
+    dv_json_indent(dv_check_slice(L, 1), dv_check_slice(L, 2), out);
+    dv_push_slice(L, dv_buf_slice(out));
+    return 1;
+}
+
+int luaopen_core_codec(lua_State *L) {
+    static const luaL_Reg methods[] = {
+        {"define", type_define},   {"pack", type_pack},           {"unpack", type_unpack},
+        {"copy", type_copy},       {"complete", type_complete},   {"to_wire", type_to_wire},
+        {"to_json", type_to_json}, {"from_json", type_from_json}, {NULL, NULL},
+    };
+    static const luaL_Reg functions[] = {
+        {"type", codec_type}, {"raw", codec_raw}, {"indent", codec_indent}, {NULL, NULL}};
+    dv_class_define(L, TYPE, methods);
+    luaL_newmetatable(L, DV_RAW);
+    luaL_newlib(L, functions);
+    luaL_newmetatable(L, DV_ARRAY);
+    lua_setfield(L, -2, "array_metatable");
+    lua_pushlightuserdata(L, NULL);
+    lua_setfield(L, -2, "null");
+    return 1;
+}
