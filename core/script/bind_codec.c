@@ -2,6 +2,7 @@
 #include "core/script/values.h"
 
 #define TYPE "core.Type"
+#define SPLITTER "core.Splitter"
 
 /* Types point at each other and at Lua strings, so they live as long as the state. */
 static void keep_for_ever(lua_State *L, int index) {
@@ -157,15 +158,77 @@ static int codec_indent(lua_State *L) {
     return 1;
 }
 
+struct splitter {
+    struct dv_buf pending;
+    struct dv_framer framer;
+    size_t start, limit;
+};
+
+static int codec_splitter(lua_State *L) {
+    size_t limit = (size_t)luaL_checkinteger(L, 1);
+    struct splitter *splitter = dv_class_new(L, SPLITTER, sizeof *splitter);
+    splitter->limit = limit;
+    splitter->framer.owed = 1;
+    return 1;
+}
+
+static int splitter_feed(lua_State *L) {
+    struct splitter *splitter = luaL_checkudata(L, 1, SPLITTER);
+    struct dv_slice bytes = dv_check_slice(L, 2);
+    dv_buf_consume(&splitter->pending, splitter->start);
+    splitter->start = 0;
+    dv_buf_append(&splitter->pending, bytes.data, bytes.len);
+    return 0;
+}
+
+static int splitter_next(lua_State *L) {
+    struct splitter *splitter = luaL_checkudata(L, 1, SPLITTER);
+    struct dv_slice rest = dv_buf_slice(&splitter->pending);
+    rest = (struct dv_slice){rest.data + splitter->start, rest.len - splitter->start};
+    enum dv_frame frame = dv_framer_scan(&splitter->framer, rest);
+    size_t least = frame == DV_FRAME_WHOLE ? splitter->framer.scanned : rest.len;
+    if (frame == DV_FRAME_INVALID || least + splitter->framer.owed > splitter->limit) {
+        lua_pushnil(L);
+        if (frame == DV_FRAME_INVALID)
+            lua_pushliteral(L, "not valid msgpack");
+        else
+            lua_pushfstring(L, "the message exceeds %I bytes", (lua_Integer)splitter->limit);
+        return 2;
+    }
+    if (frame == DV_FRAME_PARTIAL)
+        return 0;
+    lua_pushlstring(L, rest.data, splitter->framer.scanned);
+    splitter->start += splitter->framer.scanned;
+    splitter->framer = (struct dv_framer){0, 1};
+    if (splitter->start == splitter->pending.len) { /* an idle stream holds no buffer */
+        dv_buf_free(&splitter->pending);
+        splitter->start = 0;
+    }
+    return 1;
+}
+
+static int splitter_collect(lua_State *L) {
+    struct splitter *splitter = luaL_checkudata(L, 1, SPLITTER);
+    dv_buf_free(&splitter->pending);
+    *splitter = (struct splitter){0};
+    return 0;
+}
+
 int luaopen_core_codec(lua_State *L) {
     static const luaL_Reg methods[] = {
         {"define", type_define},   {"pack", type_pack},           {"unpack", type_unpack},
         {"copy", type_copy},       {"complete", type_complete},   {"to_wire", type_to_wire},
         {"to_json", type_to_json}, {"from_json", type_from_json}, {NULL, NULL},
     };
-    static const luaL_Reg functions[] = {
-        {"type", codec_type}, {"raw", codec_raw}, {"indent", codec_indent}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"type", codec_type},
+                                         {"raw", codec_raw},
+                                         {"indent", codec_indent},
+                                         {"splitter", codec_splitter},
+                                         {NULL, NULL}};
+    static const luaL_Reg splitter_methods[] = {
+        {"feed", splitter_feed}, {"next", splitter_next}, {"__gc", splitter_collect}, {NULL, NULL}};
     dv_class_define(L, TYPE, methods);
+    dv_class_define(L, SPLITTER, splitter_methods);
     luaL_newmetatable(L, DV_RAW);
     luaL_newlib(L, functions);
     luaL_newmetatable(L, DV_ARRAY);

@@ -103,6 +103,13 @@ struct dv_buf *dv_scratch(lua_State *L, int which) {
     return buf;
 }
 
+struct dv_slice dv_check_rest(lua_State *L, int index) {
+    struct dv_slice whole = dv_check_slice(L, index);
+    size_t used = (size_t)luaL_optinteger(L, index + 1, 0);
+    luaL_argcheck(L, used <= whole.len, index + 1, "beyond the string");
+    return (struct dv_slice){whole.data + used, whole.len - used};
+}
+
 const char *dv_check_text(lua_State *L, int index) {
     struct dv_slice text = dv_check_slice(L, index);
     luaL_argcheck(L, strlen(text.data) == text.len, index, "contains a NUL byte");

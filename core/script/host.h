@@ -51,6 +51,9 @@ static inline struct dv_slice dv_check_slice(lua_State *L, int index) {
     return slice;
 }
 
+/* What is left of the string at `index` after the number of bytes given at `index + 1`. */
+struct dv_slice dv_check_rest(lua_State *L, int index);
+
 /* A string with no NUL inside, as paths and system calls need. */
 const char *dv_check_text(lua_State *L, int index);
 

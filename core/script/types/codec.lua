@@ -22,6 +22,15 @@ function codec.type(kind, element) end
 ---@return any
 function codec.raw(packed) end
 
+--- Cuts a stream of bytes into whole msgpack values.
+---@class core.Splitter
+---@field feed fun(self: core.Splitter, bytes: string)
+---@field next fun(self: core.Splitter): string?, string? nothing until more is fed; or nil and a fault
+
+---@param limit integer the size of the largest value
+---@return core.Splitter
+function codec.splitter(limit) end
+
 ---@param json string
 ---@param indent string
 ---@return string

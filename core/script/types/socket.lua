@@ -1,0 +1,55 @@
+---@meta core.socket
+local socket = {}
+
+--- `detail` is the bytes for "data", and the reason for "error".
+---@alias core.SocketCallback fun(event: "connection"|"connected"|"data"|"end"|"drained"|"error", detail: string)
+
+---@class core.Socket
+local Socket = {}
+
+---@param ip string
+---@param port integer
+---@param callback core.SocketCallback must `accept` each "connection"
+---@return core.Socket?, string?
+function socket.listen(ip, port, callback) end
+
+---@param place string an IP address, or with no port the path of a Unix socket
+---@param port integer?
+---@param callback core.SocketCallback
+---@return core.Socket?, string?
+function socket.connect(place, port, callback) end
+
+--- Returns a failure if the lookup could not start.
+---@param name string
+---@param callback fun(ips: string[]?, problem: string?)
+---@return nil, string?
+function socket.resolve(name, callback) end
+
+---@param text string
+---@return boolean
+function socket.is_ip(text) end
+
+---@param callback core.SocketCallback
+---@return core.Socket?, string?
+function Socket:accept(callback) end
+
+---@param on boolean
+function Socket:reading(on) end
+
+--- Never blocks: what the kernel does not take is queued, and "drained" follows.
+---@param bytes string
+---@param more string?
+---@return integer? queued, string? problem
+function Socket:write(bytes, more) end
+
+--- Ends the sending side, after what is queued.
+function Socket:shutdown() end
+
+---@param of_peer boolean?
+---@return string? ip, integer? port
+function Socket:address(of_peer) end
+
+--- Discards what is queued.
+function Socket:close() end
+
+return socket

@@ -1,0 +1,148 @@
+--- An HTTP/1.1 client for one address. It keeps idle connections, and tasks may share it.
+local async = require("async")
+local message = require("net.http.message")
+local net = require("net")
+
+local client = {}
+
+local CONNECT_TIMEOUT = 30 * require("util.duration").SECOND
+
+---@class net.HttpClient
+---@field address string
+---@field package idle net.HttpLink[]
+local Client = {}
+Client.__index = Client
+
+---@class net.HttpLink
+---@field connection net.Connection
+---@field reader net.MessageReader
+
+--- A response whose body is still to be read. Close it, or read it to its end.
+---@class net.Response: core.HttpHead
+---@field body string set by `Client:request`
+---@field package link net.HttpLink?
+---@field package client net.HttpClient
+local Response = {}
+Response.__index = Response
+
+---@return string? bytes the next piece of the body; nil at its end
+---@return string? problem
+function Response:read()
+  local link = self.link
+  if not link then
+    return nil
+  end
+  local event, detail = link.reader:next()
+  if event == "body" then
+    return detail
+  elseif event == "end" and self.keep_alive then
+    self.link = nil
+    table.insert(self.client.idle, link)
+  end
+  self:close()
+  return nil, event ~= "end" and detail or nil
+end
+
+---@return string?, string?
+function Response:read_all()
+  local parts = {}
+  while true do
+    local bytes, problem = self:read()
+    if not bytes then
+      return not problem and table.concat(parts) or nil, problem
+    end
+    parts[#parts + 1] = bytes
+  end
+end
+
+function Response:close()
+  if self.link then
+    self.link.connection:close()
+    self.link = nil
+  end
+end
+Response.__close = Response.close
+
+---@param address string "host:port" or "unix:PATH"
+---@return net.HttpClient
+function client.new(address)
+  return setmetatable({ address = address, idle = {} }, Client)
+end
+
+---@return net.HttpLink?, string?
+function Client:link()
+  while self.idle[1] do
+    local link = table.remove(self.idle)
+    if not link.connection.ended and link.connection.buffered == 0 then
+      return link
+    end
+    link.connection:close()
+  end
+  local in_time, connection, problem = async.timeout(CONNECT_TIMEOUT, function()
+    return net.dial(self.address)
+  end)
+  if not connection then
+    return nil, in_time and problem or ("dial %s: timed out"):format(self.address)
+  end
+  return { connection = connection, reader = message.reader(connection, "response") }
+end
+
+--- Sends a request, and waits for the head of the response.
+---@param method string
+---@param target string already escaped
+---@param headers table<string, string>?
+---@param body string?
+---@return net.Response?, string?
+function Client:open(method, target, headers, body)
+  if target:find("[%c ]") then
+    return nil, ("%q is not a valid request path"):format(target)
+  end
+  local link, problem = self:link()
+  if not link then
+    return nil, problem
+  end
+  local response
+  local _ <close> = async.defer(function()
+    if not response then
+      link.connection:close()
+    end
+  end)
+  local head = ("%s %s HTTP/1.1\r\n"):format(method, target)
+    .. message.header("Host", self.address:find("^unix:") and "localhost" or self.address)
+    .. message.headers(headers)
+    .. ((body or method ~= "GET") and message.header("Content-Length", #(body or "")) or "")
+  -- The reply may come before the whole body is taken, as when it is too large.
+  link.connection:send(head .. "\r\n", body)
+  local event, detail = link.reader:next()
+  if event ~= "head" then
+    return nil, ("%s %s: %s"):format(method, target:match("^[^?]*"), detail)
+  end
+  detail.link, detail.client = link, self
+  response = setmetatable(detail, Response)
+  return response
+end
+
+--- As `open`, and reads the whole body into `body`.
+---@param method string
+---@param target string
+---@param headers table<string, string>?
+---@param body string?
+---@return net.Response?, string?
+function Client:request(method, target, headers, body)
+  local response <close>, problem = self:open(method, target, headers, body)
+  if not response then
+    return nil, problem
+  end
+  local content, failure = response:read_all()
+  response.body = content or ""
+  return content and response, failure
+end
+
+function Client:close()
+  while self.idle[1] do
+    table.remove(self.idle).connection:close()
+  end
+end
+Client.__close = Client.close
+
+return client

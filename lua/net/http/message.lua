@@ -1,0 +1,76 @@
+--- What the HTTP server and client share: reading a connection's messages, and writing headers.
+local http = require("core.http")
+
+local message = {}
+
+---@class net.MessageReader
+---@field package stream net.Stream
+---@field package parser core.HttpReader
+---@field package bytes string
+---@field package used integer
+local Reader = {}
+Reader.__index = Reader
+
+---@param stream net.Stream
+---@param kind "request"|"response"
+---@return net.MessageReader
+function message.reader(stream, kind)
+  return setmetatable({ stream = stream, parser = http.reader(kind), bytes = "", used = 0 }, Reader)
+end
+
+---@return "head"|"body"|"end"|"invalid"|"closed" event, any detail
+function Reader:next()
+  while true do
+    local event, used, detail = self.parser:next(self.bytes, self.used)
+    self.used = used
+    if event ~= "more" then
+      return event, detail
+    end
+    local bytes, problem = self.stream:read()
+    if not bytes then
+      return not problem and self.parser:next() == "end" and "end" or "closed", problem or "unexpected EOF"
+    end
+    self.bytes, self.used = bytes, 0
+  end
+end
+
+--- Reads the rest of the current message.
+---@param limit integer
+---@return string? body, string? problem, boolean? too_large
+function Reader:body(limit)
+  local parts, size = nil, 0
+  while true do
+    local event, detail = self:next()
+    if event == "end" then
+      return parts and (parts[2] and table.concat(parts) or parts[1]) or ""
+    elseif event ~= "body" then
+      return nil, detail
+    end
+    size = size + #detail
+    if size > limit then
+      return nil, ("the body exceeds %d bytes"):format(limit), true
+    end
+    parts = parts or {}
+    parts[#parts + 1] = detail
+  end
+end
+
+--- A control character becomes a space, so that no value can start a header of its own.
+---@param name string
+---@param value string|number
+---@return string
+function message.header(name, value)
+  return (name .. ": " .. value):gsub("%c", " ") .. "\r\n"
+end
+
+---@param headers table<string, string|number>?
+---@return string
+function message.headers(headers)
+  local text = ""
+  for name, value in pairs(headers or {}) do
+    text = text .. message.header(name, value)
+  end
+  return text
+end
+
+return message

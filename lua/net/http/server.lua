@@ -1,0 +1,184 @@
+--- An HTTP/1.1 server. Each connection is a task that answers its requests in turn.
+local async = require("async")
+local duration = require("util.duration")
+local message = require("net.http.message")
+local net = require("net")
+local reason = require("core.http").reason
+local sys = require("core.sys")
+local logger = require("log").named("http")
+
+local server = {}
+
+local MOST_BODY = 16 * 1024 * 1024
+local HEAD_TIMEOUT, BODY_TIMEOUT = 5 * duration.MINUTE, duration.MINUTE
+local SWEEP_INTERVAL, LINGER = 5 * duration.SECOND, 10 * duration.SECOND
+local PLAIN_TEXT = "Content-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n"
+
+--- One request, and the means to answer it. `headers` arguments are lines from `message.header`.
+---@class net.Exchange: core.HttpHead
+---@field body string
+---@field connection net.Connection
+---@field package common string headers that every response has
+---@field package state nil|"streaming"|"answered"
+local Exchange = {}
+Exchange.__index = Exchange
+
+local status_lines = setmetatable({}, {
+  __index = function(lines, status)
+    lines[status] = ("HTTP/1.1 %d %s\r\n"):format(status, reason(status))
+    return lines[status]
+  end,
+})
+
+local date_second, date_line = 0, ""
+
+---@param status integer
+---@param headers string
+---@return string
+function Exchange:head(status, headers)
+  local now = os.time()
+  if now ~= date_second then
+    date_second, date_line = now, tostring(os.date("!Date: %a, %d %b %Y %H:%M:%S GMT\r\n", now))
+  end
+  local closing = self.keep_alive and "\r\n" or "Connection: close\r\n\r\n"
+  return status_lines[status] .. date_line .. self.common .. headers .. closing
+end
+
+---@param status integer
+---@param headers string
+---@param body string
+function Exchange:respond(status, headers, body)
+  self.state = "answered"
+  local head = self:head(status, headers .. "Content-Length: " .. #body .. "\r\n")
+  self.connection:write(head, self.method ~= "HEAD" and body or nil)
+end
+
+--- Answers with a message in plain text. If a stream has begun, cuts it short instead.
+---@param status integer
+---@param text string
+---@param headers string?
+function Exchange:fail(status, text, headers)
+  if self.state then
+    self.state, self.keep_alive = "answered", false
+  else
+    self:respond(status, PLAIN_TEXT .. (headers or ""), text)
+  end
+end
+
+--- Sends a piece of a 200 response whose length is not known. It ends when the handler returns.
+---@param bytes string
+---@param headers string? used for the first piece
+---@return true?, string?
+function Exchange:stream(bytes, headers)
+  if not self.state then
+    self.state = "streaming"
+    self.connection:send(
+      self:head(200, (headers or "") .. (self.keep_alive and "Transfer-Encoding: chunked\r\n" or ""))
+    )
+  end
+  if bytes ~= "" and self.keep_alive then
+    bytes = ("%x\r\n"):format(#bytes) .. bytes .. "\r\n"
+  end
+  return self.connection:write(bytes)
+end
+
+---@param connection net.Connection
+---@param common string
+---@param status integer
+---@param text string
+local function refuse(connection, common, status, text)
+  setmetatable({ connection = connection, common = common }, Exchange):fail(status, text)
+end
+
+---@class net.HttpOptions
+---@field headers table<string, string>? added to every response
+---@field most_per_client integer? connections from one address; 0 for no limit
+
+---@param connection net.Connection
+---@param handle fun(exchange: net.Exchange)
+---@param common string
+---@param deadlines table<net.Connection, integer?>
+local function answer_requests(connection, handle, common, deadlines)
+  local reader = message.reader(connection, "request")
+  repeat
+    deadlines[connection] = sys.steady() + HEAD_TIMEOUT
+    local event, exchange = reader:next()
+    if event == "invalid" then
+      return refuse(connection, common, 400, "malformed HTTP request: " .. exchange)
+    elseif event ~= "head" then
+      return
+    elseif (exchange.length or 0) > MOST_BODY then
+      return refuse(connection, common, 413, ("the body exceeds %d bytes"):format(MOST_BODY))
+    elseif exchange.headers.expect == "100-continue" then
+      connection:send("HTTP/1.1 100 Continue\r\n\r\n")
+    end
+    deadlines[connection] = deadlines[connection] - HEAD_TIMEOUT + BODY_TIMEOUT
+    local body, problem, too_large = reader:body(MOST_BODY)
+    if not body then
+      return refuse(connection, common, too_large and 413 or 400, "malformed HTTP request: " .. problem)
+    end
+    deadlines[connection] = nil
+
+    exchange.body, exchange.connection, exchange.common = body, connection, common
+    local ok, failure = async.try(handle, setmetatable(exchange, Exchange))
+    if not ok or not exchange.state then
+      logger:error(
+        "request failed",
+        "method",
+        exchange.method,
+        "path",
+        exchange.target:match("^[^?]*"),
+        "error",
+        failure
+      )
+      exchange:fail(500, "internal error: " .. tostring(failure):match("[^\n]*"))
+    elseif exchange.state == "streaming" and exchange.keep_alive then
+      connection:write("0\r\n\r\n")
+    end
+  until not exchange.keep_alive
+end
+
+--- One timer serves every connection, and it runs only while there are any.
+---@param deadlines table<net.Connection, integer?>
+---@param clients table<string, integer>
+local function sweep(deadlines, clients)
+  repeat
+    async.sleep(SWEEP_INTERVAL)
+    local now = sys.steady()
+    for connection, deadline in pairs(deadlines) do
+      if deadline < now then
+        connection:close("timed out")
+      end
+    end
+  until not next(clients)
+end
+
+--- A Lua error in `handle` fails that request with a 500, and is logged with its traceback.
+---@param ip string
+---@param port integer
+---@param handle fun(exchange: net.Exchange)
+---@param options net.HttpOptions?
+---@return net.Listener?, string?
+function server.listen(ip, port, handle, options)
+  local common, most = message.headers(options and options.headers), options and options.most_per_client or 0
+  local deadlines, clients, sweeper = {}, {}, nil
+  return net.listen(ip, port, function(connection)
+    local client = connection:peer() or ""
+    clients[client] = (clients[client] or 0) + 1
+    local _ <close> = async.defer(function()
+      deadlines[connection] = nil
+      clients[client] = clients[client] > 1 and clients[client] - 1 or nil
+    end)
+    if not sweeper or sweeper.done then
+      sweeper = async.spawn(sweep, deadlines, clients)
+    end
+    if most > 0 and clients[client] > most then
+      refuse(connection, common, 429, ("your address has over %d connections open"):format(most))
+      return connection:linger(duration.SECOND)
+    end
+    answer_requests(connection, handle, common, deadlines)
+    connection:linger(LINGER)
+  end)
+end
+
+return server

@@ -1,0 +1,258 @@
+--- Connections for tasks: dialling, listening, and addresses.
+local Stream = require("net.stream")
+local async = require("async")
+local socket = require("core.socket")
+local logger = require("log").named("net")
+
+local net = {}
+
+--- Reading pauses, and writers wait, beyond this many bytes.
+local BUFFER_LIMIT = 256 * 1024
+
+---@class net.Connection: net.Stream
+---@field package socket core.Socket?
+---@field package queued integer
+---@field package drained async.Signal
+---@field package paused boolean?
+local Connection = Stream.extend()
+
+---@param open fun(callback: core.SocketCallback): core.Socket?, string?
+---@return net.Connection?, string?
+local function new_connection(open)
+  local self = Stream.new(Connection, { queued = 0, drained = async.signal() })
+  local problem
+  self.socket, problem = open(function(event, detail)
+    if event == "data" then
+      self:arrived(detail)
+      if self.buffered > BUFFER_LIMIT then
+        self.paused = true
+        self.socket:reading(false)
+      end
+    elseif event == "end" then
+      self:finished()
+    elseif event == "error" then
+      self:close(detail)
+    else
+      self.queued = 0
+      self.drained:notify()
+    end
+  end)
+  return self.socket and self, problem
+end
+
+function Connection:consumed()
+  if self.paused and self.socket then
+    self.paused = false
+    self.socket:reading(true)
+  end
+end
+
+--- Writes without waiting.
+---@param bytes string
+---@param more string?
+---@return integer? queued, string? problem
+function Connection:send(bytes, more)
+  if self.socket then
+    local queued, problem = self.socket:write(bytes, more)
+    if queued then
+      self.queued = queued
+      return queued
+    end
+    self:close(problem)
+  end
+  return nil, self.problem
+end
+
+--- Waits until at most `limit` bytes are queued.
+---@param limit integer
+---@return true?, string?
+function Connection:drain(limit)
+  while self.socket and self.queued > limit do
+    self.drained:wait()
+  end
+  return self.socket and true, self.problem
+end
+
+---@param bytes string
+---@param more string?
+---@return true?, string?
+function Connection:write(bytes, more)
+  self:send(bytes, more)
+  return self:drain(BUFFER_LIMIT)
+end
+
+--- Sends what is queued, then discards input until the peer closes. Closing with input unread
+--- would reset the connection, and the peer could lose the last reply.
+---@param patience integer nanoseconds
+function Connection:linger(patience)
+  if self.socket then
+    self.socket:shutdown()
+    async.timeout(patience, function()
+      self:drain(0)
+      repeat
+      until not self:read()
+    end)
+  end
+end
+
+---@param problem string?
+function Connection:close(problem)
+  if self.socket then
+    self.socket:close()
+    self.socket = nil
+    self:finished(problem or "connection closed")
+    self.drained:notify()
+  end
+end
+
+---@return string? ip, integer? port
+function Connection:peer()
+  if self.socket then
+    return self.socket:address(true)
+  end
+end
+
+--- Splits "host:port" or "[::1]:port".
+---@param address string
+---@param default_port integer?
+---@return string? host, integer|string port_or_problem
+function net.split(address, default_port)
+  local host, rest = address:match("^%[(.*)%](.*)$")
+  if not host and socket.is_ip(address) then
+    host, rest = address, ""
+  elseif not host then
+    host, rest = address:match("^([^:]*)(.*)$")
+  end
+  local port = rest == "" and default_port or math.tointeger(tonumber(rest:match("^:(%d+)$") or ""))
+  if not port or port > 65535 or host:find("[%c ]") then
+    return nil, ("%q is not a host and port"):format(address)
+  end
+  return host, port
+end
+
+---@param host string
+---@param port integer
+---@return string
+function net.join(host, port)
+  return (host:find(":", 1, true) and "[%s]:%d" or "%s:%d"):format(host, port)
+end
+
+---@param host string
+---@return string[]? ips, string? problem
+function net.resolve(host)
+  if socket.is_ip(host) then
+    return { host }
+  end
+  local ips, problem = async.await(function(wake)
+    local _, refusal = socket.resolve(host, wake)
+    if refusal then
+      wake(nil, refusal)
+    end
+  end)
+  return ips, problem and ("lookup %s: %s"):format(host, problem)
+end
+
+---@param place string
+---@param port integer?
+---@return net.Connection?, string?
+local function connect(place, port)
+  local connection, problem = new_connection(function(callback)
+    return socket.connect(place, port, callback)
+  end)
+  if not connection then
+    return nil, problem
+  end
+  local connected = false
+  local _ <close> = async.defer(function()
+    if not connected then
+      connection:close()
+    end
+  end)
+  connection.drained:wait()
+  if not connection.socket then
+    return nil, connection.problem
+  end
+  connected = true
+  connection.socket:reading(true)
+  return connection
+end
+
+--- Connects to "host:port" or "unix:PATH".
+---@param address string
+---@return net.Connection?, string?
+function net.dial(address)
+  local connection, problem
+  local path = address:match("^unix:(.+)$")
+  if path then
+    connection, problem = connect(path)
+    return connection, problem and ("dial unix %s: %s"):format(path, problem)
+  end
+  local host, port = net.split(address)
+  if not host then
+    return nil, tostring(port)
+  end
+  ---@cast port integer
+  local ips
+  ips, problem = net.resolve(host == "" and "127.0.0.1" or host)
+  for _, ip in ipairs(ips or {}) do
+    connection, problem = connect(ip, port)
+    if connection then
+      return connection
+    end
+  end
+  return nil, ("dial tcp %s: %s"):format(address, problem)
+end
+
+---@class net.Listener
+---@field port integer
+---@field package socket core.Socket
+---@field package tasks table<async.Task, true>
+local Listener = {}
+Listener.__index = Listener
+
+--- Stops listening, and cancels the task of each connection.
+function Listener:close()
+  self.socket:close()
+  for task in pairs(self.tasks) do
+    task:cancel()
+  end
+end
+Listener.__close = Listener.close
+
+--- Runs `serve` as a task for each connection, and closes the connection when it returns.
+---@param ip string
+---@param port integer 0 for any that is free
+---@param serve fun(connection: net.Connection)
+---@return net.Listener?, string?
+function net.listen(ip, port, serve)
+  local tasks = {}
+  local listening, problem
+  listening, problem = socket.listen(ip, port, function(event, detail)
+    ---@cast listening core.Socket
+    local connection, refusal = nil, detail ---@type net.Connection?, string?
+    if event == "connection" then
+      connection, refusal = new_connection(function(callback)
+        return listening:accept(callback)
+      end)
+    end
+    if not connection then
+      return logger:warn("cannot accept a connection", "error", refusal)
+    end
+    connection.socket:reading(true)
+    local task
+    task = async.spawn(function()
+      local _ <close> = async.defer(function()
+        tasks[task] = nil
+        connection:close()
+      end)
+      serve(connection)
+    end)
+    tasks[task] = true
+  end)
+  if not listening then
+    return nil, ("listen tcp %s: %s"):format(net.join(ip, port), problem)
+  end
+  return setmetatable({ socket = listening, tasks = tasks, port = select(2, listening:address()) }, Listener)
+end
+
+return net

@@ -1,0 +1,239 @@
+--- Nomad's node RPC: calls in both directions over one connection. Bodies here are packed bytes;
+--- `api.remote` gives them their types.
+local Channel = require("net.rpc.channel")
+local async = require("async")
+local duration = require("util.duration")
+local net = require("net")
+local yamux = require("net.yamux")
+local logger = require("log").named("rpc")
+
+local rpc = {}
+
+local HANDSHAKE_TIMEOUT, DIAL_TIMEOUT = 5 * duration.SECOND, 10 * duration.SECOND
+local MOST_IDLE_STREAMS = 4
+local EMPTY_MAP = "\x80"
+
+--- What answers the peer's calls. `session` is nil on a connection that is not multiplexed.
+---@class rpc.Service
+---@field call fun(name: string, packed: string, stream: net.Stream, session: rpc.Session?): string?, string?
+---@field streaming fun(name: string): (fun(packed: string, channel: rpc.Channel, session: rpc.Session?))?
+
+---@class rpc.Session
+---@field closed boolean
+---@field on_close fun()?
+---@field address string? what was dialled
+---@field package mux net.Multiplexer
+---@field package idle rpc.Channel[]
+---@field package sequence integer
+local Session = {}
+Session.__index = Session
+
+---@param channel rpc.Channel
+---@param service rpc.Service
+---@param session rpc.Session?
+---@return string? problem
+local function answer_calls(channel, service, session)
+  while true do
+    local header, problem = channel:receive_as("RPCHeader")
+    if not header then
+      return problem
+    end
+    local packed, reply
+    packed, problem = channel:receive()
+    if packed then
+      local ok
+      ok, reply, problem = async.try(service.call, header.ServiceMethod, packed, channel.stream, session)
+      if not ok then
+        logger:error("request failed", "method", header.ServiceMethod, "error", reply)
+        reply, problem = nil, "internal error: " .. reply:match("[^\n]*")
+      end
+    end
+    channel:send(
+      { ServiceMethod = header.ServiceMethod, Seq = header.Seq, Error = problem or "" },
+      reply or EMPTY_MAP
+    )
+    if not packed then
+      return problem
+    end
+  end
+end
+
+---@param channel rpc.Channel
+---@param service rpc.Service
+---@param session rpc.Session?
+---@return string? problem
+local function answer_streaming(channel, service, session)
+  local header, problem = channel:receive_as("RPCHeader")
+  if not header then
+    return problem
+  end
+  local serve = service.streaming(header.Method)
+  channel:send({ Error = serve and "" or ("Unknown rpc method: %q"):format(header.Method) })
+  if not serve then
+    return
+  end
+  local packed
+  packed, problem = channel:receive()
+  if not packed then
+    return problem
+  end
+  local ok, failure = async.try(serve, packed, channel, session)
+  if not ok then
+    logger:error("request failed", "method", header.Method, "error", failure)
+    channel:send_frame(nil, "internal error: " .. failure:match("[^\n]*"), 500)
+  end
+end
+
+local ANSWERERS = { [Channel.CALLS] = answer_calls, [Channel.STREAMING] = answer_streaming }
+
+---@param stream net.Stream
+---@param bytes string? its first bytes
+---@param service rpc.Service
+---@param session rpc.Session?
+local function answer(stream, bytes, service, session)
+  if not bytes then
+    return
+  end
+  local answerer = ANSWERERS[bytes:sub(1, 1)]
+  local problem = not answerer and ("0x%02x is not a protocol that this agent speaks"):format(bytes:byte())
+    or answerer(Channel.new(stream, bytes:sub(2)), service, session)
+  if problem and not stream.ended then
+    logger:warn("closing a stream", "error", problem)
+  end
+end
+
+---@param connection net.Connection
+---@param dialled boolean
+---@return rpc.Session
+local function new_session(connection, dialled)
+  return setmetatable(
+    { mux = yamux.new(connection, dialled), idle = {}, sequence = 0, closed = false },
+    Session
+  )
+end
+
+---@param service rpc.Service
+---@param bytes string?
+function Session:run(service, bytes)
+  local _ <close> = async.defer(function()
+    self.closed = true
+    if self.on_close then
+      self.on_close()
+    end
+  end)
+  local problem = self.mux:run(function(stream)
+    async.spawn(function()
+      local _ <close> = stream
+      answer(stream, stream:read(), service, self)
+    end)
+  end, bytes)
+  logger:debug("connection closed", "reason", problem)
+end
+
+function Session:close()
+  self.closed = true
+  self.mux.connection:close()
+end
+Session.__close = Session.close
+
+--- Makes a call, and waits for its reply. Tasks may call at the same time.
+---@param name string
+---@param packed string
+---@return string? reply
+---@return string? problem
+---@return boolean? unanswered the connection failed, so the call may or may not have been made
+function Session:call(name, packed)
+  local channel, prefix = table.remove(self.idle), nil
+  while channel and channel.stream.ended do
+    channel:close()
+    channel = table.remove(self.idle)
+  end
+  if not channel then
+    local stream, problem = self.mux:open()
+    if not stream then
+      return nil, problem, true
+    end
+    channel, prefix = Channel.new(stream), Channel.CALLS
+  end
+  local reply
+  local _ <close> = async.defer(function()
+    if reply and #self.idle < MOST_IDLE_STREAMS then
+      table.insert(self.idle, channel)
+    else
+      channel:close()
+    end
+  end)
+  self.sequence = self.sequence + 1
+  channel:send({ ServiceMethod = name, Seq = self.sequence }, packed, prefix)
+  local header, problem = channel:receive_as("RPCHeader")
+  if header and header.Error ~= "" then
+    return nil, header.Error -- Nomad closes the stream after some errors, so it is not kept
+  elseif header then
+    reply, problem = channel:receive()
+  end
+  return reply, problem, not reply or nil
+end
+
+--- Starts a streaming call. The caller reads its frames, and closes the channel.
+---@param name string
+---@param packed string
+---@return rpc.Channel?, string?
+function Session:open(name, packed)
+  local stream, problem = self.mux:open()
+  if not stream then
+    return nil, problem
+  end
+  local channel, accepted = Channel.new(stream), false
+  local _ <close> = async.defer(function()
+    if not accepted then
+      channel:close()
+    end
+  end)
+  channel:send({ Method = name }, nil, Channel.STREAMING)
+  local header
+  header, problem = channel:receive_as("RPCHeader")
+  if not header or header.Error ~= "" then
+    return nil, problem or header.Error
+  end
+  stream:write(packed)
+  accepted = true
+  return channel
+end
+
+--- Connects to a server. `service` answers the calls that the server makes back.
+---@param address string
+---@param service rpc.Service
+---@return rpc.Session?, string?
+function rpc.dial(address, service)
+  local in_time, connection, problem = async.timeout(DIAL_TIMEOUT, function()
+    return net.dial(address)
+  end)
+  if not connection then
+    return nil, in_time and problem or ("dial tcp %s: timed out"):format(address)
+  end
+  connection:send(Channel.MULTIPLEX)
+  local session = new_session(connection, true)
+  session.address = address
+  async.spawn(session.run, session, service)
+  return session
+end
+
+---@param ip string
+---@param port integer
+---@param service rpc.Service
+---@return net.Listener?, string?
+function rpc.listen(ip, port, service)
+  return net.listen(ip, port, function(connection)
+    local _, bytes = async.timeout(HANDSHAKE_TIMEOUT, function()
+      return connection:read()
+    end)
+    if bytes and bytes:sub(1, 1) == Channel.MULTIPLEX then
+      new_session(connection, false):run(service, bytes:sub(2))
+    else
+      answer(connection, bytes, service)
+      connection:linger(HANDSHAKE_TIMEOUT)
+    end
+  end)
+end
+
+return rpc

@@ -1,0 +1,85 @@
+--- The reading half that sockets and multiplexed streams share. Each adds `write` and `close`.
+local async = require("async")
+
+---@class net.Stream
+---@field ended boolean nothing more will arrive
+---@field problem string? why it ended, unless the peer ended it in good order
+---@field on_end fun()? called once, when it ends
+---@field buffered integer bytes that have arrived and have not been read
+---@field write fun(self: net.Stream, bytes: string, more: string?): true?, string? waits while the peer is behind
+---@field close fun(self: net.Stream)
+---@field protected consumed fun(self: net.Stream, length: integer)
+---@field package chunks string[]
+---@field package wake_reader fun()?
+---@field package on_wait fun(wake: fun())
+local Stream = {}
+
+---@generic T: net.Stream
+---@param class T
+---@param fields table
+---@return T
+function Stream.new(class, fields)
+  fields.chunks, fields.buffered, fields.ended = {}, 0, false
+  fields.on_wait = function(wake)
+    fields.wake_reader = wake
+  end
+  return setmetatable(fields, class)
+end
+
+---@return table class
+function Stream.extend()
+  local class = setmetatable({}, { __index = Stream })
+  class.__index = class
+  class.__close = function(stream)
+    stream:close()
+  end
+  return class
+end
+
+---@param bytes string
+function Stream:arrived(bytes)
+  self.chunks[#self.chunks + 1] = bytes
+  self.buffered = self.buffered + #bytes
+  if self.wake_reader then
+    self.wake_reader()
+  end
+end
+
+---@param problem string?
+function Stream:finished(problem)
+  self.problem = self.problem or problem
+  if self.ended then
+    return
+  end
+  self.ended = true
+  if self.wake_reader then
+    self.wake_reader()
+  end
+  if self.on_end then
+    self.on_end()
+  end
+end
+
+--- Waits for bytes. One task at a time may read.
+---@return string? bytes nil at the end
+---@return string? problem
+function Stream:read()
+  while self.buffered == 0 do
+    if self.ended then
+      return nil, self.problem
+    end
+    async.await(self.on_wait)
+  end
+  local chunks = self.chunks
+  local bytes = chunks[1]
+  if chunks[2] then
+    bytes, self.chunks = table.concat(chunks), {}
+  else
+    chunks[1] = nil
+  end
+  self.buffered = 0
+  self:consumed(#bytes)
+  return bytes
+end
+
+return Stream

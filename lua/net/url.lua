@@ -1,0 +1,58 @@
+--- Percent-encoding, and query strings.
+local tables = require("util.tables")
+
+local url = {}
+
+---@param text string
+---@return string
+function url.escape(text)
+  return (text:gsub("[^%w%-._~]", function(byte)
+    return ("%%%02X"):format(byte:byte())
+  end))
+end
+
+---@param hex string
+---@return string
+local function byte_of(hex)
+  return string.char(tonumber(hex, 16))
+end
+
+---@param text string
+---@return string?, string?
+function url.unescape(text)
+  if not text:find("%", 1, true) then
+    return text
+  elseif text:gsub("%%%x%x", ""):find("%", 1, true) then
+    return nil, ("invalid URL escape in %q"):format(text)
+  end
+  return (text:gsub("%%(%x%x)", byte_of))
+end
+
+--- The first value of each name.
+---@param text string
+---@return table<string, string>?, string?
+function url.parse_query(text)
+  local query = {}
+  for pair in text:gmatch("[^&]+") do
+    local name, value = pair:gsub("%+", " "):match("^([^=]*)=?(.*)$")
+    name, value = url.unescape(name), url.unescape(value)
+    if not name or not value then
+      return nil, ("invalid URL escape in %q"):format(pair)
+    end
+    query[name] = query[name] or value
+  end
+  return query
+end
+
+--- With its leading "?", or empty.
+---@param query table<string, string|number|boolean>?
+---@return string
+function url.format_query(query)
+  local parts = {}
+  for name, value in tables.sorted(query) do
+    parts[#parts + 1] = url.escape(name) .. "=" .. url.escape(tostring(value))
+  end
+  return parts[1] and "?" .. table.concat(parts, "&") or ""
+end
+
+return url
