@@ -1,0 +1,50 @@
+--- Passes a job through the policies that complete it and judge it.
+local hooks = require("hooks")
+
+local admission = {}
+
+--- The servers' settings that the policies see in their context.
+---@class jobspec.Settings
+---@field region string?
+---@field default_priority integer? 50 if absent
+---@field max_priority integer? 100 if absent
+---@field max_count integer? of all a job's groups together; 50,000 if absent, and 0 is no limit
+
+---@param job table a Job, which is changed in place
+---@param settings jobspec.Settings?
+---@return table? job nil if it is refused
+---@return string[] warnings or, if it is refused, the errors
+---@return string[]? warnings if it is refused
+function admission.run(job, settings)
+  settings = settings or {}
+  local ctx = hooks.context({
+    region = settings.region,
+    default_priority = settings.default_priority,
+    max_priority = settings.max_priority,
+    max_count = settings.max_count,
+  })
+  hooks.run("admit_job", job, ctx)
+  hooks.run("validate_job", job, ctx)
+  if ctx.errors[1] then
+    return nil, ctx.errors, ctx.warnings
+  end
+  return job, ctx.warnings
+end
+
+--- Errors as one text, laid out as in Nomad's replies.
+---@param errors string[]
+---@return string
+function admission.error_text(errors)
+  local heading = #errors == 1 and "1 error occurred" or #errors .. " errors occurred"
+  return errors[1] and ("%s:\n\t* %s\n\n"):format(heading, table.concat(errors, "\n\t* ")) or ""
+end
+
+--- Warnings as the `Warnings` field of a reply holds them.
+---@param warnings string[]
+---@return string
+function admission.warning_text(warnings)
+  local heading = #warnings == 1 and "1 warning" or #warnings .. " warnings"
+  return warnings[1] and ("%s:\n\n* %s"):format(heading, table.concat(warnings, "\n* ")) or ""
+end
+
+return admission

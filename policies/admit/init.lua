@@ -1,0 +1,22 @@
+--- Completes a job before it is validated and stored.
+local constraints = require("policies.admit.constraints")
+local defaults = require("policies.admit.defaults")
+local obsolete = require("policies.admit.obsolete")
+
+return {
+  name = "admit",
+  api = 1,
+  summary = "Fills in a job's defaults, and adds the constraints that its features imply.",
+  hooks = {
+    ---@param job table changed in place; running this again on the result changes nothing
+    ---@param ctx table
+    admit_job = function(job, ctx)
+      defaults.job(job, ctx)
+      for _, group in ipairs(job.TaskGroups or {}) do
+        obsolete(group, ctx)
+        defaults.group(group, job)
+        constraints(group)
+      end
+    end,
+  },
+}

@@ -1,0 +1,143 @@
+--- The features that a job can hold but that drover does not carry out. A job that uses one is stored
+--- with a warning that names it. This table is the only list of them: the manual is made from it too.
+local unsupported = {}
+
+local NONE = {}
+
+---@param value any
+---@return boolean
+local function set(value)
+  return value ~= "" and value ~= 0
+end
+
+---@param ... string
+---@return fun(value: string): boolean
+local function other_than(...)
+  local expected = {}
+  for _, word in ipairs({ ... }) do
+    expected[word] = true
+  end
+  return function(value)
+    return not expected[value]
+  end
+end
+
+---@param migrate table
+---@return boolean
+local function tuned(migrate)
+  return migrate.MaxParallel ~= 1
+    or migrate.HealthCheck ~= "checks"
+    or migrate.MinHealthyTime ~= 10000000000
+    or migrate.HealthyDeadline ~= 300000000000
+end
+
+--- By record: `{ feature, field, test }`. The feature is used if the field is there and passes the test.
+---@type table<string, { [1]: string, [2]: string, [3]: (fun(value: any): any)? }[]>
+-- stylua: ignore
+unsupported.features = {
+  Job = {
+    { "system and sysbatch jobs", "Type", function(name) return name == "system" or name == "sysbatch" end },
+    { "periodic", "Periodic" },
+    { "parameterized", "ParameterizedJob" },
+    { "multiregion", "Multiregion" },
+    { "all_at_once", "AllAtOnce" },
+  },
+  TaskGroup = {
+    { "migrate", "Migrate", tuned },
+    { "disconnect", "Disconnect" },
+    { "scaling", "Scaling" },
+    { "ephemeral_disk sticky and migrate", "EphemeralDisk", function(disk) return disk.Sticky or disk.Migrate end },
+    { "volume", "Volumes" },
+    { "service", "Services" },
+    { "consul", "Consul" },
+  },
+  Service = {
+    { "connect", "Connect" },
+  },
+  NetworkResource = {
+    { "network modes other than host", "Mode", other_than("", "host") },
+    { "network hostname", "Hostname", set },
+    { "network dns", "DNS" },
+    { "network cni", "CNI" },
+  },
+  Port = {
+    { "port host_network", "HostNetwork", other_than("default") },
+    { "port ignore_collision", "IgnoreCollision" },
+  },
+  Task = {
+    { "drivers other than raw_exec", "Driver", other_than("raw_exec", "") },
+    { "service", "Services" },
+    { "template", "Templates" },
+    { "artifact", "Artifacts" },
+    { "dispatch_payload", "DispatchPayload" },
+    { "volume_mount", "VolumeMounts" },
+    { "csi_plugin", "CSIPluginConfig" },
+    { "identity", "Identity", function(identity) return identity.Env or identity.File end },
+    { "identity", "Identities", next },
+    { "secret", "Secrets" },
+    { "vault", "Vault" },
+    { "consul", "Consul" },
+    { "action", "Actions" },
+    { "scaling", "ScalingPolicies" },
+    { "schedule", "Schedule" },
+  },
+  Resources = {
+    { "resources cores", "Cores", set },
+    { "resources memory_max", "MemoryMaxMB", set },
+    { "resources secrets", "SecretsMB", set },
+    { "resources device", "Devices" },
+    { "resources numa", "NUMA", function(numa) return numa.Affinity ~= "none" end },
+    { "resources network", "Networks" },
+  },
+}
+
+---@param record string
+---@param value table?
+---@param used table the names found so far, as a list and as a set
+local function survey(record, value, used)
+  local features = value and unsupported.features[record] or NONE
+  for position = 1, #features do
+    local feature = features[position]
+    local held = (value --[[@as table]])[feature[2]]
+    if held and not used[feature[1]] and (not feature[3] or feature[3](held)) then
+      used[feature[1]], used[#used + 1] = true, feature[1]
+    end
+  end
+end
+
+---@param network table
+---@param used table
+local function survey_network(network, used)
+  survey("NetworkResource", network, used)
+  for _, port in ipairs(network.ReservedPorts or NONE) do
+    survey("Port", port, used)
+  end
+  for _, port in ipairs(network.DynamicPorts or NONE) do
+    survey("Port", port, used)
+  end
+end
+
+---@param job table
+---@param ctx table
+function unsupported.warn(job, ctx)
+  local used = {}
+  survey("Job", job, used)
+  for _, group in ipairs(job.TaskGroups or NONE) do
+    survey("TaskGroup", group, used)
+    for _, network in ipairs(group.Networks or NONE) do
+      survey_network(network, used)
+    end
+    for _, service in ipairs(group.Services or NONE) do
+      survey("Service", service, used)
+    end
+    for _, task in ipairs(group.Tasks or NONE) do
+      survey("Task", task, used)
+      survey("Resources", task.Resources, used)
+    end
+  end
+  for _, name in ipairs(used) do
+    ctx:warn("", ("not supported by this version of drover: %s"):format(name))
+  end
+end
+
+return unsupported
