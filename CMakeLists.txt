@@ -45,6 +45,7 @@ drover_library(LIB_MBEDCRYPTO libmbedtls-dev mbedcrypto)
 drover_library(LIB_MSGPACK libmsgpack-dev msgpackc msgpack-c)
 drover_library(LIB_HTTP_PARSER libhttp-parser-dev http_parser)
 drover_library(LIB_PCRE2 libpcre2-dev pcre2-8)
+drover_library(LIB_Z zlib1g-dev z)
 drover_library(LIB_UTF8PROC libutf8proc-dev utf8proc)
 list(APPEND LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
 

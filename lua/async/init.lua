@@ -351,12 +351,12 @@ local function run_ready()
 end
 
 --- The life of a Lua state: runs `require(module)(...)` as a task until it returns.
----@param module string
+---@param module string or the path of a file, if it has a slash
 ---@param ... string
 ---@return integer status
 function async.main(module, ...)
   local task = async.spawn(function(...)
-    return require(module)(...)
+    return (module:find("/") and dofile(module) or require(module))(...)
   end, ...)
   task.joiners = {}
   local alive = true

@@ -1,0 +1,147 @@
+/* internal.h - the state that the files of core/replica share, grouped by who may touch it. */
+#pragma once
+#include "core/base/clock.h"
+#include "core/replica/log.h"
+#include "core/replica/replica.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define DV_SNAPSHOT_PREFIX "snapshot-"
+
+/* How long a thread leaves a failing disk alone. */
+#define DV_FAULT_PAUSE DV_SECOND
+
+enum dv_verdict {
+    DV_VERDICT_PENDING,
+    DV_VERDICT_COMMITTED,
+    DV_VERDICT_TURNED_AWAY, /* nothing was appended: the term or the first index has changed */
+    DV_VERDICT_LOST,        /* appended, but leadership ended first */
+    DV_VERDICT_FAILED,      /* the disk refused it, and nobody else has it */
+};
+
+/* A batch, which the writer lends to Raft's thread until there is a verdict. One without entries
+ * asks only whether the state it read was current. */
+struct dv_proposal {
+    uint64_t term, first;
+    const struct dv_slice *entries;
+    size_t count;
+    bool taken;
+    uint64_t round;
+    enum dv_verdict verdict;
+    struct dv_error reason;
+};
+
+enum dv_input_kind {
+    DV_INPUT_MESSAGE,        /* message; path if it is a snapshot */
+    DV_INPUT_SNAPSHOT_ENDED, /* id */
+    DV_INPUT_SNAPSHOT_SAVED, /* path, position, members */
+    DV_INPUT_MEMBERS,        /* members, answer */
+    DV_INPUT_TRANSFER,       /* id, answer */
+};
+
+enum dv_answer { DV_ANSWER_PENDING, DV_ANSWER_YES, DV_ANSWER_NO };
+
+/* Work for Raft's thread. It owns what it points to, the file at `path` included, but `answer`. */
+struct dv_input {
+    struct dv_input *next;
+    enum dv_input_kind kind;
+    struct dv_raft_message *message;
+    char *path;
+    struct dv_raft_id id;
+    struct dv_raft_position position;
+    struct dv_raft_members *members;
+    enum dv_answer *answer;
+    bool accepted; /* becomes the answer once the result is published */
+};
+
+struct dv_replica {
+    /* Constant while open */
+    struct dv_replica_options options; /* without its strings */
+    char *dir;
+    int dir_fd; /* holds the lock */
+    struct dv_db log;
+    struct dv_store store;
+
+    atomic_int references;
+    atomic_bool closing;
+
+    /* Under the lock */
+    pthread_mutex_t lock;
+    pthread_cond_t driver_wake, writer_wake, answered;
+    struct dv_raft_status raft_status;
+    struct dv_raft_members members;
+    uint64_t applied, snapshot_index, first_index;
+    struct dv_error log_fault, state_fault;
+    struct dv_write *writes, **writes_end;
+    struct dv_input *inputs, **inputs_end;
+    struct dv_proposal *proposal;
+    struct dv_barrier *barriers;
+    struct dv_listener *listeners;
+    uint64_t snapshot_due; /* in dv_applied's bytes */
+    size_t users;          /* of the files: each view, and one until the close */
+    bool serving, saving, driver_poked, driver_stopping;
+
+    /* Raft's thread; before it starts and after it ends, the opener */
+    struct dv_driver {
+        pthread_t thread;
+        bool started;
+        struct dv_raft *raft; /* NULL while the log cannot be written */
+        struct dv_log_head head;
+        struct dv_view view;
+        struct dv_buf message;
+        bool damaged, sweeping;
+        struct dv_error fault;
+        int64_t next_tick, restart_at;
+    } driver;
+
+    /* The writer; before it starts and after it ends, the opener */
+    struct dv_txn txn;
+    pthread_t saver;
+    bool saver_started;
+};
+
+/* replica.c. Those marked need the lock. */
+bool dv_replica_is_ready(const struct dv_replica *replica);                           /* lock */
+bool dv_replica_is_sole_voter(const struct dv_replica *replica);                      /* lock */
+void dv_replica_notify(struct dv_replica *replica);                                   /* lock */
+void dv_replica_settle_barriers(struct dv_replica *replica);                          /* lock */
+void dv_replica_poke_driver(struct dv_replica *replica);                              /* lock */
+void dv_replica_wait(struct dv_replica *replica, pthread_cond_t *, int64_t deadline); /* lock */
+/* Ends every write in the list. */
+void dv_writes_end(struct dv_write *writes, enum dv_outcome outcome, const char *reason);
+
+/* recovery.c */
+bool dv_replica_recover(struct dv_replica *replica, const struct dv_replica_options *options,
+                        struct dv_error *err);
+void dv_replica_mark_clean(struct dv_replica *replica);
+void dv_replica_close_files(struct dv_replica *replica);
+
+/* driver.c */
+bool dv_driver_load(struct dv_replica *replica, struct dv_error *err);
+bool dv_driver_step(struct dv_replica *replica, struct dv_error *err);
+bool dv_driver_start(struct dv_replica *replica, struct dv_error *err);
+void dv_driver_stop(struct dv_replica *replica);
+
+/* inputs.c */
+void dv_input_post(struct dv_replica *replica, struct dv_input input);
+void dv_inputs_feed(struct dv_replica *replica, struct dv_input *inputs);
+void dv_inputs_free(struct dv_replica *replica, struct dv_input *inputs);
+
+/* apply.c: brings the state towards `commit` by one batch. */
+bool dv_replica_apply(struct dv_replica *replica, uint64_t commit, bool has_readers,
+                      struct dv_error *err);
+void dv_replica_set_applied(struct dv_replica *replica, struct dv_applied applied);
+
+/* compaction.c */
+char *dv_snapshot_path(const struct dv_replica *replica, uint64_t index);
+/* Sets when the next snapshot is due. False if the current one cannot be used. */
+bool dv_compaction_plan(struct dv_replica *replica, uint64_t snapshot_index, struct dv_error *err);
+void dv_compaction_consider(struct dv_replica *replica, struct dv_applied applied);
+void dv_compaction_join(struct dv_replica *replica);
+/* On Raft's thread: name a finished file, and after the head is stored, drop the one it replaces.
+ */
+bool dv_compaction_place(struct dv_replica *replica, const char *path, uint64_t index,
+                         struct dv_error *err);
+void dv_compaction_remove(struct dv_replica *replica, uint64_t index);
+void dv_compaction_adopt(struct dv_replica *replica, const struct dv_input *saved);

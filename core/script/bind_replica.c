@@ -1,0 +1,168 @@
+/* core.replica: opening, finding and describing the process's replica. */
+#include "core/script/replica_types.h"
+
+#include <pthread.h>
+
+struct handle {
+    struct dv_replica *replica;
+    bool is_opener;
+};
+
+static pthread_mutex_t current_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct dv_replica *current; /* kept alive by its opener */
+
+struct dv_replica *dv_check_replica(lua_State *L, int index) {
+    struct handle *handle = luaL_checkudata(L, index, DV_REPLICA_CLASS);
+    luaL_argcheck(L, handle->replica, index, "the replica is closed");
+    return handle->replica;
+}
+
+static uint64_t field_count(lua_State *L, const char *name) {
+    lua_Integer value = dv_field_integer(L, 1, name, 0);
+    if (value < 0)
+        luaL_error(L, "field '%s' must not be negative", name);
+    return (uint64_t)value;
+}
+
+static int replica_open(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTABLE);
+    struct dv_replica_options options = {
+        .dir = dv_field_text(L, 1, "dir", NULL),
+        .id = dv_field_text(L, 1, "id", ""),
+        .address = dv_field_text(L, 1, "address", ""),
+        .boot = dv_field_text(L, 1, "boot_id", NULL),
+        .format = field_count(L, "format"),
+        .snapshot_bytes = field_count(L, "snapshot_bytes"),
+    };
+    luaL_argcheck(L, options.dir, 1, "field 'dir' is required");
+    options.durable = lua_getfield(L, 1, "durable") == LUA_TNIL || lua_toboolean(L, -1);
+
+    struct handle *handle = dv_class_new(L, DV_REPLICA_CLASS, sizeof *handle);
+    /* Other states rely on it, so only a close or the end of this state may stop it. */
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, handle);
+    struct dv_error err;
+    handle->replica = dv_replica_open(&options, &err);
+    if (!handle->replica) {
+        lua_pushnil(L);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, handle);
+        return dv_push_failure(L, &err);
+    }
+    handle->is_opener = true;
+    pthread_mutex_lock(&current_lock);
+    current = handle->replica;
+    pthread_mutex_unlock(&current_lock);
+    return 1;
+}
+
+static int replica_current(lua_State *L) {
+    struct handle *handle = dv_class_new(L, DV_REPLICA_CLASS, sizeof *handle);
+    pthread_mutex_lock(&current_lock);
+    handle->replica = current ? dv_replica_retain(current) : NULL;
+    pthread_mutex_unlock(&current_lock);
+    if (!handle->replica)
+        lua_pushnil(L);
+    return 1;
+}
+
+static void stop(struct dv_replica *replica) {
+    pthread_mutex_lock(&current_lock);
+    if (current == replica)
+        current = NULL;
+    pthread_mutex_unlock(&current_lock);
+    dv_replica_close(replica);
+}
+
+static int replica_close(lua_State *L) {
+    struct dv_replica *replica = dv_check_replica(L, 1);
+    struct handle *handle = lua_touserdata(L, 1);
+    luaL_argcheck(L, handle->is_opener, 1, "only its opener closes the replica");
+    stop(replica);
+    lua_pushnil(L);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, handle);
+    return 0;
+}
+
+static int replica_collect(lua_State *L) {
+    struct handle *handle = luaL_checkudata(L, 1, DV_REPLICA_CLASS);
+    if (handle->is_opener)
+        stop(handle->replica);
+    if (handle->replica)
+        dv_replica_release(handle->replica);
+    *handle = (struct handle){0};
+    return 0;
+}
+
+static void set_integer(lua_State *L, const char *name, uint64_t value) {
+    lua_pushinteger(L, (lua_Integer)value);
+    lua_setfield(L, -2, name);
+}
+
+static void set_boolean(lua_State *L, const char *name, bool value) {
+    lua_pushboolean(L, value);
+    lua_setfield(L, -2, name);
+}
+
+/* Empty text is nil. */
+static void set_text(lua_State *L, const char *name, const char *text) {
+    lua_pushstring(L, text[0] ? text : NULL);
+    lua_setfield(L, -2, name);
+}
+
+void dv_push_replica_status(lua_State *L, struct dv_replica *replica) {
+    static const char *const roles[] = {
+        [DV_RAFT_FOLLOWER] = "follower",
+        [DV_RAFT_PRE_CANDIDATE] = "candidate",
+        [DV_RAFT_CANDIDATE] = "candidate",
+        [DV_RAFT_LEADER] = "leader",
+    };
+    struct dv_replica_status status;
+    dv_replica_status(replica, &status);
+    const struct dv_raft_members *members = &status.members;
+    int leader = dv_raft_members_find(members, &status.raft.leader);
+
+    lua_createtable(L, 0, 12);
+    set_text(L, "role", roles[status.raft.role]);
+    set_boolean(L, "ready", status.ready);
+    set_integer(L, "term", status.raft.term);
+    set_text(L, "leader", status.raft.leader.text);
+    set_text(L, "leader_address", leader >= 0 ? members->list[leader].address : "");
+    set_integer(L, "commit", status.raft.commit);
+    set_integer(L, "applied", status.applied);
+    set_integer(L, "first_index", status.first_index);
+    set_integer(L, "last_index", status.raft.last_index);
+    set_integer(L, "snapshot_index", status.snapshot_index);
+    set_text(L, "fault", status.fault.message);
+    lua_createtable(L, (int)members->count, 0);
+    for (size_t i = 0; i < members->count; i++) {
+        lua_createtable(L, 0, 3);
+        set_text(L, "id", members->list[i].id.text);
+        set_text(L, "address", members->list[i].address);
+        set_boolean(L, "voter", members->list[i].voter);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    lua_setfield(L, -2, "peers");
+}
+
+static int replica_status(lua_State *L) {
+    dv_push_replica_status(L, dv_check_replica(L, 1));
+    return 1;
+}
+
+int luaopen_core_replica(lua_State *L) {
+    static const luaL_Reg methods[] = {
+        {"status", replica_status},
+        {"close", replica_close},
+        {"__gc", replica_collect},
+        {NULL, NULL},
+    };
+    static const luaL_Reg functions[] = {
+        {"open", replica_open}, {"current", replica_current}, {NULL, NULL}};
+    dv_class_define(L, DV_REPLICA_CLASS, methods);
+    dv_open_replica_access(L);
+    dv_open_replica_events(L);
+    luaL_newlib(L, functions);
+    set_integer(L, "max_key", DV_MAX_KEY);
+    set_integer(L, "max_write", DV_MAX_ENTRY);
+    return 1;
+}
