@@ -36,10 +36,21 @@ static int search_pack(lua_State *L) {
     return 1;
 }
 
+static int open_names(lua_State *L) {
+    lua_createtable(L, (int)dv_pack.count, 0);
+    for (uint32_t i = 0; i < dv_pack.count; i++) {
+        lua_pushstring(L, packed(dv_pack.modules[i].name));
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
 void dv_modules_install(lua_State *L) {
 #define ENTRY(name) {"core." #name, luaopen_core_##name},
-    static const luaL_Reg natives[] = {
-        DV_BINDINGS(ENTRY){"cjson", luaopen_cjson}, {"lpeg", luaopen_lpeg}, {NULL, NULL}};
+    static const luaL_Reg natives[] = {DV_BINDINGS(ENTRY){"cjson", luaopen_cjson},
+                                       {"lpeg", luaopen_lpeg},
+                                       {"core.modules", open_names},
+                                       {NULL, NULL}};
 #undef ENTRY
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     luaL_setfuncs(L, natives, 0);

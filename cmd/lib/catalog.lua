@@ -1,0 +1,99 @@
+--- Which commands there are. A command needs no entry here, unless it starts a group or has another name.
+local catalog = {}
+
+---@class cmd.Command
+---@field summary string one line, for lists
+---@field usage string? its arguments
+---@field help string?
+---@field flags (cmd.Flag|string)[]?
+---@field offline boolean? it talks to no agent
+---@field run fun(options: table, args: string[], cli: cmd.Session): integer?
+
+catalog.groups = {
+  alloc = "Work with allocations",
+  config = "Work with agent configuration",
+  deployment = "Work with deployments",
+  eval = "Work with evaluations",
+  job = "Work with jobs",
+  node = "Work with nodes",
+  server = "Work with servers",
+}
+
+--- Other names for commands.
+catalog.aliases = {
+  ["-v"] = "version",
+  ["-version"] = "version",
+  ["--version"] = "version",
+  init = "job init",
+  inspect = "job inspect",
+  logs = "alloc logs",
+  plan = "job plan",
+  run = "job run",
+  start = "job start",
+  stop = "job stop",
+  validate = "job validate",
+}
+
+--- A file named init.lua would be its folder's module.
+local MODULES = { ["job init"] = "cmd.job.example" }
+
+---@param module string
+---@return boolean
+local function exists(module)
+  for _, search in ipairs(package.searchers) do
+    if type(search(module)) == "function" then
+      return true
+    end
+  end
+  return false
+end
+
+---@param name string such as "job run"
+---@return cmd.Command?
+function catalog.load(name)
+  local module = MODULES[name] or "cmd." .. name:gsub("[ -]", { [" "] = ".", ["-"] = "_" })
+  local command = name:find("^%l[%l%d -]*$") and exists(module) and require(module)
+  return type(command) == "table" and command.run and command or nil
+end
+
+--- Reads a command's name from the front of the arguments.
+---@param words string[]
+---@return string name of the command or, if there is none, of the group that was reached
+---@return cmd.Command?
+---@return string[] rest
+function catalog.find(words)
+  local group = ""
+  while words[1] do
+    local name = group == "" and words[1] or group .. " " .. words[1]
+    if not catalog.groups[name] then
+      name = catalog.aliases[name] or name
+      local command = catalog.load(name)
+      if not command then
+        break
+      end
+      return name, command, { table.unpack(words, 2) }
+    end
+    group = name
+    table.remove(words, 1)
+  end
+  return group, nil, words
+end
+
+--- Loads every command.
+---@return table<string, cmd.Command> by name
+function catalog.all()
+  local names, commands = {}, {}
+  for name, module in pairs(MODULES) do
+    names[module] = name
+  end
+  for _, module in ipairs(require("core.modules")) do
+    local path = module:match("^cmd%.(.*)")
+    local name = names[module] or path and path:gsub("[._]", { ["."] = " ", _ = "-" })
+    if name and (catalog.groups[name:match("^(.*) ")] or not name:find(" ")) then
+      commands[name] = catalog.load(name)
+    end
+  end
+  return commands
+end
+
+return catalog
