@@ -146,24 +146,12 @@ end
 ---@param what string such as "Error querying job"
 ---@param result T?
 ---@param detail any
----@param status integer? of HTTP
 ---@return T result, any detail
-function Session:must(what, result, detail, status)
+function Session:must(what, result, detail)
   if result == nil and type(detail) == "string" then
-    self:fail("%s: %s", what, session.problem(detail, status))
+    self:fail("%s: %s", what, detail)
   end
   return result, detail
-end
-
---- Words a failed call of the SDK as Nomad's CLI does, for the scripts that look for it.
----@param message string
----@param status integer?
----@return string
-function session.problem(message, status)
-  if math.type(status) and status >= 300 then
-    return ("Unexpected response code: %d (%s)"):format(status, message:match("^(.*%S)") or "")
-  end
-  return message
 end
 
 --- Prints a value as `-json` or `-t` asks, if either does.

@@ -1,5 +1,6 @@
 --- Rules for constraints, affinities and spreads.
 local check = require("policies.validate.check")
+local regexp = require("drover.regexp")
 
 local NODE_PROPERTIES =
   { ["unique.id"] = true, ["unique.name"] = true, datacenter = true, class = true, pool = true }
@@ -61,7 +62,12 @@ end
 local SHARED_OPERATORS = {
   version = version_range,
   semver = version_range,
-  regexp = needs_value,
+  regexp = function(rule, at)
+    local valid, problem = regexp.check(rule.RTarget)
+    if not valid then
+      at:reject("invalid regular expression %q: %s", rule.RTarget, problem)
+    end
+  end,
 }
 for operator in ("= == is != not < <= > >= set_contains set_contains_all set_contains_any"):gmatch("%S+") do
   SHARED_OPERATORS[operator] = needs_value

@@ -1,0 +1,78 @@
+--- How a template sees Lua's values.
+local json = require("json")
+local tables = require("util.tables")
+
+local values = {}
+
+---@param value any
+---@return "nil"|"bool"|"int"|"float64"|"string"|"list"|"map"|"struct"|"func"
+function values.kind(value)
+  local kind = type(value)
+  if kind == "number" then
+    return math.type(value) == "integer" and "int" or "float64"
+  elseif kind == "table" then
+    return json.is_array(value) and "list" or (getmetatable(value) or {}).__name and "struct" or "map"
+  end
+  return kind == "string" and kind or kind == "boolean" and "bool" or kind == "function" and "func" or "nil"
+end
+
+--- Whether a value is neither a zero nor empty.
+---@param value any
+---@return boolean
+function values.truth(value)
+  if type(value) == "table" then
+    return next(value) ~= nil or values.kind(value) == "struct"
+  end
+  return value ~= nil and value ~= false and value ~= 0 and value ~= "" and value ~= json.null
+end
+
+--- The shortest text that reads back as the same number.
+---@param number number
+---@param exponent_from integer the power of ten from which it is written with an exponent
+---@return string
+function values.float(number, exponent_from)
+  if number ~= number or math.abs(number) == math.huge then
+    return number ~= number and "NaN" or number > 0 and "+Inf" or "-Inf"
+  end
+  local digits = -1
+  local text
+  repeat
+    digits = digits + 1
+    text = ("%." .. digits .. "e"):format(number)
+  until tonumber(text) == number
+  local exponent = tonumber(text:match("e(.*)"))
+  local plain = exponent >= -4 and exponent < exponent_from
+  return plain and ("%." .. math.max(digits - exponent, 0) .. "f"):format(number) or text
+end
+
+--- As Go's `%v`.
+---@param value any
+---@param show_item (fun(item: any): string)? for what a collection holds
+---@return string
+function values.show(value, show_item)
+  local kind, parts = values.kind(value), {}
+  show_item = show_item or values.show
+  if kind == "list" then
+    return "[" .. table.concat(tables.map(value, show_item), " ") .. "]"
+  elseif kind == "map" or kind == "struct" then
+    for key, item in tables.sorted(value) do
+      parts[#parts + 1] = key .. ":" .. show_item(item)
+    end
+    return (kind == "map" and "map[%s]" or "{%s}"):format(table.concat(parts, " "))
+  end
+  return kind == "nil" and "<nil>" or kind == "float64" and values.float(value, 21) or tostring(value)
+end
+
+--- Raises unless an argument is of a kind.
+---@generic T
+---@param kind string
+---@param value T
+---@return T
+function values.expect(kind, value)
+  if values.kind(value) ~= kind then
+    error(("wrong type for value; expected %s; got %s"):format(kind, values.kind(value)), 0)
+  end
+  return value
+end
+
+return values
