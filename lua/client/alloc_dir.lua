@@ -1,0 +1,78 @@
+--- An allocation's directory.
+---
+---     alloc/{data,logs,tmp}                  shared by its tasks
+---     TASK/{local,private,secrets,tmp}       each task's own
+---
+--- Tasks may run as any user, so these are open to all; the directory above them cannot be listed.
+--- Tasks may also replace what is in them, so every step is taken from an open directory.
+local file = require("core.file")
+
+local alloc_dir = {}
+
+local OPEN, STICKY, READABLE = tonumber("777", 8), tonumber("1777", 8), tonumber("755", 8)
+local SHARED = { data = OPEN, logs = OPEN, tmp = OPEN }
+local OWN = { ["local"] = OPEN, private = OPEN, secrets = OPEN, tmp = STICKY }
+
+---@param root string
+---@param name string
+---@param children table<string, integer>
+---@return core.File? directory
+---@return string?
+local function build(root, name, children)
+  local parent <close>, problem = file.open(root:match("^(.*)/"), "directory")
+  if not parent then
+    return nil, problem
+  end
+  local top <close>, no_top = parent:directory(root:match("[^/]+$"), READABLE)
+  if not top then
+    return nil, no_top
+  end
+  local directory, failure = top:directory(name, OPEN)
+  for child, mode in pairs(directory and children or {}) do
+    local made <close>, no_child = assert(directory):directory(child, mode)
+    if not made then
+      assert(directory):close()
+      return nil, name .. "/" .. no_child
+    end
+  end
+  return directory, failure
+end
+
+--- Makes whatever is missing of the shared directory and the task's own.
+---@param root string
+---@param task string
+---@return core.File? logs the log directory
+---@return string?
+function alloc_dir.prepare(root, task)
+  if task == "alloc" or task:find("^%.?%.?$") or task:find("[/%z]") then
+    return nil, ('a task cannot be called "%s"'):format(task)
+  end
+  local own <close>, problem = build(root, task, OWN)
+  if not own then
+    return nil, problem
+  end
+  local shared <close>, failure = build(root, "alloc", SHARED)
+  if not shared then
+    return nil, failure
+  end
+  return shared:directory("logs", OPEN)
+end
+
+--- Moves what a sticky ephemeral disk keeps: alloc/data, and each task's local/.
+---@param previous string
+---@param root string
+---@param tasks string[]
+function alloc_dir.inherit(previous, root, tasks)
+  local kept = { alloc = "data" }
+  for _, task in ipairs(tasks) do
+    kept[task] = kept[task] or "local"
+  end
+  for name, child in pairs(kept) do
+    local directory <close> = build(root, name, {})
+    if directory then
+      os.rename(("%s/%s/%s"):format(previous, name, child), ("%s/%s/%s"):format(root, name, child))
+    end
+  end
+end
+
+return alloc_dir

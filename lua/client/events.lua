@@ -1,0 +1,160 @@
+--- Task events. Tools match on their types, details and messages, so those are Nomad's.
+local duration = require("util.duration")
+
+local events = {}
+
+---@param kind string
+---@param display string
+---@param fields table?
+---@return table event a TaskEvent without its time
+local function new(kind, display, fields)
+  local event = fields or {}
+  event.Type, event.DisplayMessage, event.Details = kind, display, event.Details or {}
+  return event
+end
+
+---@param kind string
+---@param message string
+---@return table
+local function with_message(kind, message)
+  return new(kind, message, { Message = message, Details = { message = message } })
+end
+
+---@return table
+function events.received()
+  return new("Received", "Task received by client")
+end
+
+---@param message string
+---@return table
+function events.setup(message)
+  return with_message("Task Setup", message)
+end
+
+---@param problem string
+---@return table
+function events.setup_failure(problem)
+  local details = { setup_error = problem, fails_task = "true" }
+  return new("Setup Failure", problem, { SetupError = problem, FailsTask = true, Details = details })
+end
+
+---@param problem string
+---@return table
+function events.failed_validation(problem)
+  return new(
+    "Failed Validation",
+    problem,
+    { ValidationError = problem, Details = { validation_error = problem } }
+  )
+end
+
+---@param problem string
+---@return table
+function events.driver_failure(problem)
+  return new("Driver Failure", problem, { DriverError = problem, Details = { driver_error = problem } })
+end
+
+---@return table
+function events.started()
+  return new("Started", "Task started by client")
+end
+
+---@param exit drivers.Exit
+---@return table
+function events.terminated(exit)
+  local display = ("Exit Code: %d"):format(exit.code)
+    .. (exit.signal ~= 0 and (", Signal: %d"):format(exit.signal) or "")
+    .. (exit.message and (', Exit Message: "%s"'):format(exit.message) or "")
+  return new("Terminated", display, {
+    Time = exit.time,
+    ExitCode = exit.code,
+    Signal = exit.signal,
+    Message = exit.message,
+    Details = {
+      exit_code = tostring(exit.code),
+      signal = tostring(exit.signal),
+      oom_killed = tostring(exit.oom_killed or false),
+      exit_message = exit.message,
+    },
+  })
+end
+
+---@param reason string
+---@param delay integer
+---@param say_why boolean?
+---@return table
+function events.restarting(reason, delay, say_why)
+  local display = (say_why and reason .. " - " or "") .. "Task restarting in " .. duration.format(delay)
+  local details = { restart_reason = reason, start_delay = tostring(delay) }
+  return new("Restarting", display, { RestartReason = reason, StartDelay = delay, Details = details })
+end
+
+---@param reason string
+---@return table
+function events.not_restarting(reason)
+  local details = { restart_reason = reason, fails_task = "true" }
+  return new("Not Restarting", reason, { RestartReason = reason, FailsTask = true, Details = details })
+end
+
+---@param reason string
+---@return table
+function events.restart_signaled(reason)
+  return new("Restart Signaled", reason, { RestartReason = reason, Details = { restart_reason = reason } })
+end
+
+---@param name string
+---@return table
+function events.signaling(name)
+  return new("Signaling", "Task being sent a signal", { Details = { signal = name } })
+end
+
+---@param timeout integer
+---@return table
+function events.killing(timeout)
+  local text = duration.format(timeout)
+  local display = ("Sent interrupt. Waiting %s before force killing"):format(text)
+  return new("Killing", display, { KillTimeout = timeout, Details = { kill_timeout = text } })
+end
+
+---@param delay integer
+---@return table
+function events.shutdown_delay(delay)
+  local display = ("Waiting for shutdown_delay of %s before killing the task."):format(duration.format(delay))
+  return new("Waiting for shutdown delay", display)
+end
+
+---@return table
+function events.killed()
+  return new("Killed", "Task successfully killed")
+end
+
+---@param name string
+---@return table
+function events.sibling_failed(name)
+  local display = ('Task\'s sibling "%s" failed'):format(name)
+  return new("Sibling Task Failed", display, { FailedSibling = name, Details = { failed_sibling = name } })
+end
+
+---@return table
+function events.leader_dead()
+  return new("Leader Task Dead", "Leader Task in Group dead")
+end
+
+---@return table
+function events.main_dead()
+  return new("Main Tasks Dead", "Main tasks in the group died")
+end
+
+---@param why string
+---@return table
+function events.failed_restoring(why)
+  return with_message("Failed Restoring Task", why)
+end
+
+---@param why string
+---@return table
+function events.unhealthy(why)
+  return with_message("Alloc Unhealthy", why)
+end
+
+return events

@@ -1,0 +1,262 @@
+--- The client half of an agent: it offers this machine to the servers, and runs what they place on
+--- it. docs/client.md describes it.
+local alloc_runner = require("client.alloc_runner")
+local async = require("async")
+local collector = require("client.collector")
+local disk = require("client.disk")
+local drivers = require("drivers")
+local duration = require("util.duration")
+local environment = require("client.environment")
+local files = require("util.files")
+local fingerprint = require("client.fingerprint")
+local fs = require("core.fs")
+local link = require("client.link")
+local predecessors = require("client.predecessors")
+local presence = require("client.presence")
+local reporter = require("client.reporter")
+local store = require("client.store")
+local sys = require("core.sys")
+local tables = require("util.tables")
+local watch = require("client.watch")
+local logger = require("log").named("client")
+
+local client = {}
+
+local UNLISTABLE = tonumber("711", 8)
+local LAST_REPORT_PATIENCE = duration.SECOND
+
+---@class client.Client
+---@field node_id string
+---@field node table
+---@field node_values table<string, string>
+---@field host_env table<string, string>
+---@field settings client.Settings
+---@field store client.Store
+---@field drivers table<string, drivers.Loaded>
+---@field allocs table<string, client.AllocRunner>
+---@field link client.Link
+---@field presence client.Presence
+---@field reporter client.Reporter
+---@field collector client.Collector
+---@field cpu_samples table? what client.stats last measured
+---@field package turns async.Queue
+---@field package loops table<string, async.Task>
+---@field package temporary string? the directory that -dev made
+local Client = {}
+Client.__index = Client
+
+--- Calls a server as this node, unless the request has a token of its own.
+---@param method string
+---@param request table
+---@return table? reply
+---@return string? problem
+---@return boolean? unanswered the connection failed
+function Client:call(method, request)
+  local own = { Region = self.settings.agent.Region, AuthToken = self.presence.token or self.node.SecretID }
+  return self.link:call(method, tables.merge(own, request))
+end
+
+---@return rpc.Session?
+function Client:session()
+  local session = self.link.session
+  return session and not session.closed and session or nil
+end
+
+---@param id string
+---@return boolean
+function Client:has_allocation(id)
+  return self.allocs[id] ~= nil
+end
+
+--- An allocation that still has its directory.
+---@param id string
+---@return client.AllocRunner?, string?, integer?
+function Client:allocation(id)
+  local runner = self.allocs[id]
+  if runner and not runner.state.Collected then
+    return runner
+  end
+  return nil, ('Unknown allocation "%s"'):format(id), 404
+end
+
+---@return string[]
+function Client:servers()
+  return self.link.addresses
+end
+
+---@return boolean ok, string message
+function Client:healthy()
+  if #self:servers() == 0 then
+    return false, "no known servers"
+  elseif not self.presence:is_current() then
+    return false, "no server has answered a heartbeat in time"
+  end
+  return true, "ok"
+end
+
+---@return table<string, string>
+function Client:stats()
+  local last_beat = self.presence.last_beat
+  return {
+    node_id = self.node_id,
+    known_servers = table.concat(self:servers(), ","),
+    num_allocations = tostring(#tables.keys(self.allocs)),
+    last_heartbeat = last_beat and duration.format(sys.steady() - last_beat) or "never",
+    heartbeat_ttl = duration.format(self.presence.ttl),
+  }
+end
+
+--- Starting a process holds up the loop for a moment, so many starts go one by one, with the
+--- network served in between.
+function Client:take_turn()
+  async.await(function(wake)
+    self.turns:push(wake)
+  end)
+end
+
+function Client:give_turns()
+  while true do
+    self.turns:pop()()
+    async.pause()
+  end
+end
+
+--- Takes in an allocation that is new or has changed.
+---@param alloc table
+function Client:take(alloc)
+  local runner = self.allocs[alloc.ID]
+  if runner then
+    runner:update(alloc)
+  elseif predecessors.ENDED[alloc.ClientStatus] then
+    logger:debug("ignoring an allocation that has ended", "alloc_id", alloc.ID)
+  elseif not alloc.ID:find("^[%x-]+$") or not alloc_runner.group_of(alloc) then
+    logger:error("ignoring an allocation with a bad ID or without its group", "alloc_id", alloc.ID)
+  else
+    self.allocs[alloc.ID] = alloc_runner.new(self, alloc)
+    self.allocs[alloc.ID]:start()
+    self.collector:wake()
+  end
+end
+
+--- Stops the client. Tasks run on for the next agent to find, unless `end_tasks` is set.
+---@param end_tasks boolean?
+function Client:stop(end_tasks)
+  self.loops.watch:cancel()
+  self.loops.collector:cancel()
+  self.collector:stop()
+  local runners = tables.merge(self.allocs)
+  local function each(method)
+    async.all(tables.map(tables.keys(runners), function(id)
+      return function()
+        runners[id][method](runners[id])
+      end
+    end))
+  end
+  if end_tasks then
+    each("abandon")
+  end
+  async.timeout(LAST_REPORT_PATIENCE, function()
+    each("saved")
+    if self:session() then
+      self.reporter:drain()
+    end
+  end)
+  each("detach")
+  for _, loop in pairs(self.loops) do
+    loop:cancel()
+  end
+  self.link:drop()
+  self:release()
+end
+
+function Client:release()
+  if self.store then
+    self.store:close()
+  end
+  if self.temporary then
+    disk.remove(self.temporary)
+  end
+end
+
+---@return string? problem
+function Client:open_directories()
+  local settings, problem = self.settings, nil
+  if settings.state_dir == "" or settings.alloc_dir == "" then
+    self.temporary, problem = files.temporary_directory("drover-client-")
+    if not self.temporary then
+      return problem
+    end
+    fs.chmod(self.temporary, UNLISTABLE)
+    settings.state_dir = settings.state_dir ~= "" and settings.state_dir or self.temporary .. "/client"
+    settings.alloc_dir = settings.alloc_dir ~= "" and settings.alloc_dir or self.temporary .. "/alloc"
+  end
+  local ok, failure = files.make_directories(settings.alloc_dir, UNLISTABLE)
+  if not ok then
+    return failure
+  end
+  settings.alloc_dir = assert(fs.realpath(settings.alloc_dir))
+  self.store, problem = store.open(settings.state_dir, not settings.dev)
+  return problem
+end
+
+---@return string? problem
+function Client:describe_node()
+  local settings = self.settings
+  local identity, problem =
+    self.store:identity(settings.client.NoHostUUID == false and fingerprint.host_id() or nil)
+  if identity then
+    self.node, problem = fingerprint.node(settings, identity)
+  end
+  if not problem then
+    self.drivers, problem = drivers.load(settings)
+  end
+  if problem then
+    return problem
+  end
+  drivers.describe(self.drivers, self.node)
+  self.node_id, self.node_values = self.node.ID, environment.node_values(self.node, settings.agent.Region)
+  self.host_env = sys.environ()
+  for name in pairs(settings.list("env.denylist")) do
+    self.host_env[name] = nil
+  end
+end
+
+---@return string? problem
+function Client:restore()
+  local saved, problem = self.store:load()
+  for _, each in ipairs(saved or {}) do
+    self.allocs[each.alloc.ID] = alloc_runner.new(self, each.alloc, each.state)
+    self.allocs[each.alloc.ID]:restore()
+  end
+  return problem
+end
+
+---@param config table an AgentConfig
+---@return client.Client?, string?
+function client.start(config)
+  local settings, problem = require("client.settings").from(config)
+  if not settings then
+    return nil, problem
+  end
+  local self = setmetatable({ settings = settings, allocs = {}, turns = async.queue() }, Client)
+  self.presence, self.reporter, self.collector = presence.new(self), reporter.new(self), collector.new(self)
+  local servers = tables.extend({}, config.Client.Servers)
+  tables.extend(servers, (config.Client.ServerJoin or {}).RetryJoin)
+  self.link, problem = link.new(servers, require("api.service")({ client = self, config = config }))
+  problem = problem or self:open_directories() or self:describe_node() or self:restore()
+  if problem then
+    self:release()
+    return nil, problem
+  end
+  self.loops = {
+    presence = async.spawn(self.presence.run, self.presence),
+    watch = async.spawn(watch.run, self),
+    reporter = async.spawn(self.reporter.run, self.reporter),
+    collector = async.spawn(self.collector.run, self.collector),
+    turns = async.spawn(self.give_turns, self),
+  }
+  logger:info("started client", "node_id", self.node_id, "alloc_dir", settings.alloc_dir)
+  return self
+end
+
+return client

@@ -1,0 +1,114 @@
+--- The client's one connection to the servers. When it fails, the next call dials the next server.
+local async = require("async")
+local net = require("net")
+local remote = require("api.remote")
+local rpc = require("net.rpc")
+local tables = require("util.tables")
+local logger = require("log").named("client")
+
+local link = {}
+
+local DEFAULT_PORT = 4647
+
+---@class client.Link
+---@field session rpc.Session?
+---@field addresses string[] those that the servers advertise, or until then the configured ones
+---@field dropped async.Signal notified when a connection ends
+---@field package configured string[]
+---@field package position integer
+---@field package learnt boolean?
+---@field package service rpc.Service
+---@field package dialling async.Task?
+local Link = {}
+Link.__index = Link
+
+---@param configured string[]
+---@param service rpc.Service answers the servers' calls
+---@return client.Link?, string?
+function link.new(configured, service)
+  local addresses = {}
+  for _, text in ipairs(configured) do
+    local host, port = net.split(text, DEFAULT_PORT)
+    if not host then
+      return nil, "client.servers: " .. port
+    end
+    addresses[#addresses + 1] = net.join(host, port --[[@as integer]])
+  end
+  local self = { addresses = addresses, configured = addresses, position = 0, service = service }
+  self.dropped = async.signal()
+  return setmetatable(self, Link)
+end
+
+--- Takes the servers' own list. The configured addresses remain, for when none of those answers.
+---@param servers { RPCAdvertiseAddr: string }[]?
+function Link:learn(servers)
+  if servers and servers[1] then
+    self.addresses = tables.map(servers, function(server)
+      return server.RPCAdvertiseAddr
+    end)
+    table.sort(self.addresses)
+    if not self.learnt then
+      -- Otherwise all the clients of a lost server would move to the same other one.
+      self.learnt, self.position = true, math.random(#self.addresses)
+    end
+  end
+end
+
+---@return rpc.Session?, string?
+function Link:dial()
+  local known = tables.set(self.addresses)
+  local candidates = tables.filter(self.configured, function(address)
+    return not known[address]
+  end)
+  candidates = tables.extend(tables.extend({}, self.addresses), candidates)
+  local problem = "no servers" ---@type string?
+  for _ = 1, #candidates do
+    self.position = self.position % #candidates + 1
+    self.session, problem = rpc.dial(candidates[self.position], self.service)
+    if self.session then
+      logger:debug("connected to a server", "address", self.session.address)
+      self.session.on_close = function()
+        self.dropped:notify()
+      end
+      return self.session
+    end
+  end
+  return nil, problem
+end
+
+---@return rpc.Session?, string?
+function Link:connect()
+  if self.session and not self.session.closed then
+    return self.session
+  elseif not self.dialling or self.dialling.done then
+    self.dialling = async.spawn(self.dial, self)
+  end
+  local session, problem = self.dialling:join()
+  return session, not session and (problem or "the client is stopping") or nil
+end
+
+---@param method string
+---@param request table
+---@return table? reply
+---@return string? problem
+---@return boolean? unanswered
+function Link:call(method, request)
+  local session, problem = self:connect()
+  if not session then
+    return nil, problem, true
+  end
+  local reply, failure, _, unanswered = remote.call(session, method, request)
+  return reply, failure, unanswered
+end
+
+--- Gives up the current server.
+function Link:drop()
+  if self.dialling then
+    self.dialling:cancel()
+  end
+  if self.session then
+    self.session:close()
+  end
+end
+
+return link

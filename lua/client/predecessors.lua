@@ -1,0 +1,54 @@
+--- An allocation starts only when those that it replaces have ended, so that the two never hold the
+--- same port or work on the same data.
+local async = require("async")
+local backoff = require("client.backoff")
+local tables = require("util.tables")
+local logger = require("log").named("client.alloc")
+
+local predecessors = {}
+
+--- The client statuses from which an allocation never comes back.
+predecessors.ENDED = tables.set({ "complete", "failed", "lost" })
+
+--- Follows one on another node. One that is meant to run on, or is out of reach, is not waited for.
+---@param client client.Client
+---@param id string
+local function wait_elsewhere(client, id)
+  local index, failures = 0, 0
+  while true do
+    local reply, problem, unanswered = client:call("Alloc.GetAlloc", { AllocID = id, MinQueryIndex = index })
+    if reply then
+      local other = reply.Alloc
+      local status = other and other.ClientStatus
+      if not other or predecessors.ENDED[status] or status == "unknown" or other.DesiredStatus == "run" then
+        return
+      end
+      index, failures = reply.Index, 0
+    elseif unanswered or tostring(problem):find("No cluster leader", 1, true) then
+      failures = failures + 1
+      async.sleep(backoff(failures))
+    else
+      return logger:warn("cannot follow the previous allocation", "alloc_id", id, "error", problem)
+    end
+  end
+end
+
+---@param client client.Client
+---@param alloc table
+---@return client.AllocRunner? previous if it ran on this node
+function predecessors.wait(client, alloc)
+  for _, id in ipairs(alloc.PreemptedAllocations or {}) do
+    if client.allocs[id] then
+      client.allocs[id]:wait_until_dead()
+    end
+  end
+  local previous = client.allocs[alloc.PreviousAllocation]
+  if previous and previous:is_unwanted() or previous and previous:status() == "failed" then
+    previous:wait_until_dead()
+  elseif not previous and alloc.PreviousAllocation ~= "" then
+    wait_elsewhere(client, alloc.PreviousAllocation)
+  end
+  return previous and previous:is_over() and previous or nil
+end
+
+return predecessors

@@ -1,0 +1,185 @@
+--- The client's state directory.
+---
+---     identity             the node's ID and secret
+---     allocs/ID/alloc      the allocation, as the servers last sent it
+---     allocs/ID/state      how far its tasks have come
+---     allocs/ID/run.T.N    the driver's record of run N of the group's task T
+---
+--- A file is a line that names its format, then msgpack. It is replaced by renaming, so a crash
+--- leaves the old one or the new one.
+local disk = require("client.disk")
+local file = require("core.file")
+local files = require("util.files")
+local fs = require("core.fs")
+local schema = require("schema")
+local sys = require("core.sys")
+require("schema.client_state")
+
+local store = {}
+
+local FORMAT = 1
+local PRIVATE_DIRECTORY, PRIVATE_FILE = tonumber("700", 8), tonumber("600", 8)
+local RECORDS = { identity = "ClientIdentity", alloc = "Allocation", state = "ClientAllocState" }
+
+---@class client.Store
+---@field durable boolean
+---@field package root string
+---@field package lock core.File
+local Store = {}
+Store.__index = Store
+
+--- Locks the directory against other agents.
+---@param root string
+---@param durable boolean sync what is written
+---@return client.Store?, string?
+function store.open(root, durable)
+  local ok, problem = files.make_directories(root, PRIVATE_DIRECTORY)
+  if ok then
+    ok, problem = files.make_directories(root .. "/allocs", PRIVATE_DIRECTORY)
+  end
+  if not ok then
+    return nil, problem
+  elseif fs.stat(root .. "/state.db") then
+    return nil,
+      ("%s holds the state of a Nomad client: drain that node, then use another directory"):format(root)
+  end
+  local lock, failure = file.open(root, "directory")
+  if not lock then
+    return nil, failure
+  elseif not lock:lock() then
+    lock:close()
+    return nil, root .. " is in use by another agent"
+  end
+  return setmetatable({ root = assert(fs.realpath(root)), durable = durable, lock = lock }, Store)
+end
+
+function Store:close()
+  self.lock:close()
+end
+
+---@param path string
+---@return table? value nothing if there is no such file
+---@return string? problem
+local function read(path)
+  if not fs.stat(path) then
+    return nil
+  end
+  local content, problem = files.read(path)
+  local format, body = (content or ""):match("^drover%-client (%d+)\n()")
+  if not format then
+    return nil, problem or path .. " is damaged: it has no format line"
+  elseif tonumber(format) ~= FORMAT then
+    return nil, ("%s has format %s, and this version of drover reads %d"):format(path, format, FORMAT)
+  end
+  ---@cast content string
+  local value, failure = schema.type(RECORDS[path:match("[^/]+$")]):unpack(content:sub(body))
+  return value, failure and ("%s is damaged: %s"):format(path, failure)
+end
+
+---@param path string
+---@return true?, string?
+function Store:sync(path)
+  if self.durable then
+    return disk.sync(path)
+  end
+  return true
+end
+
+--- The value is encoded before this first waits.
+---@param directory string
+---@param name string
+---@param value table
+---@return true?, string?
+function Store:write(directory, name, value)
+  local path = directory .. "/" .. name
+  local content = ("drover-client %d\n"):format(FORMAT) .. schema.type(RECORDS[name]):pack(value)
+  local ok, problem = fs.write(path .. ".new", content, PRIVATE_FILE)
+  if ok then
+    ok, problem = self:sync(path .. ".new")
+  end
+  if ok then
+    ok, problem = os.rename(path .. ".new", path)
+  end
+  if ok then
+    return self:sync(directory)
+  end
+  return nil, problem
+end
+
+--- The node's ID and secret, made on first use.
+---@param preferred_id string?
+---@return table? identity a ClientIdentity
+---@return string?
+function Store:identity(preferred_id)
+  local identity, problem = read(self.root .. "/identity")
+  if identity or problem then
+    return identity, problem
+  end
+  identity = { ID = preferred_id or sys.uuid(), SecretID = sys.uuid() }
+  local ok, failure = self:write(self.root, "identity", identity)
+  return ok and identity, failure
+end
+
+---@param id string
+---@return string
+function Store:directory_of(id)
+  return self.root .. "/allocs/" .. id
+end
+
+---@param id string
+---@param position integer of the task in its group
+---@param run integer
+---@return string
+function Store:run_record(id, position, run)
+  return ("%s/run.%d.%d"):format(self:directory_of(id), position, run)
+end
+
+---@param alloc table
+---@return true?, string?
+function Store:save_alloc(alloc)
+  local directory = self:directory_of(alloc.ID)
+  local ok, problem, code = fs.mkdir(directory, PRIVATE_DIRECTORY)
+  if ok or code == "EEXIST" then
+    ok, problem = self:write(directory, "alloc", alloc)
+  end
+  if ok and not code then
+    return self:sync(self.root .. "/allocs")
+  end
+  return ok, problem
+end
+
+---@param id string
+---@param state table a ClientAllocState
+---@return true?, string?
+function Store:save_state(id, state)
+  return self:write(self:directory_of(id), "state", state)
+end
+
+--- The allocation goes first: what is left of a half-removed one is then only litter.
+---@param id string
+---@return true?, string?
+function Store:remove(id)
+  os.remove(self:directory_of(id) .. "/alloc")
+  return disk.remove(self:directory_of(id))
+end
+
+--- Every allocation that was saved. One that cannot be read is an error, since its tasks may be
+--- running and would otherwise be started again.
+---@return { alloc: table, state: table? }[]?, string?
+function Store:load()
+  local saved = {}
+  for _, id in ipairs(fs.list(self.root .. "/allocs") or {}) do
+    local alloc, bad_alloc = read(self:directory_of(id) .. "/alloc")
+    local state, bad_state = read(self:directory_of(id) .. "/state")
+    if bad_alloc or bad_state then
+      return nil, bad_alloc or bad_state
+    elseif alloc then
+      saved[#saved + 1] = { alloc = alloc, state = state }
+    else
+      self:remove(id)
+    end
+  end
+  return saved
+end
+
+return store

@@ -1,0 +1,377 @@
+--- Takes one task through its runs: waits for its turn, starts it, watches it, and restarts it.
+---
+--- Runs are numbered, and a driver starts each number at most once. The number moves on together
+--- with the outcome of the last run, and is saved before the next run starts. So wherever the agent
+--- is killed, the next one finds the saved number either unused, running, or over.
+local alloc_dir = require("client.alloc_dir")
+local async = require("async")
+local driver_config = require("drivers.config")
+local drivers = require("drivers")
+local duration = require("util.duration")
+local environment = require("client.environment")
+local events = require("client.events")
+local interpolate = require("client.interpolate")
+local lifecycle = require("client.lifecycle")
+local restart = require("client.restart")
+local sys = require("core.sys")
+local unsupported = require("client.unsupported")
+local logger = require("log").named("client.task")
+
+local task_runner = {}
+
+local MAX_EVENTS = 10
+local MAX_MESSAGE = 4096
+
+---@class client.TaskRunner: client.Member
+---@field name string
+---@field handle drivers.Handle? while it runs
+---@field samples table? what client.stats last measured
+---@field package owner client.AllocRunner
+---@field package position integer
+---@field package worker async.Task?
+local Runner = {}
+Runner.__index = Runner
+
+---@param owner client.AllocRunner
+---@param position integer
+---@param definition table
+---@param progress table
+---@return client.TaskRunner
+function task_runner.new(owner, position, definition, progress)
+  local self = {
+    owner = owner,
+    position = position,
+    name = definition.Name,
+    definition = definition,
+    progress = progress,
+  }
+  return setmetatable(self, Runner)
+end
+
+---@return boolean
+function Runner:is_dead()
+  return self.progress.State.State == "dead"
+end
+
+---@param event table
+function Runner:emit(event)
+  local state = self.progress.State
+  event.Time = event.Time or sys.now()
+  state.Failed = state.Failed or event.FailsTask == true
+  state.Events = state.Events or {}
+  table.insert(state.Events, event)
+  if #state.Events > MAX_EVENTS then
+    table.remove(state.Events, 1)
+  end
+  logger:info(
+    "task event",
+    "alloc_id",
+    self.owner.id,
+    "task",
+    self.name,
+    "type",
+    event.Type,
+    "msg",
+    event.DisplayMessage
+  )
+  self.owner:changed()
+end
+
+---@param event table?
+function Runner:finish(event)
+  local progress = self.progress
+  progress.State.State, progress.State.FinishedAt, progress.Restarting = "dead", sys.now(), false
+  if event then
+    self:emit(event)
+  end
+  self.owner:changed()
+end
+
+---@param delay integer
+---@param event table
+function Runner:schedule_restart(delay, event)
+  local progress, state, now = self.progress, self.progress.State, sys.now()
+  state.State, state.Restarts, state.LastRestart, state.FinishedAt = "pending", state.Restarts + 1, now, 0
+  progress.NotBefore, progress.Restarting = now + delay, false
+  self:emit(event)
+end
+
+function Runner:apply_restart_policy()
+  local policy = self.definition.RestartPolicy
+    or self.owner.group.RestartPolicy
+    or { Attempts = 0, Interval = 0 }
+  local delay, event = restart.decide(policy, self.progress, sys.now(), math.random())
+  if delay then
+    self:schedule_restart(delay, event)
+  else
+    self:finish(event)
+  end
+end
+
+---@param run integer
+---@return string
+function Runner:record(run)
+  return self.owner.client.store:run_record(self.owner.id, self.position, run)
+end
+
+--- Waits for the restart delay and the lifecycle order.
+---@return boolean go false if the task was stopped meanwhile
+function Runner:wait_for_turn()
+  local owner, progress = self.owner, self.progress
+  local due = sys.steady() + progress.NotBefore - sys.now()
+  while not progress.Killing do
+    local remaining = due - sys.steady()
+    if remaining <= 0 and owner:admits(self) then
+      return true
+    end
+    owner.wakeup:wait(remaining > 0 and remaining or nil)
+  end
+  return false
+end
+
+--- Why the task can never run on this client, if that is so.
+---@return string?
+function Runner:refusal()
+  local task, client = self.definition, self.owner.client
+  local loaded = client.drivers[task.Driver]
+  if not loaded or not loaded.status.detected then
+    return ('the driver "%s" is not available on this client'):format(task.Driver)
+  elseif
+    client.settings.list("user.checked_drivers")[task.Driver]
+    and client.settings.list("user.denylist")[task.User]
+  then
+    return ('running as user "%s" is disallowed'):format(task.User)
+  end
+  return unsupported(self.owner.group, task)
+end
+
+---@param problem string?
+---@return string
+local function shorten(problem)
+  local text = tostring(problem)
+  return #text > MAX_MESSAGE and text:sub(1, MAX_MESSAGE):gsub("[\194-\255][\128-\191]*$", "") .. "..."
+    or text
+end
+
+---@return drivers.Handle? handle
+---@return table? event why it did not start
+---@return boolean? transient
+function Runner:launch()
+  local owner, task, client = self.owner, self.definition, self.owner.client
+  local refusal = self:refusal()
+  if refusal then
+    return nil, events.setup_failure(refusal)
+  elseif self.progress.Run == 0 then
+    self:emit(events.setup("Building Task Directory"))
+  end
+  local logs <close>, problem = alloc_dir.prepare(owner.directory, self.name)
+  if not logs then
+    return nil, events.setup_failure("cannot build the task directory: " .. problem)
+  end
+
+  local loaded = client.drivers[task.Driver]
+  local env = environment.build({
+    alloc = owner.alloc,
+    group = owner.group,
+    task = task,
+    root = owner.directory,
+    host = client.host_env,
+    node = client.node_values,
+  })
+  local config, invalid = driver_config.decode(
+    loaded.driver.task_config,
+    task.Config or {},
+    interpolate.with(env, client.node_values)
+  )
+  if not config then
+    return nil, events.failed_validation(shorten("failed to parse config: " .. invalid))
+  end
+  local limits = task.LogConfig or { MaxFiles = 10, MaxFileSizeMB = 10 }
+  local handle, failure, transient = loaded.instance:start({
+    record = self:record(self.progress.Run),
+    alloc = owner.alloc,
+    task = task,
+    config = config,
+    env = env,
+    directory = owner.directory .. "/" .. self.name,
+    durable = client.store.durable,
+    logs = not limits.Disabled and {
+      directory = logs,
+      name = self.name,
+      max_files = math.max(limits.MaxFiles, 1),
+      max_file_size = math.max(limits.MaxFileSizeMB, 1) << 20,
+    } or nil,
+  })
+  return handle, not handle and events.driver_failure(shorten(failure)) or nil, transient
+end
+
+--- Starts the current run, or settles what follows if it cannot be started.
+---@return drivers.Handle?
+function Runner:start_run()
+  local progress = self.progress
+  if progress.WindowStart == 0 then
+    progress.WindowStart = sys.now()
+  end
+  self.owner.client:take_turn()
+  local ok, handle, event, transient = async.try(self.launch, self)
+  if not ok then
+    logger:error("starting a task failed", "alloc_id", self.owner.id, "task", self.name, "error", handle)
+    handle, event = nil, events.driver_failure(shorten(handle:match("[^\n]*")))
+  end
+  if handle then
+    return handle
+  end
+  self:emit(event)
+  progress.Run = progress.Run + 1
+  if event.FailsTask then
+    self:finish()
+  elseif transient then
+    self:apply_restart_policy()
+  else
+    self:finish(events.not_restarting("Error was unrecoverable"))
+  end
+end
+
+---@return integer
+function Runner:kill_timeout()
+  return math.min(self.definition.KillTimeout, self.owner.client.settings.max_kill_timeout)
+end
+
+--- Runs beside the task, and ends it when it is asked to stop or to restart.
+---@param handle drivers.Handle
+function Runner:stop_on_request(handle)
+  local owner, progress, task = self.owner, self.progress, self.definition
+  while not (progress.Killing or progress.Restarting) do
+    owner.wakeup:wait()
+  end
+  if task.ShutdownDelay > 0 and owner:honours_delays() then
+    if progress.Killing then
+      self:emit(events.shutdown_delay(task.ShutdownDelay))
+    end
+    async.sleep(task.ShutdownDelay)
+  end
+  if not progress.Killing then
+    -- Otherwise an agent that came back after a crash would take the exit for a failure.
+    owner:saved()
+  end
+  handle:stop(drivers.signals[task.KillSignal:upper()] or drivers.signals.SIGINT, self:kill_timeout())
+end
+
+--- Waits for the run to end, and settles what follows.
+---@param handle drivers.Handle
+function Runner:supervise(handle)
+  local progress, state = self.progress, self.progress.State
+  self.handle = handle
+  if state.State ~= "running" and handle.started then
+    state.State, state.StartedAt, progress.Launched = "running", handle.started, true
+    self:emit(events.started())
+  end
+  local _ <close> = async.spawn(self.stop_on_request, self, handle)
+  local exit = handle:wait()
+  self.handle, self.samples, progress.Run = nil, nil, progress.Run + 1
+
+  if exit.interrupted then
+    return self:note_interruption(exit.message)
+  end
+  self:emit(events.terminated(exit))
+  if progress.Killing then
+    self:finish(events.killed())
+  elseif progress.Restarting then
+    self:schedule_restart(0, events.restarting("", 0))
+  elseif exit.code == 0 and not lifecycle.restarts_on_success(self, self.owner.alloc.Job.Type) then
+    self:finish()
+  else
+    self:apply_restart_policy()
+  end
+end
+
+--- The task is gone through no fault of its own, so it costs no restart attempt.
+---@param why string
+function Runner:note_interruption(why)
+  local progress = self.progress
+  progress.State.State, progress.Launched, progress.Restarting = "pending", false, false
+  self:emit(events.failed_restoring(why .. "; the task will not run until a server is contacted"))
+end
+
+--- Looks for the current run, which an earlier agent may have started.
+---@return drivers.Handle?
+function Runner:recover()
+  local loaded, pause = self.owner.client.drivers[self.definition.Driver], 10 * duration.MILLISECOND
+  while loaded do
+    local handle, problem = loaded.instance:recover(self:record(self.progress.Run))
+    if not problem then
+      return handle
+    end
+    -- It may well be running, so it must not be started again.
+    logger:error("cannot restore a task", "alloc_id", self.owner.id, "task", self.name, "error", problem)
+    if self.progress.Killing then
+      return nil
+    end
+    self.owner.wakeup:wait(pause)
+    pause = math.min(pause * 2, duration.MINUTE)
+  end
+end
+
+---@param restored boolean
+function Runner:work(restored)
+  local handle = restored and self:recover() or nil
+  if restored and not handle and self.progress.State.State == "running" then
+    self:note_interruption("the task was not found")
+  end
+  while not self:is_dead() do
+    if not handle and self:wait_for_turn() then
+      handle = self:start_run()
+    elseif not handle then
+      self:finish()
+    end
+    if handle then
+      self:supervise(handle)
+      handle = nil
+    end
+    if self.progress.Run > 0 then
+      self.owner:saved()
+      os.remove(self:record(self.progress.Run - 1))
+    end
+  end
+end
+
+--- Sets the task going, unless it is dead or going already.
+---@param restored boolean? an earlier agent had it
+function Runner:start(restored)
+  if not self:is_dead() and (not self.worker or self.worker.done) then
+    self.worker = async.spawn(self.work, self, restored)
+  end
+end
+
+--- Asks for the task to end for good. It is dead some time later.
+function Runner:kill()
+  if not self:is_dead() and not self.progress.Killing then
+    self.progress.Killing = true
+    self:emit(events.killing(self:kill_timeout()))
+  end
+end
+
+--- Asks for a restart that the restart policy does not count. A dead task comes back.
+---@param reason string
+function Runner:restart(reason)
+  self:emit(events.restart_signaled(reason))
+  if self.handle then
+    self.progress.Restarting = true
+  elseif self:is_dead() then
+    self:schedule_restart(0, events.restarting("", 0))
+    self:start()
+  end
+end
+
+--- Lets go of the task, and leaves it running.
+function Runner:detach()
+  if self.worker then
+    self.worker:cancel()
+    self.worker:join()
+  end
+  if self.handle then
+    self.handle:release()
+  end
+end
+
+return task_runner

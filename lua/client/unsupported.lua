@@ -1,0 +1,42 @@
+--- What a job can ask for and this client cannot give. A task that needs any of it fails, because
+--- running without it would only look like success.
+
+---@param list table?
+---@return boolean
+local function any(list)
+  return list ~= nil and next(list) ~= nil
+end
+
+---@param task table
+---@return boolean
+local function uses_identity(task)
+  return any(task.Identities) or (task.Identity ~= nil and (task.Identity.Env or task.Identity.File))
+end
+
+--- Why the task cannot run here, if it cannot.
+---@param group table
+---@param task table
+---@return string? problem
+return function(group, task)
+  local needs = {}
+  local function need(wanted, name)
+    needs[#needs + 1] = wanted and name or nil
+  end
+  need(any(task.Templates), "template")
+  need(any(task.Artifacts), "artifact")
+  need(task.Vault, "vault")
+  need(any(task.Secrets), "secret")
+  need(uses_identity(task), "identity")
+  need(any(group.Volumes) or any(task.VolumeMounts), "volume")
+  need(any(group.Services) or any(task.Services), "service")
+  need(task.DispatchPayload, "dispatch_payload")
+  need(task.CSIPluginConfig, "csi_plugin")
+  need(task.Schedule, "schedule")
+  need(task.Resources and any(task.Resources.Devices), "device")
+  for _, network in ipairs(group.Networks or {}) do
+    need(network.Mode ~= "" and network.Mode ~= "host", ('network mode "%s"'):format(network.Mode))
+    need(network.DNS, "network dns")
+  end
+  return #needs > 0 and "the task needs what this client does not support: " .. table.concat(needs, ", ")
+    or nil
+end

@@ -1,0 +1,132 @@
+--- The driver interface, and the drivers that a client has. docs/drivers.md describes both.
+local sys = require("core.sys")
+local tables = require("util.tables")
+
+local drivers = {}
+
+local BUILT_IN = { "raw_exec" }
+
+---@class drivers.Logs
+---@field directory core.File
+---@field name string the files are NAME.stdout.N and NAME.stderr.N
+---@field max_files integer
+---@field max_file_size integer bytes
+
+--- One start of one task.
+---@class drivers.Run
+---@field record string a path that names this run alone, for what the driver must remember of it
+---@field alloc table the Allocation
+---@field task table the Task
+---@field config table its checked and interpolated `config` block
+---@field env table<string, string>
+---@field directory string the task's
+---@field logs drivers.Logs? absent if they are disabled; valid only during `start`
+---@field durable boolean whether what is recorded must outlast a power cut
+
+---@class drivers.Exit
+---@field code integer
+---@field signal integer
+---@field time integer
+---@field message string?
+---@field oom_killed boolean?
+---@field interrupted boolean? the machine went down under it, which is not the task's failure
+
+--- Totals over a task's processes.
+---@class drivers.Usage
+---@field time integer when it was measured, on the steady clock
+---@field user integer CPU nanoseconds so far
+---@field system integer
+---@field rss integer bytes
+
+---@class drivers.Handle
+---@field started integer?
+---@field wait fun(self: drivers.Handle): drivers.Exit returns when nothing of the task is left
+---@field signal fun(self: drivers.Handle, signal: integer)
+---@field stop fun(self: drivers.Handle, signal: integer, grace: integer) returns at once
+---@field stats fun(self: drivers.Handle): drivers.Usage?
+---@field release fun(self: drivers.Handle) lets go of the task, and leaves it running
+
+---@class drivers.Status
+---@field detected boolean
+---@field healthy boolean
+---@field description string
+---@field attributes table<string, string>?
+
+---@class drivers.Instance
+---@field fingerprint fun(self: drivers.Instance): drivers.Status
+---@field start fun(self: drivers.Instance, run: drivers.Run): drivers.Handle?, string?, boolean? a failure is final unless the third result is true
+---@field recover fun(self: drivers.Instance, record: string): drivers.Handle?, string? nothing if that run never started
+
+---@class drivers.Driver
+---@field name string
+---@field api 1
+---@field summary string
+---@field plugin_config string the record of its `plugin` block's `config`
+---@field task_config string the record of a task's `config`
+---@field new fun(options: table, settings: client.Settings): drivers.Instance?, string?
+
+---@class drivers.Loaded
+---@field driver drivers.Driver
+---@field instance drivers.Instance
+---@field status drivers.Status
+
+---@param driver drivers.Driver
+---@param settings client.Settings
+---@return drivers.Loaded?, string?
+local function load(driver, settings)
+  local given = (tables.find(settings.plugins, "Name", driver.name) or {}).Config
+  local options, problem = require("drivers.config").decode(driver.plugin_config, given or {})
+  local instance
+  if options then
+    instance, problem = driver.new(options, settings)
+  end
+  if not instance then
+    return nil, ('plugin "%s": %s'):format(driver.name, problem)
+  end
+  return { driver = driver, instance = instance, status = instance:fingerprint() }
+end
+
+--- Configures each driver that the client's options allow.
+---@param settings client.Settings
+---@return table<string, drivers.Loaded>?, string?
+function drivers.load(settings)
+  local loaded, problem = {}, nil
+  for _, name in ipairs(BUILT_IN) do
+    if settings.allows("driver", name) then
+      loaded[name], problem = load(require("drivers." .. name), settings)
+      if problem then
+        return nil, problem
+      end
+    end
+  end
+  return loaded
+end
+
+--- Adds what the drivers found to the node.
+---@param loaded table<string, drivers.Loaded>
+---@param node table
+function drivers.describe(loaded, node)
+  node.Drivers = {}
+  for name, each in pairs(loaded) do
+    local status = each.status
+    local attributes =
+      tables.merge(status.attributes or {}, { ["driver." .. name] = status.detected and "true" or nil })
+    node.Drivers[name] = {
+      Attributes = attributes,
+      Detected = status.detected,
+      Healthy = status.healthy,
+      HealthDescription = status.description,
+      UpdateTime = sys.now(),
+    }
+    for key, value in pairs(attributes) do
+      node.Attributes[key] = key == "driver." .. name and "1" or value
+    end
+  end
+end
+
+--- The signals that a job or an operator may name.
+---@type table<string, integer>
+drivers.signals =
+  tables.merge(sys.signals, { SIGNULL = 0, SIGIO = sys.signals.SIGPOLL, SIGIOT = sys.signals.SIGABRT })
+
+return drivers

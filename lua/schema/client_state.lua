@@ -1,0 +1,28 @@
+--- What a client keeps on its disk.
+local schema = require("schema")
+require("schema.allocation")
+
+schema.record("ClientTask", {
+  doc = "A task's progress. It is saved whole, so the run number and the outcome always agree.",
+  { "State", "TaskState" },
+  { "Run", "uint", doc = "The number of the run that is going on, or else of the next one." },
+  { "Launched", "bool", doc = "It has started, so its lifecycle hook holds it back no longer." },
+  { "Restarting", "bool", doc = "An operator's restart is ending the current run." },
+  { "Killing", "bool", doc = "It is being stopped for good." },
+  { "NotBefore", "time", doc = "When the restart delay ends." },
+  { "WindowStart", "time", doc = "When the restart policy's current interval began." },
+  { "Attempts", "uint", doc = "Restarts within that interval." },
+})
+
+schema.record("ClientAllocState", {
+  { "Tasks", "map[ClientTask]" },
+  { "DeploymentID", "string", doc = "The deployment that Health was decided for." },
+  { "Health", "?AllocDeploymentStatus" },
+  { "Prepared", "bool", doc = "The allocations that it replaces have ended, and their data is moved." },
+  { "Collected", "bool", doc = "Its directory has been removed." },
+})
+
+schema.record("ClientIdentity", {
+  { "ID", "string" },
+  { "SecretID", "string" },
+})
