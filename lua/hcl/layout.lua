@@ -17,6 +17,7 @@ local layout = {}
 ---@field record table
 ---@field entries table<string, hcl.Entry>  by every accepted spelling
 ---@field required hcl.Entry[]
+---@field has_secret? boolean
 
 ---@type table<string, hcl.Layout>
 local known = {}
@@ -91,6 +92,7 @@ function layout.of(name)
           result.entries[spelling] = entry
         end
         result.required[#result.required + 1] = field.required and entry or nil
+        result.has_secret = result.has_secret or field.secret
       end
     end
     known[name] = result

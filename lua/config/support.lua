@@ -1,0 +1,161 @@
+--- Which settings the agent honours. One that differs from its default and is not listed here is refused, so
+--- none is ever silently ignored. When a feature lands, add its settings to HONOURED.
+local layout = require("hcl.layout")
+local schema = require("schema")
+local tables = require("util.tables")
+
+local support = {}
+
+--- Paths as in a file. A block stands for everything in it.
+local HONOURED = [[
+  region datacenter name data_dir bind_addr log_level log_json ports addresses advertise
+  leave_on_interrupt leave_on_terminate disable_update_check disable_anonymous_signature
+  http_api_response_headers plugin
+
+  client.enabled client.servers client.server_join client.state_dir client.alloc_dir client.node_class
+  client.node_pool client.meta client.options client.cpu_total_compute client.cpu_disable_dmidecode
+  client.memory_total_mb client.disk_total_mb client.reserved client.network_interface client.network_speed
+  client.preferred_address_family client.min_dynamic_port client.max_dynamic_port client.host_network
+  client.max_kill_timeout client.no_host_uuid client.disable_remote_exec client.gc_interval
+  client.gc_disk_usage_threshold client.gc_inode_usage_threshold client.gc_max_allocs
+
+  server.enabled server.data_dir server.num_schedulers server.heartbeat_grace server.min_heartbeat_ttl
+  server.failover_heartbeat_ttl server.max_heartbeats_per_second
+]]
+
+--- Settings that are accepted with a warning, because jobs and data are as safe without them.
+local WITHOUT_EFFECT = {
+  ["drover publishes no metrics"] = "telemetry",
+  ["drover has no web interface"] = "ui",
+  ["drover sends no reports and needs no licence"] = "reporting server.license_path",
+  ["it is for Windows"] = "eventlog client.client_min_port client.client_max_port",
+  ["it is obsolete"] = "client.disk_free_mb server.protocol_version",
+  ["drover loads no external plugins"] = "plugin_dir client.common_plugin_dir client.host_volume_plugin_dir",
+  ["it tunes a part of Nomad that drover does not have"] = [[
+    enable_debug log_include_location rpc client.gc_parallel_destroys client.fingerprint server.raft_protocol
+    server.raft_boltdb server.raft_snapshot_threshold server.raft_snapshot_interval server.raft_trailing_logs
+    server.plan_rejection_tracker server.deploy_query_rate_limit server.start_timeout]],
+  ["it concerns a cluster of several servers"] = [[
+    autopilot server.encrypt server.raft_multiplier server.rejoin_after_leave server.redundancy_zone
+    server.upgrade_version]],
+  ["it concerns a feature that drover does not offer"] = [[
+    client.artifact client.template client.chroot_env client.users client.cni_path client.cni_config_dir
+    client.bridge_network_name client.bridge_network_subnet client.bridge_network_subnet_ipv6
+    client.bridge_network_hairpin_mode client.bind_wildcard_default_host_network client.alloc_mounts_dir
+    client.host_volumes_dir client.gc_volumes_on_node_gc client.nomad_service_discovery server.search
+    server.enable_event_broker server.event_buffer_size server.acl_token_gc_threshold
+    server.csi_plugin_gc_threshold server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval
+    acl.token_ttl acl.policy_ttl acl.role_ttl acl.token_min_expiration_ttl acl.token_max_expiration_ttl]],
+}
+
+---@param value any
+---@return boolean
+local function is_off(value)
+  return value == false
+end
+
+--- Settings that are honoured for some values only.
+---@type table<string, { [1]: string, [2]: fun(value: any, config: table): boolean }>
+local PARTLY = {
+  ["server.bootstrap_expect"] = {
+    "1",
+    function(count)
+      return count == 1
+    end,
+  },
+  ["server.authoritative_region"] = {
+    "the agent's own region",
+    function(region, config)
+      return region == config.Region
+    end,
+  },
+  ["consul.auto_advertise"] = { "false", is_off },
+  ["consul.server_auto_join"] = { "false", is_off },
+  ["consul.client_auto_join"] = { "false", is_off },
+  ["vault.enabled"] = { "false", is_off },
+  ["audit.enabled"] = { "false", is_off },
+}
+
+--- By path: true if honoured, or why it has no effect.
+---@type table<string, true|string>
+local verdicts = {}
+for path in HONOURED:gmatch("%S+") do
+  verdicts[path] = true
+end
+for reason, paths in pairs(WITHOUT_EFFECT) do
+  for path in paths:gmatch("%S+") do
+    verdicts[path] = verdicts[path] or reason
+  end
+end
+support.verdicts, support.partly = verdicts, PARTLY
+
+---@param value any
+---@return any value nil in place of an empty table
+local function present(value)
+  if type(value) ~= "table" or next(value) then
+    return value
+  end
+end
+
+---@class config.Findings
+---@field config table
+---@field errors string[]
+---@field warnings string[]
+
+local walk
+
+---@param findings config.Findings
+---@param field schema.Field
+---@param value any
+---@param default any
+---@param path string
+local function judge(findings, field, value, default, path)
+  local verdict, partly = verdicts[path], PARTLY[path]
+  local parsed = layout.plain(schema.parse(field.type))
+  if verdict then
+    table.insert(findings.warnings, ("%s has no effect: %s"):format(path, verdict))
+  elseif parsed.name and default then
+    walk(findings, parsed.name, value, default, path .. ".")
+  elseif field.merge then
+    for _, block in ipairs(value) do
+      walk(findings, parsed.element.name, block, schema.type(parsed.element.name):complete({}), path .. ".")
+    end
+  elseif not (partly and partly[2](value, findings.config)) then
+    local unless = partly and " unless it is " .. partly[1] or ""
+    table.insert(findings.errors, ("%s is not supported by this version of drover%s"):format(path, unless))
+  end
+end
+
+---@param findings config.Findings
+---@param record string
+---@param block table
+---@param defaults table
+---@param prefix string
+function walk(findings, record, block, defaults, prefix)
+  for _, field in ipairs(schema.get(record).fields) do
+    local value, default = block[field.name], defaults[field.name]
+    if field.hcl and not tables.deep_equal(present(value), present(default)) then
+      local path = prefix .. layout.name(field)
+      if verdicts[path] ~= true then
+        judge(findings, field, value, default, path)
+      end
+    end
+  end
+end
+
+---@param config table AgentConfig
+---@param defaults table the same with no file; it is changed
+---@return string[] errors, string[] warnings
+function support.check(config, defaults)
+  -- The settings of a half that is off have no effect in Nomad either.
+  defaults.Client = config.Client.Enabled and defaults.Client or config.Client
+  defaults.Server = config.Server.Enabled and defaults.Server or config.Server
+  if config.PluginDir == config.DataDir:gsub("/+$", "") .. "/plugins" then
+    defaults.PluginDir = config.PluginDir
+  end
+  local findings = { config = config, errors = {}, warnings = {} }
+  walk(findings, "AgentConfig", config, defaults, "")
+  return findings.errors, findings.warnings
+end
+
+return support
