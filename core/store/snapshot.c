@@ -162,7 +162,7 @@ static int commit(struct dv_view *view) {
 static bool load(struct dv_store *store, struct dv_view *view, struct file *file, bool atomic,
                  struct dv_error *err) {
     const struct dv_db *db = &store->db;
-    struct dv_applied applied;
+    struct dv_applied applied = {0};
     if (!read_header(file, &applied, err) ||
         !dv_db_check(db, mdb_txn_begin(db->env, NULL, 0, &view->txn), err) ||
         !dv_db_check(db, mdb_drop(view->txn, db->dbi, 0), err))

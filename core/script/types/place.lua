@@ -2,7 +2,8 @@
 
 --- Chooses nodes, and keeps the account of what each one has given out. All but `attach` are for
 --- write handlers, and are undone with the write. CPU is in MHz; memory and disk are in MiB.
---- A missing number is 0, and a missing list or map is empty.
+--- A missing number is 0, and a missing list or map is empty. More than 512 constraints, affinities,
+--- spreads or datacenters, or 4,096 ports, raise an error.
 local place = {}
 
 ---@class core.PlaceAddress
@@ -74,7 +75,7 @@ local place = {}
 ---@class core.Placement
 ---@field node string
 ---@field ports { label: string, value: integer, ip: string }[] in the order asked for
----@field score number the mean of the scores that count
+---@field score number what the nodes were ranked by
 ---@field scores table<string, number> by Nomad's names: "binpack", "job-anti-affinity",
 --- "node-reschedule-penalty", "node-affinity", "allocation-spread"
 
@@ -93,7 +94,8 @@ local place = {}
 --- Call it once for each open replica, before `serve_writes`.
 ---@param replica core.Replica
 ---@param first_table integer for nodes' profiles; the next table holds their usage
-function place.attach(replica, first_table) end
+---@param portable boolean? do without AVX2 even where it is there
+function place.attach(replica, first_table, portable) end
 
 --- Adds or replaces a node, which keeps its usage. It has no effect if nothing differs.
 ---@param txn core.Txn

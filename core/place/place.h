@@ -1,0 +1,168 @@
+/* place.h - choosing nodes, and the account of what each has given out. docs/placement.md gives the
+ * rules. All of it lives in two tables of the store, so it is undone with a write and replicated
+ * with it; a placer only caches them. Every call is for the writer's thread, within a write. A
+ * failed read or change spoils the write, as dv_txn_sound then says. */
+#pragma once
+#include "core/base/map.h"
+#include "core/store/txn.h"
+
+enum {
+    DV_PLACE_MAX_COUNT = 65536, /* copies in one run */
+    DV_PLACE_MAX_RULES = 512,   /* in each list of an ask */
+    DV_PLACE_MAX_PORTS = 4096,  /* of one allocation */
+    DV_PLACE_MAX_IP = 63,
+};
+
+/* Amounts are from 0 to this, so that sums cannot overflow. */
+#define DV_PLACE_MAX_AMOUNT (INT64_C(1) << 40)
+
+enum dv_dimension { DV_CPU, DV_MEMORY, DV_DISK, DV_ALLOCS, DV_DIMENSIONS };
+
+struct dv_ip {
+    char text[DV_PLACE_MAX_IP + 1];
+};
+
+struct dv_port {
+    struct dv_ip ip;
+    uint16_t number;
+    bool shared; /* it may be taken although it is in use */
+};
+
+/* What one allocation holds. */
+struct dv_use {
+    int64_t amounts[DV_DIMENSIONS];
+    const struct dv_port *ports;
+    size_t port_count;
+};
+
+struct dv_property {
+    struct dv_slice name, value;
+};
+
+struct dv_address {
+    struct dv_slice network;
+    struct dv_ip ip;
+    const uint16_t *reserved;
+    size_t reserved_count;
+};
+
+struct dv_node {
+    bool ready;
+    struct dv_slice datacenter, pool, class;
+    int64_t capacity[DV_DIMENSIONS];
+    uint16_t min_port, max_port;
+    struct dv_property *properties; /* they are sorted in place */
+    const struct dv_slice *drivers;
+    const struct dv_address *addresses;
+    size_t property_count, driver_count, address_count;
+};
+
+/* A constraint or an affinity. A side that starts with "${" names a node's property. */
+struct dv_rule {
+    struct dv_slice left, operand, right;
+    int64_t weight;
+};
+
+struct dv_rules {
+    const struct dv_rule *list;
+    size_t count;
+};
+
+/* A name and its number: a spread's target and its percentage, or a node and its copies. */
+struct dv_tally {
+    struct dv_slice name;
+    int64_t number;
+};
+
+struct dv_tallies {
+    const struct dv_tally *list;
+    size_t count;
+};
+
+struct dv_spread {
+    struct dv_slice attribute;
+    int64_t weight;
+    struct dv_tallies targets; /* with none, the spread is even */
+};
+
+struct dv_port_ask {
+    struct dv_slice label, network;
+    uint16_t number; /* 0 for any */
+    bool shared;
+};
+
+/* Whose constraints, and so whose copies a distinct_* constraint counts. */
+enum dv_scope { DV_JOB, DV_GROUP, DV_SCOPES };
+
+/* The fields are those of core.PlaceAsk. */
+struct dv_ask {
+    size_t count;
+    int64_t desired, amounts[DV_DIMENSIONS];
+    struct dv_slice pool, preferred, only;
+    struct dv_rules constraints[DV_SCOPES], affinities;
+    struct dv_tallies copies[DV_SCOPES], penalty;
+    const struct dv_slice *datacenters, *drivers;
+    const struct dv_spread *spreads;
+    const struct dv_port_ask *ports;
+    size_t datacenter_count, driver_count, spread_count, port_count;
+    bool prefer_empty; /* the "spread" algorithm */
+};
+
+enum dv_term {
+    DV_TERM_FIT,
+    DV_TERM_ANTI_AFFINITY,
+    DV_TERM_PENALTY,
+    DV_TERM_AFFINITY,
+    DV_TERM_SPREAD,
+    DV_TERMS,
+};
+
+struct dv_placement {
+    struct dv_slice node;
+    float score, terms[DV_TERMS];
+};
+
+enum dv_metric {
+    DV_NODES_AVAILABLE,
+    DV_CLASS_FILTERED,
+    DV_CONSTRAINT_FILTERED,
+    DV_CLASS_EXHAUSTED,
+    DV_DIMENSION_EXHAUSTED,
+    DV_METRICS,
+};
+
+/* The value of an entry in a map of metrics. */
+struct dv_count {
+    size_t nodes;
+    char key[];
+};
+
+struct dv_plan {
+    struct dv_placement *placements;
+    struct dv_port *ports; /* the ask's port_count of them for each placement in turn */
+    size_t count, in_pool, evaluated, filtered, exhausted;
+    struct dv_map metrics[DV_METRICS];
+};
+
+struct dv_placer;
+
+/* A cache for the store, which frees it. Profiles are in `first_table`, and usage in the next.
+ * `portable` does without instructions that only some processors have. */
+struct dv_cache *dv_placer_new(uint8_t first_table, bool portable);
+struct dv_placer *dv_placer_of(struct dv_cache *cache);
+
+void dv_place_set_node(struct dv_placer *placer, struct dv_txn *txn, struct dv_slice id,
+                       const struct dv_node *node);
+void dv_place_remove_node(struct dv_placer *placer, struct dv_txn *txn, struct dv_slice id);
+
+/* False, changing nothing and naming what is exhausted in `why`, if it does not fit. */
+[[nodiscard]] bool dv_place_claim(struct dv_placer *placer, struct dv_txn *txn, struct dv_slice id,
+                                  const struct dv_use *use, bool force, struct dv_error *why);
+void dv_place_release(struct dv_placer *placer, struct dv_txn *txn, struct dv_slice id,
+                      const struct dv_use *use);
+
+/* The result belongs to the placer, and lasts until the next call or the end of the write. */
+const struct dv_plan *dv_place_run(struct dv_placer *placer, struct dv_txn *txn,
+                                   const struct dv_ask *ask);
+bool dv_place_matches(struct dv_placer *placer, struct dv_txn *txn, struct dv_slice id,
+                      const struct dv_ask *ask);
