@@ -144,10 +144,35 @@ static int type_from_json(lua_State *L) {
 
 static int codec_raw(lua_State *L) {
     luaL_checktype(L, 1, LUA_TSTRING);
-    lua_createtable(L, 1, 0);
-    lua_pushvalue(L, 1);
-    lua_rawseti(L, -2, 1);
+    int count = lua_istable(L, 2) ? 2 : 1;
+    lua_createtable(L, count, 0);
+    for (int i = 1; i <= count; i++) {
+        lua_pushvalue(L, i);
+        lua_rawseti(L, -2, i);
+    }
     luaL_setmetatable(L, DV_RAW);
+    return 1;
+}
+
+static int codec_field(lua_State *L) {
+    struct dv_reader reader = dv_reader_of(dv_check_slice(L, 1));
+    struct dv_slice wanted = dv_check_slice(L, 2), key;
+    struct dv_error err;
+    struct dv_item item;
+    if (!dv_read_item(&reader, &item, &err))
+        return dv_push_failure(L, &err);
+    for (size_t i = 0; item.tag == DV_ITEM_MAP && i < item.count; i++) {
+        if (!dv_read_key(&reader, &key, &err))
+            return dv_push_failure(L, &err);
+        const char *start = reader.at;
+        if (!dv_read_skip(&reader, &err))
+            return dv_push_failure(L, &err);
+        if (dv_slice_equal(key, wanted) && (unsigned char)*start != 0xc0) {
+            lua_pushlstring(L, start, (size_t)(reader.at - start));
+            return 1;
+        }
+    }
+    lua_pushnil(L);
     return 1;
 }
 
@@ -220,11 +245,9 @@ int luaopen_core_codec(lua_State *L) {
         {"copy", type_copy},       {"complete", type_complete},   {"to_wire", type_to_wire},
         {"to_json", type_to_json}, {"from_json", type_from_json}, {NULL, NULL},
     };
-    static const luaL_Reg functions[] = {{"type", codec_type},
-                                         {"raw", codec_raw},
-                                         {"indent", codec_indent},
-                                         {"splitter", codec_splitter},
-                                         {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"type", codec_type},         {"raw", codec_raw},
+                                         {"field", codec_field},       {"indent", codec_indent},
+                                         {"splitter", codec_splitter}, {NULL, NULL}};
     static const luaL_Reg splitter_methods[] = {
         {"feed", splitter_feed}, {"next", splitter_next}, {"__gc", splitter_collect}, {NULL, NULL}};
     dv_class_define(L, TYPE, methods);

@@ -37,7 +37,9 @@ static bool is_zero(lua_State *L, enum dv_kind kind) {
     }
 }
 
-static bool pack_record(const struct packer *p, const struct dv_type *record, int depth) {
+/* `base`, if given, holds the packed value of each field that the table does not mention. */
+static bool pack_record(const struct packer *p, const struct dv_type *record,
+                        const struct dv_slice *base, int depth) {
     lua_State *L = p->L;
     struct dv_header header = dv_write_open(p->out, true, record->field_count);
     size_t count = 0;
@@ -46,6 +48,11 @@ static bool pack_record(const struct packer *p, const struct dv_type *record, in
         const struct dv_field *field = &record->fields[i];
         lua_rawgeti(L, -1, (lua_Integer)i + 1);
         int found = lua_rawget(L, -3);
+        if (found == LUA_TNIL && base && base[i].data) {
+            dv_write_string(p->out, field->name);
+            dv_buf_append(p->out, base[i].data, base[i].len);
+            count++;
+        }
         if (found == LUA_TNIL || found == LUA_TLIGHTUSERDATA ||
             (!p->keep_zeros && is_zero(L, field->type->kind)))
             continue;
@@ -114,27 +121,40 @@ static bool pack_map(const struct packer *p, const struct dv_type *element, int 
     return true;
 }
 
+static bool pack_raw(const struct packer *p, const struct dv_type *type, int depth) {
+    lua_State *L = p->L;
+    lua_rawgeti(L, -1, 1);
+    struct dv_slice packed = dv_check_slice(L, -1), base[DV_MOST_FIELDS];
+    struct dv_reader reader = dv_reader_of(packed);
+    struct dv_item item;
+    if (lua_rawgeti(L, -2, 2) == LUA_TNIL)
+        dv_buf_append(p->out, packed.data, packed.len);
+    else if (type->kind != DV_KIND_RECORD)
+        return mismatch(p, type);
+    else if (!dv_read_as(type, &reader, &item, p->err) ||
+             !dv_record_locate(type, &reader, item.count, base, p->err) ||
+             !pack_record(p, type, base, depth))
+        return false;
+    lua_pop(L, 2);
+    return true;
+}
+
 static bool pack_table(const struct packer *p, const struct dv_type *type, int depth) {
     lua_State *L = p->L;
     if (!dv_check_depth(depth, p->err))
         return false;
-    luaL_checkstack(L, 6, NULL);
+    luaL_checkstack(L, 8, NULL);
     const void *class = NULL;
     if (lua_getmetatable(L, -1)) {
         class = lua_topointer(L, -1);
         lua_pop(L, 1);
     }
-    if (class == p->raw) {
-        lua_rawgeti(L, -1, 1);
-        struct dv_slice packed = dv_check_slice(L, -1);
-        dv_buf_append(p->out, packed.data, packed.len);
-        lua_pop(L, 1);
-        return true;
-    }
+    if (class == p->raw)
+        return pack_raw(p, type, depth);
     enum dv_kind kind = type->kind;
     if (kind == DV_KIND_ANY)
         kind = class == p->array || lua_rawlen(L, -1) > 0 ? DV_KIND_LIST : DV_KIND_MAP;
-    return kind == DV_KIND_RECORD ? pack_record(p, type, depth)
+    return kind == DV_KIND_RECORD ? pack_record(p, type, NULL, depth)
            : kind == DV_KIND_LIST ? pack_list(p, type->element, depth)
            : kind == DV_KIND_MAP  ? pack_map(p, type->element, depth)
                                   : mismatch(p, type);

@@ -19,8 +19,15 @@ function codec.type(kind, element) end
 
 --- Stands for a value that is already packed, anywhere inside a value to encode.
 ---@param packed string
+---@param changes table? fields of the record to replace; `null` removes one
 ---@return any
-function codec.raw(packed) end
+function codec.raw(packed, changes) end
+
+--- One value of a packed map, still packed; nil if it is absent or null.
+---@param packed string
+---@param name string
+---@return string?, string?
+function codec.field(packed, name) end
 
 --- Cuts a stream of bytes into whole msgpack values.
 ---@class core.Splitter

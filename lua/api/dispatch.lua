@@ -1,0 +1,111 @@
+--- The one way into every method: it checks the caller, takes the request to the agent that can
+--- answer, and runs the handler there.
+local async = require("async")
+local codec = require("core.codec")
+local remote = require("api.remote")
+
+local dispatch = {}
+
+---@param agent api.Agent
+---@param stream net.Stream?
+---@param session rpc.Session?
+---@return api.Context
+function dispatch.context(agent, stream, session)
+  return { agent = agent, server = agent.server, client = agent.client, stream = stream, session = session }
+end
+
+--- Runs `body` until it returns or the caller goes away.
+---@param ctx api.Context
+---@param body function
+---@return any, string?, integer?
+local function while_connected(ctx, body)
+  local stream = ctx.stream
+  if not stream then
+    return body()
+  end
+  local which, reply, problem, status = async.race(body, function()
+    async.await(function(wake)
+      stream.on_end = wake
+      return function()
+        stream.on_end = nil
+      end
+    end)
+  end)
+  if which == 2 then
+    return nil, "the caller went away"
+  end
+  return reply, problem, status
+end
+
+--- Passes a request on. Its reply stays packed, as a `codec.raw` value.
+---@param session rpc.Session
+---@param name string
+---@param method api.Method
+---@param request table
+---@param ctx api.Context
+---@return any reply, string? problem, integer? status
+function dispatch.forward(session, name, method, request, ctx)
+  return while_connected(ctx, function()
+    if method.streams then
+      return remote.stream(session, name, request, ctx.send)
+    end
+    local reply, problem, status = remote.call_packed(session, name, request)
+    return reply and codec.raw(reply), problem, status
+  end)
+end
+
+--- Runs a handler that takes the request and the context.
+---@param method api.Method
+---@param request table
+---@param ctx api.Context
+---@return any reply, string? problem, integer? status
+function dispatch.run(method, request, ctx)
+  if not method.streams then
+    return method.handler(request, ctx)
+  end
+  return while_connected(ctx, function()
+    local _, problem, status = method.handler(request, ctx)
+    return not problem or nil, problem, status
+  end)
+end
+
+---@param client any
+---@param request table
+---@return boolean
+local function is_for(client, request)
+  if (request.AllocID or "") ~= "" then
+    return client:has_allocation(request.AllocID)
+  end
+  return (request.NodeID or "") == "" or request.NodeID == client.node_id
+end
+
+---@param method api.Method
+---@param request table
+---@param ctx api.Context
+---@return any reply, string? problem, integer? status
+function dispatch.call(method, request, ctx)
+  local client, server = ctx.client, ctx.server
+  if request.Namespace == "" then
+    request.Namespace = "default"
+  end
+  if request.Filter ~= "" and not method.filters then
+    return nil, ("%s does not take a filter"):format(method.name), 400
+  end
+  -- What a server sends to a client is that client's to answer, even if only with an error.
+  local from_server = ctx.session and not server
+  if
+    method.kind == "agent" or method.kind == "node" and client and (from_server or is_for(client, request))
+  then
+    return dispatch.run(method, request, ctx)
+  elseif server then
+    return server:dispatch(method, request, ctx)
+  end
+  local session = client:session()
+  if not session then
+    return nil, "no servers", 500
+  end
+  request.Region = request.Region ~= "" and request.Region or ctx.agent.config.Region
+  return dispatch.forward(session, method.server_name or method.name, method, request, ctx)
+end
+
+return dispatch

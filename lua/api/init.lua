@@ -1,0 +1,189 @@
+--- The method table. A method is declared once, beside its handler, and its HTTP routes, its RPC
+--- form and its SDK call are all derived from that.
+---
+---     api.method("Job.GetJob", {
+---       doc = "Reads a job.",
+---       route = "GET /v1/job/{JobID}",
+---       request = { { "JobID", "string" } },
+---       reply = { { "Job", "?Job" } },
+---       result = "Job",
+---       missing = "job not found",
+---       allow = { namespace = "read-job" },
+---       read = function(db, request) ... end,
+---     })
+---
+--- A handler returns its reply, or `nil, message, http_status`.
+local schema = require("schema")
+require("api.options")
+
+local api = {}
+
+--- The modules in `api.methods` that declare each service. They are loaded on first use.
+local SERVICES = {
+  Agent = { "agent" },
+  Alloc = { "alloc" },
+  Deployment = { "deployment" },
+  Eval = { "eval" },
+  Job = { "job", "job_write" },
+  Namespace = { "namespace" },
+  Node = { "node", "node_protocol" },
+  Leader = { "leader" },
+  NodePool = { "namespace" },
+  Region = { "status" },
+  Search = { "search" },
+  Status = { "status" },
+  System = { "system" },
+}
+
+--- Where a handler runs. A method has exactly one of these.
+local KINDS = { "read", "write", "leader", "server", "agent", "node" }
+
+--- Who may call: anyone; a registered node, which sends its secret as the token; another server;
+--- only the leader's own code; or a token with a capability, such as `{ namespace = "read-job" }`.
+---@alias api.Rule "anyone"|"client"|"server"|"internal"|table<string, string>
+
+--- A route is "VERB /path/{Field}", where PUT also stands for POST. In the table form, `set` gives
+--- fields that the route implies.
+---@alias api.Route string|{ [1]: string, set: table? }
+
+---@alias api.Handler fun(request: any, ctx: api.Context): any, string?, integer?
+
+---@class api.Declaration
+---@field doc string
+---@field allow api.Rule
+---@field request table? its fields, beside the options that every request has
+---@field reply (table|string)? its fields beside the index and such; or the type of a bare reply
+---@field read (fun(db: server.Db, request: any): any, string?, integer?)? on a snapshot; it can be a blocking query
+---@field write (fun(db: server.Db, request: any): any, string?, integer?)? in a transaction on the writer
+---@field leader api.Handler? on the leader; it may wait
+---@field server api.Handler? on any server of the region
+---@field agent api.Handler? on the agent that is asked, over HTTP only
+---@field node api.Handler? on the node that has the request's `AllocID`, or else its `NodeID`
+---@field streams boolean? the handler gives its reply in pieces to `ctx.send`
+---@field content_type (fun(request: any): string)? of a stream; JSON if absent
+---@field server_name string? another name for it in RPC, by which nodes ask servers to pass it on
+---@field route (api.Route|api.Route[])?
+---@field query table<string, string>? the field, or dotted path, that each query parameter sets
+---@field body table? the fields of its HTTP body, where they are not the request's; read sparsely
+---@field from_http (fun(request: any, query: table<string, string>): any, string?, integer?)? checks and completes what HTTP gave
+---@field result string? the field of the reply that is the HTTP body; else the whole reply is
+---@field missing string? the text of the 404 for a null result
+---@field headers (fun(reply: any): table<string, string>)? further HTTP headers
+---@field filters boolean? it honours `Filter`
+---@field dry boolean? a write that is always undone, and only gives its reply
+---@field reveal boolean? its reply keeps secret fields
+
+---@class api.Method: api.Declaration
+---@field name string
+---@field kind string one of KINDS
+---@field handler function
+---@field request_record string
+---@field body_record string
+---@field reply_type string
+---@field result_type string
+---@field routes { verb: string, path: string, set: table? }[]
+
+--- What a handler is given beside the request.
+---@class api.Context
+---@field agent api.Agent
+---@field server server.Server? absent on an agent that is only a client
+---@field client any absent on an agent that is only a server
+---@field stream net.Stream? that the request came on
+---@field session rpc.Session?
+---@field node_id string? the caller, under the rule "client"
+---@field send (fun(bytes: string): true?, string?)? for a method that streams
+
+--- The halves that an agent has. The client's `has_allocation(id)`, `node_id` and `session()` say
+--- which calls it answers itself, and where the others go.
+---@class api.Agent
+---@field config table?
+---@field server server.Server?
+---@field client any
+
+---@type table<string, api.Method>
+local methods = {}
+local NONE = {}
+
+---@param name string
+---@param embed string
+---@param fields table?
+---@return string name
+local function declare_record(name, embed, fields)
+  return schema.record(name, { { embed = embed }, table.unpack(fields or {}) })
+end
+
+---@param declared (api.Route|api.Route[])?
+---@return table[]
+local function parse_routes(declared)
+  local routes = {}
+  for position, route in ipairs(type(declared) == "table" and declared or { declared }) do
+    local verb, path = (route[1] or route):match("^(%u+) (/%S+)$")
+    routes[position] = { verb = assert(verb, "a route is VERB /path"), path = path, set = route.set }
+  end
+  return routes
+end
+
+---@param name string
+---@param declaration api.Declaration
+function api.method(name, declaration)
+  local method = declaration --[[@as api.Method]]
+  for _, kind in ipairs(KINDS) do
+    if method[kind] then
+      assert(not method.kind, name .. " has two handlers")
+      method.kind, method.handler = kind, method[kind]
+    end
+  end
+  assert(method.kind, name .. " has no handler")
+  assert(method.doc, name .. " does not say what it does")
+  assert(method.allow, name .. " does not say who may call it")
+  assert(not methods[name], name .. " is declared twice")
+
+  method.name, method.routes = name, parse_routes(method.route)
+  method.request_record = declare_record(name .. "Request", "RequestOptions", method.request)
+  method.body_record = method.body and declare_record(name .. "Body", "RequestOptions", method.body)
+    or method.request_record
+  local reply = method.reply
+  if type(reply) == "string" then
+    method.reply_type, method.result_type = reply, reply
+  else
+    method.reply_type = declare_record(name .. "Reply", "ReplyMeta", reply)
+    method.result_type = method.reply_type
+    for _, field in ipairs(reply or {}) do
+      method.result_type = field[1] == method.result and field[2] or method.result_type
+    end
+  end
+  methods[name], methods[method.server_name or name] = method, method
+end
+
+---@param name string
+---@return api.Method?
+function api.find(name)
+  for _, module in ipairs(not methods[name] and SERVICES[name:match("^[^.]*")] or NONE) do
+    require("api.methods." .. module)
+    if methods[name] then
+      break
+    end
+  end
+  return methods[name]
+end
+
+---@param name string
+---@return boolean
+function api.has_service(name)
+  return SERVICES[name] ~= nil
+end
+
+--- Every method, by name. It loads them all.
+---@return table<string, api.Method>
+function api.all()
+  local all = {}
+  for service in pairs(SERVICES) do
+    api.find(service)
+  end
+  for _, method in pairs(methods) do
+    all[method.name] = method
+  end
+  return all
+end
+
+return api

@@ -1,0 +1,76 @@
+--- Allocations, as the servers know them.
+local api = require("api")
+local schema = require("schema")
+local state = require("server.state")
+require("schema.allocation")
+
+schema.record("AllocStubFields", { { "Resources", "bool" }, { "TaskStates", "?bool" } })
+
+api.method("Alloc.List", {
+  doc = "Lists allocations.",
+  route = "GET /v1/allocations",
+  request = { { "Fields", "?AllocStubFields" } },
+  query = { resources = "Fields.Resources", task_states = "Fields.TaskStates" },
+  reply = { { "Allocations", "[]AllocListStub" } },
+  result = "Allocations",
+  allow = { namespace = "read-job" },
+  filters = true,
+  read = function(db, request)
+    local allocs = state.allocs
+    return allocs.rows:page(db, request, "Allocations", "Allocation", function(packed)
+      return allocs.stub(packed, request.Fields)
+    end, function(packed)
+      return allocs.whole(db, allocs.brief(packed))
+    end)
+  end,
+})
+
+api.method("Alloc.GetAlloc", {
+  doc = "Reads an allocation, with its job.",
+  route = "GET /v1/allocation/{AllocID}",
+  request = { { "AllocID", "string" } },
+  reply = { { "Alloc", "?Allocation" } },
+  result = "Alloc",
+  missing = "alloc not found",
+  allow = { namespace = "read-job" },
+  read = function(db, request)
+    local alloc = state.allocs.get(db, request.AllocID)
+    return alloc and { Alloc = state.allocs.whole(db, alloc), Index = alloc.ModifyIndex } or {}
+  end,
+})
+
+api.method("Alloc.GetAllocs", {
+  doc = "Gives a node the allocations that it is to run.",
+  request = { { "AllocIDs", "[]string" } },
+  reply = { { "Allocs", "[]Allocation" } },
+  allow = "client",
+  read = function(db, request)
+    local found, index = {}, 1
+    for _, id in ipairs(request.AllocIDs or {}) do
+      local alloc = state.allocs.get(db, id)
+      if alloc then
+        found[#found + 1], index = state.allocs.whole(db, alloc), math.max(index, alloc.ModifyIndex)
+      end
+    end
+    return { Allocs = found, Index = #found == #(request.AllocIDs or {}) and index or nil }
+  end,
+})
+
+api.method("Alloc.Stop", {
+  doc = "Stops an allocation, which is then replaced.",
+  route = "PUT /v1/allocation/{AllocID}/stop",
+  request = { { "AllocID", "string" }, { "NoShutdownDelay", "bool" }, { "Reschedule", "bool" } },
+  query = { no_shutdown_delay = "NoShutdownDelay", reschedule = "Reschedule" },
+  reply = { { "EvalID", "string" } },
+  allow = { namespace = "alloc-lifecycle" },
+  write = function(db, request)
+    local alloc = state.allocs.get(db, request.AllocID)
+    if not alloc then
+      return nil, ("Unknown allocation %q"):format(request.AllocID), 404
+    end
+    local transition =
+      { Migrate = true, NoShutdownDelay = request.NoShutdownDelay, Reschedule = request.Reschedule }
+    state.allocs.request(db, alloc, transition)
+    return { EvalID = state.evals.create(db, state.allocs.job_of(db, alloc), "alloc-stop") }
+  end,
+})

@@ -1,0 +1,60 @@
+--- The writes that the leader's own parts make.
+local api = require("api")
+local state = require("server.state")
+require("schema.plan")
+
+api.method("Leader.Establish", {
+  doc = "Adds what every cluster has.",
+  allow = "internal",
+  write = function(db)
+    state.namespaces.add_built_in(db)
+    return {}
+  end,
+})
+
+api.method("Leader.FireTimers", {
+  doc = "Does what has become due.",
+  allow = "internal",
+  write = function(db)
+    state.timers.fire(db)
+    return {}
+  end,
+})
+
+for name, dry in pairs({ ApplyPlan = false, TryPlan = true }) do
+  api.method("Leader." .. name, {
+    doc = dry and "Finds what a plan could not place." or "Carries out a slice of a plan.",
+    request = { { embed = "Plan" } },
+    reply = { { embed = "PlanOutcome" } },
+    allow = "internal",
+    dry = dry,
+    write = function(db, plan)
+      return state.plans.apply(db, plan, dry)
+    end,
+  })
+end
+
+api.method("Leader.FailEval", {
+  doc = "Gives up on an evaluation.",
+  request = { { "EvalID", "string" }, { "Reason", "string" } },
+  allow = "internal",
+  write = function(db, request)
+    local eval = state.evals.get(db, request.EvalID)
+    if eval and state.evals.is_open(eval) then
+      state.evals.close(db, eval, "failed", request.Reason)
+    end
+    return {}
+  end,
+})
+
+api.method("Leader.Collect", {
+  doc = "Removes a slice of what has ended, and says where the next begins.",
+  request = { { "Phase", "string" }, { "From", "string" }, { "Force", "bool" } },
+  reply = { { "Next", "string" } },
+  allow = "internal",
+  write = function(db, request)
+    return {
+      Next = state.garbage[request.Phase](db, request.From ~= "" and request.From or nil, request.Force),
+    }
+  end,
+})

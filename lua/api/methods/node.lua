@@ -1,0 +1,131 @@
+--- Nodes, as operators see them.
+local api = require("api")
+local codec = require("core.codec")
+local schema = require("schema")
+local state = require("server.state")
+require("schema.allocation")
+require("schema.node")
+
+local NODE_ID = { "NodeID", "string" }
+local UPDATED = { { "NodeModifyIndex", "uint" }, { "EvalIDs", "[]string" }, { "EvalCreateIndex", "uint" } }
+
+schema.record("NodeStubFields", { { "OS", "bool" }, { "Resources", "bool" } })
+
+api.method("Node.List", {
+  doc = "Lists nodes.",
+  route = "GET /v1/nodes",
+  request = { { "Fields", "?NodeStubFields" } },
+  query = { os = "Fields.OS", resources = "Fields.Resources" },
+  reply = { { "Nodes", "[]NodeListStub" } },
+  result = "Nodes",
+  allow = { node = "read" },
+  filters = true,
+  read = function(db, request)
+    local fields = request.Fields or {}
+    local resources = not fields.Resources and codec.null or nil
+    return state.listing.page(db, request, "Nodes", {
+      prefix = state.keys.nodes() .. request.Prefix,
+      record = "Node",
+      item = function(value)
+        local attributes = fields.OS and codec.field(value, "Attributes")
+        local os = attributes and codec.field(attributes, "os.name")
+        return codec.raw(value, {
+          Attributes = os and { ["os.name"] = codec.raw(os) } or codec.null,
+          NodeResources = resources,
+          ReservedResources = resources,
+        })
+      end,
+      subject = function(value)
+        return codec.raw(value, { SecretID = "" })
+      end,
+    })
+  end,
+})
+
+api.method("Node.GetNode", {
+  doc = "Reads a node.",
+  route = "GET /v1/node/{NodeID}",
+  request = { NODE_ID },
+  reply = { { "Node", "?Node" } },
+  result = "Node",
+  missing = "node not found",
+  allow = { node = "read" },
+  read = function(db, request)
+    local node = state.nodes.get(db, request.NodeID)
+    return { Node = node, Index = node and node.ModifyIndex }
+  end,
+})
+
+api.method("Node.GetAllocs", {
+  doc = "Lists a node's allocations, each with its job.",
+  route = "GET /v1/node/{NodeID}/allocations",
+  request = { NODE_ID },
+  reply = { { "Allocs", "[]Allocation" } },
+  result = "Allocs",
+  allow = { node = "read" },
+  read = function(db, request)
+    local allocs = state.allocs.of_node(db, request.NodeID)
+    for position, alloc in ipairs(allocs) do
+      allocs[position] = state.allocs.whole(db, alloc)
+    end
+    return { Allocs = allocs }
+  end,
+})
+
+--- Declares a method that changes a node. `act` returns the evaluations that it made.
+---@param name string
+---@param path string
+---@param doc string
+---@param fields table[]
+---@param act fun(db: server.Db, node: table, request: table): string[]?, string?
+local function action(name, path, doc, fields, act)
+  api.method("Node." .. name, {
+    doc = doc,
+    route = "PUT /v1/node/{NodeID}/" .. path,
+    request = { NODE_ID, table.unpack(fields) },
+    reply = UPDATED,
+    allow = { node = "write" },
+    write = function(db, request)
+      local node = state.nodes.get(db, request.NodeID)
+      if not node then
+        return nil, "node not found", 404
+      end
+      local ids, problem = act(db, node, request)
+      return ids and {
+        NodeModifyIndex = node.ModifyIndex,
+        EvalIDs = ids,
+        EvalCreateIndex = ids[1] and db.index,
+      },
+        problem,
+        400
+    end,
+  })
+end
+
+action("Evaluate", "evaluate", "Has the scheduler look again at the jobs on a node.", {}, function(db, node)
+  return state.nodes.evaluate(db, node.ID)
+end)
+
+action("Deregister", "purge", "Forgets a node. Its allocations are lost.", {}, function(db, node)
+  return state.nodes.remove(db, node)
+end)
+
+local ELIGIBILITY = { { "Eligibility", "string" } }
+
+action(
+  "UpdateEligibility",
+  "eligibility",
+  "Says whether a node gets new allocations.",
+  ELIGIBILITY,
+  function(db, node, request)
+    local wanted = request.Eligibility
+    if wanted ~= "eligible" and wanted ~= "ineligible" then
+      return nil, ("invalid scheduling eligibility %q"):format(wanted)
+    elseif wanted ~= node.SchedulingEligibility then
+      node.SchedulingEligibility = wanted
+      state.nodes.note(db, node, ("Node marked as %s for scheduling"):format(wanted))
+      state.nodes.save(db, node)
+    end
+    return {}
+  end
+)

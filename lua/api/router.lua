@@ -1,0 +1,111 @@
+--- Finds the method for an HTTP request. A path parameter may hold slashes, as a job's ID can, so
+--- of the routes that match, the one with the most fixed text wins.
+local api = require("api")
+local tables = require("util.tables")
+local url = require("net.url")
+
+local router = {}
+
+---@class api.Path
+---@field pattern string
+---@field suffix string the fixed text at its end
+---@field fixed integer how much of it is fixed text
+---@field fields string[]
+---@field verbs table<string, { method: api.Method, set: table? }>
+
+---@type table<string, api.Path>, table<string, api.Path[]>?
+local exact, by_stem = {}, nil
+
+---@param path string
+---@return string
+local function stem_of(path)
+  return path:match("^/[^/]*/[^/]*") or ""
+end
+
+---@param template string
+---@return api.Path
+local function compile(template)
+  local fields = {}
+  local pattern = template:gsub("[.%-]", "%%%0"):gsub("{(%w+)}", function(field)
+    fields[#fields + 1] = field
+    return "(.+)"
+  end)
+  return {
+    pattern = "^" .. pattern .. "$",
+    suffix = template:match("[^}]*$"),
+    fixed = #template:gsub("%b{}", ""),
+    fields = fields,
+    verbs = {},
+  }
+end
+
+---@return table<string, api.Path[]>
+local function build()
+  local paths, stems = {}, {}
+  for name, method in tables.sorted(api.all()) do
+    for _, route in ipairs(method.routes) do
+      local path = paths[route.path] or compile(route.path)
+      assert(not path.verbs[route.verb], name .. " repeats a route")
+      paths[route.path], path.verbs[route.verb] = path, { method = method, set = route.set }
+      path.verbs.POST = path.verbs.PUT
+    end
+  end
+  for template, path in tables.sorted(paths) do
+    if path.fields[1] then
+      local stem = stem_of(template)
+      stems[stem] = tables.extend(stems[stem] or {}, { path })
+    else
+      exact[template] = path
+    end
+  end
+  for _, list in pairs(stems) do
+    table.sort(list, function(a, b)
+      return a.fixed > b.fixed
+    end)
+  end
+  return stems
+end
+
+---@param target string the path as it was sent
+---@return api.Path?, string[]?
+local function match(target)
+  by_stem = by_stem or build()
+  if exact[target] then
+    return exact[target], {}
+  end
+  for _, path in ipairs(by_stem[stem_of(target)] or {}) do
+    if path.suffix == "" or target:sub(-#path.suffix) == path.suffix then
+      local values = { target:match(path.pattern) }
+      if values[1] then
+        return path, values
+      end
+    end
+  end
+end
+
+---@param verb string
+---@param target string the path as it was sent
+---@return api.Method? method
+---@return any fields that the route gives; or what is wrong
+---@return integer? status
+function router.find(verb, target)
+  local path, values = match(target)
+  if not path or not values then
+    return nil, "", 404
+  end
+  local route = path.verbs[verb]
+  if not route then
+    return nil, "Invalid method", 405
+  end
+  local fields = route.set and tables.merge(route.set) or {}
+  for position, field in ipairs(path.fields) do
+    local value, problem = url.unescape(values[position])
+    if not value then
+      return nil, problem, 400
+    end
+    fields[field] = value
+  end
+  return route.method, fields
+end
+
+return router

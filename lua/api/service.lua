@@ -1,0 +1,64 @@
+--- Answers the calls that arrive over RPC: `rpc.listen(ip, port, service(agent))`.
+local api = require("api")
+local dispatch = require("api.dispatch")
+local errors = require("api.errors")
+local schema = require("schema")
+
+---@param agent api.Agent
+---@param name string
+---@param streams boolean
+---@return api.Method?
+local function callable(agent, name, streams)
+  local method = api.find(name)
+  if method and (method.streams or false) == streams then
+    return (method.kind == "node" or agent.server and method.kind ~= "agent") and method or nil
+  end
+end
+
+---@param method api.Method
+---@param packed string
+---@param ctx api.Context
+---@return any reply, string? problem, integer? status
+local function run(method, packed, ctx)
+  local request, problem = schema.type(method.request_record):unpack(packed)
+  if not request then
+    return nil, ("cannot read the request of %s: %s"):format(method.name, problem), 400
+  end
+  return dispatch.call(method, request, ctx)
+end
+
+---@param agent api.Agent a client passes `{ client = self }`, and so answers only node methods
+---@return rpc.Service
+return function(agent)
+  local service = {}
+
+  function service.call(name, packed, stream, session)
+    local method = callable(agent, name, false)
+    if not method then
+      local known = api.has_service(name:match("^[^.]*"))
+      return nil, ("rpc: can't find %s %s"):format(known and "method" or "service", name)
+    end
+    local reply, problem, status = run(method, packed, dispatch.context(agent, stream, session))
+    if reply == nil then
+      return nil, errors.encode(tostring(problem), status)
+    end
+    return schema.type(method.reply_type):to_wire(reply, method.reveal)
+  end
+
+  function service.streaming(name)
+    local method = callable(agent, name, true)
+    return method
+      and function(packed, channel, session)
+        local ctx = dispatch.context(agent, channel.stream, session)
+        function ctx.send(bytes)
+          return channel:send_frame(bytes)
+        end
+        local _, problem, status = run(method, packed, ctx)
+        if problem then
+          channel:send_frame(nil, problem, status or select(3, errors.decode(problem)))
+        end
+      end
+  end
+
+  return service
+end

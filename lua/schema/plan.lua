@@ -1,0 +1,96 @@
+--- A plan: what a scheduler asks the writer to do. It passes between threads, and is never stored.
+local schema = require("schema")
+require("schema.deployment")
+require("schema.evaluation")
+
+schema.record("PlanAlloc", {
+  doc = "An allocation as the scheduler saw it, and what to do with it.",
+  { "ID", "string" },
+  { "AllocModifyIndex", "uint" },
+  { "Reason", "string", doc = "Why it is stopped. Of a placement's predecessor, empty if it is not." },
+  { "Lost", "bool" },
+  { "RetryAt", "int", doc = "When it is to be rescheduled." },
+})
+
+schema.record("PlanPlacement", {
+  { "Name", "string" },
+  { "Canary", "bool" },
+  { "Previous", "?PlanAlloc" },
+  { "RescheduleTracker", "?RescheduleTracker" },
+})
+
+schema.record("PlanPort", {
+  { "label", "string" },
+  { "static", "int" },
+  { "network", "string" },
+  { "ignore_collision", "bool" },
+  { "to", "int" },
+  { "task", "string", doc = "Set for a port in a task's own, obsolete, network block." },
+})
+
+schema.record("PlanAsk", {
+  doc = "The part of core.PlaceAsk that follows from the job.",
+  { "datacenters", "[]string" },
+  { "pool", "string" },
+  { "job_constraints", "[]Constraint" },
+  { "constraints", "[]Constraint" },
+  { "affinities", "[]Affinity" },
+  { "spreads", "[]Spread" },
+  { "drivers", "[]string" },
+  { "cpu", "int" },
+  { "memory", "int" },
+  { "disk", "int" },
+  { "ports", "[]PlanPort" },
+  { "desired", "int" },
+})
+
+schema.record("PlanGroup", {
+  doc = "What to place and update of one version of one group.",
+  { "Name", "string" },
+  { "JobVersion", "uint" },
+  { "JobIndex", "uint" },
+  { "DeploymentID", "string" },
+  { "Sticky", "bool", doc = "A replacement prefers its predecessor's node." },
+  { "Ask", "PlanAsk" },
+  { "Granted", "AllocatedResources" },
+  { "Place", "[]PlanPlacement" },
+  { "Update", "[]PlanAlloc" },
+})
+
+schema.record("PlanDeploymentStatus", {
+  { "ID", "string" },
+  { "Status", "string" },
+  { "Description", "string" },
+})
+
+schema.record("PlanProgress", {
+  doc = "What one slice hands on to the next.",
+  { "Residents", "map[map[int]]", doc = "Live allocations by group and node." },
+  { "Failed", "map[AllocMetric]" },
+  { "Queued", "map[int]" },
+  { "Changed", "bool" },
+})
+
+schema.record("Plan", {
+  { "EvalID", "string" },
+  { "Superseded", "[]string", doc = "Evaluations of the same job that this one makes needless." },
+  { "SnapshotIndex", "uint" },
+  { "JobID", "string" },
+  { "JobType", "string" },
+  { "JobIndex", "uint", doc = "The JobModifyIndex that it was made for; 0 if the job is gone." },
+  { "JobCreateIndex", "uint" },
+  { "SeenDeployment", "?PlanDeploymentStatus" },
+  { "NewDeployment", "?Deployment" },
+  { "DeploymentStatus", "?PlanDeploymentStatus" },
+  { "Stop", "[]PlanAlloc" },
+  { "Delay", "[]PlanAlloc" },
+  { "Groups", "[]PlanGroup" },
+  { "Progress", "PlanProgress" },
+  { "Annotations", "?PlanAnnotations", doc = "Set in the last slice, which ends the evaluation." },
+})
+
+schema.record("PlanOutcome", {
+  { "Stale", "bool", doc = "Something that it relied on has changed, and nothing was done." },
+  { "Misfits", "[]string", doc = "Allocations whose nodes no longer suit them; nothing was done." },
+  { "Progress", "PlanProgress" },
+})

@@ -1,0 +1,185 @@
+--- The client library of the CLI and of scripts. It has a call for each method that has a route,
+--- and it speaks HTTP, so it works with Nomad's agents too.
+---
+---     local client = require("sdk").connect()
+---     local job, meta = client.Job.GetJob({ JobID = "web" })
+---
+--- A call returns the result and `{ Index, KnownLeader, NextToken }`; or nil, a message and the HTTP
+--- status, which is nil if no answer came. A null result is `false`. A method that streams returns
+--- a `net.Response`.
+local api = require("api")
+local codec = require("core.codec")
+local http = require("net.http.client")
+local parameters = require("api.parameters")
+local schema = require("schema")
+local tables = require("util.tables")
+local url = require("net.url")
+
+local sdk = {}
+
+---@class sdk.Options
+---@field address string? such as http://127.0.0.1:4646 or unix:///path
+---@field region string?
+---@field namespace string?
+---@field token string?
+
+---@class sdk.Client
+---@field address string
+---@field region string?
+---@field namespace string?
+---@field token string?
+---@field package http net.HttpClient
+---@field [string] table<string, fun(request: table?): any, any, integer?>
+local Client = {}
+
+---@param name string without its prefix
+---@return string?
+function sdk.environment(name)
+  for _, prefix in ipairs({ "DROVER_", "NOMAD_" }) do
+    local value = os.getenv(prefix .. name)
+    if value and value ~= "" then
+      return value
+    end
+  end
+end
+
+--- Sends a request to any path, and waits for the head of a successful response.
+---@param verb string
+---@param path string
+---@param query table?
+---@param body string?
+---@param token string?
+---@return net.Response? response, string? problem, integer? status
+function Client:open(verb, path, query, body, token)
+  query = tables.merge({ region = self.region, namespace = self.namespace }, query)
+  local headers = { ["X-Nomad-Token"] = token or self.token, ["Content-Type"] = body and "application/json" }
+  local response, problem = self.http:open(verb, path .. url.format_query(query), headers, body)
+  if not response then
+    return nil, ("%s %q: %s"):format(verb, self.address .. path, problem)
+  elseif response.status // 100 ~= 2 then
+    local text = (response:read_all() or ""):match("^%s*(.-)%s*$")
+    local detail = text ~= "" and (" (%s)"):format(text) or ""
+    return nil, ("Unexpected response code: %d%s"):format(response.status, detail), response.status
+  end
+  return response
+end
+
+--- Of the routes that the request fills in, the first that implies the most.
+---@param method api.Method
+---@param request table
+---@return string? verb, string path
+local function route_for(method, request)
+  local best, best_path, best_size = nil, "", -1
+  for _, route in ipairs(method.routes) do
+    local fits, size = true, 0
+    local path = route.path:gsub("{(%w+)}", function(field)
+      fits = fits and (request[field] or "") ~= ""
+      return url.escape(request[field] or "")
+    end)
+    for field, value in pairs(route.set or {}) do
+      fits, size = fits and (request[field] or false) == value, size + 1
+    end
+    if fits and size > best_size then
+      best, best_path, best_size = route.verb, path, size
+    end
+  end
+  return best, best_path
+end
+
+---@param method api.Method
+---@param request table
+---@return net.Response? response, string? problem, integer? status
+function Client:send(method, request)
+  local verb, path = route_for(method, request)
+  if not verb then
+    return nil, ("%s needs the fields of %s"):format(method.name, method.routes[1].path)
+  end
+  local body
+  if verb == "PUT" then
+    local type = schema.type(method.body_record)
+    body = type:to_json(codec.raw(type:pack(request, true), { AuthToken = codec.null }), false, true)
+  end
+  return self:open(verb, path, parameters.write(method, request), body, request.AuthToken)
+end
+
+--- Calls a method by name. With `as_text` the result is the agent's own JSON.
+---@param name string
+---@param request table?
+---@param as_text boolean?
+---@return any result, any meta_or_problem, integer? status
+function Client:call(name, request, as_text)
+  local method = api.find(name)
+  if not method or not method.routes[1] then
+    error(("%s is not a method of the HTTP API"):format(name), 2)
+  end
+  local response, problem, status = self:send(method, request or {})
+  if not response or method.streams then
+    return response, problem, status
+  end
+  local text, result
+  text, problem = response:read_all()
+  if not text then
+    return nil, problem
+  end
+  local headers = response.headers
+  local meta = {
+    Index = math.tointeger(tonumber(headers["x-nomad-index"] or "")) or 0,
+    KnownLeader = headers["x-nomad-knownleader"] == "true",
+    NextToken = headers["x-nomad-nexttoken"] or "",
+  }
+  if as_text or not method.reply then
+    return as_text and text or true, meta
+  end
+  result, problem = schema.type(method.result_type):from_json(text)
+  if result == nil then
+    return nil, ("cannot read the reply to %s: %s"):format(name, problem)
+  end
+  return result ~= codec.null and result, meta
+end
+
+function Client:close()
+  self.http:close()
+end
+
+local METATABLE = {
+  __close = Client.close,
+  __index = function(client, service)
+    if not api.has_service(service) then
+      return Client[service]
+    end
+    client[service] = setmetatable({}, {
+      __index = function(_, name)
+        return function(request)
+          return client:call(service .. "." .. name, request)
+        end
+      end,
+    })
+    return client[service]
+  end,
+}
+
+--- Options that are not given come from DROVER_ADDR, NOMAD_ADDR and their kin. No connection is
+--- made until the first call.
+---@param options sdk.Options?
+---@return sdk.Client?, string?
+function sdk.connect(options)
+  options = options or {}
+  local address = options.address or sdk.environment("ADDR") or "http://127.0.0.1:4646"
+  local scheme, place = address:match("^(%a+)://(.-)/*$")
+  if scheme == "unix" then
+    place = "unix:" .. place
+  elseif scheme ~= "http" then
+    return nil, ("the address %q must start with http:// or unix://"):format(address)
+  elseif not place:find(":%d+$") then
+    place = place .. ":80"
+  end
+  return setmetatable({
+    address = address:gsub("/+$", ""),
+    region = options.region or sdk.environment("REGION"),
+    namespace = options.namespace or sdk.environment("NAMESPACE"),
+    token = options.token or sdk.environment("TOKEN"),
+    http = http.new(place),
+  }, METATABLE)
+end
+
+return sdk

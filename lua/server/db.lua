@@ -1,0 +1,163 @@
+--- What a handler has of the state: a snapshot, or the transaction of one write.
+local schema = require("schema")
+
+local MOST_KEY = require("core.replica").max_key
+
+--- Past this many keys, a blocking query watches whole tables.
+local MOST_WATCHES = 64
+
+---@class server.Db
+---@field store any a core.View or a core.Txn
+---@field index integer of the snapshot, or of this write
+---@field now integer nanoseconds; the same for all of a write
+---@field settings server.Settings
+---@field edits table<string, any> records being changed, which are stored once when the write ends
+---@field package touched table<integer, true>
+---@field package watches string[]?
+---@field package finishers function[]
+local Db = {}
+Db.__index = Db
+
+---@param view core.View
+---@param settings server.Settings
+---@param watching boolean? note what is read, for `watched`
+---@return server.Db
+function Db.reading(view, settings, watching)
+  local fields = { store = view, index = view:index(), settings = settings, touched = {} }
+  fields.watches = watching and {} or nil
+  return setmetatable(fields, Db)
+end
+
+---@param txn core.Txn
+---@param settings server.Settings
+---@param now integer
+---@return server.Db
+function Db.writing(txn, settings, now)
+  return setmetatable(
+    {
+      store = txn,
+      index = txn:index(),
+      settings = settings,
+      now = now,
+      touched = {},
+      edits = {},
+      finishers = {},
+    },
+    Db
+  )
+end
+
+function Db:__close()
+  self.store:close()
+end
+
+---@param db server.Db
+---@param key string
+local function note(db, key)
+  db.touched[key:byte()] = true
+  local watches = db.watches
+  if watches and #watches <= MOST_WATCHES then
+    watches[#watches + 1] = key
+  end
+end
+
+---@param key string
+---@return string?
+function Db:get(key)
+  if #key > MOST_KEY then
+    return nil
+  end
+  note(self, key)
+  return self.store:get(key)
+end
+
+---@param key string
+---@param record string
+---@return any
+function Db:get_as(key, record)
+  local packed = self:get(key)
+  return packed and assert(schema.type(record):unpack(packed))
+end
+
+---@param prefix string
+---@param from string?
+---@param limit integer?
+---@param reverse boolean?
+---@return string[] keys, string[] values
+function Db:scan(prefix, from, limit, reverse)
+  if #prefix > MOST_KEY then
+    return {}, {}
+  end
+  note(self, prefix:match("^.*\0") or prefix:sub(1, 1))
+  return self.store:scan(prefix, from and from:sub(1, MOST_KEY), limit, reverse)
+end
+
+---@param prefix string
+---@return boolean
+function Db:has_any(prefix)
+  return self:scan(prefix, nil, 1)[1] ~= nil
+end
+
+---@param key string
+---@param value string
+function Db:put(key, value)
+  self.store:put(key, value)
+end
+
+---@param key string
+function Db:delete(key)
+  self.store:delete(key)
+end
+
+--- The record that this write is editing under `name`. The first call gets it from `load`, and
+--- `save` is given it when the write ends.
+---@generic T
+---@param name string
+---@param load fun(): T?
+---@param save fun(db: server.Db, record: T)
+---@return T?
+function Db:edit(name, load, save)
+  local record = self.edits[name]
+  if not record then
+    record = load()
+    self.edits[name] = record
+    self.finishers[#self.finishers + 1] = record
+      and function()
+        self.edits[name] = nil
+        save(self, record)
+      end
+  end
+  return record
+end
+
+--- Stores what was edited. Saving one record may edit another.
+function Db:finish()
+  for _, finisher in ipairs(self.finishers) do
+    finisher()
+  end
+end
+
+--- The last write to any table that has been read.
+---@return integer
+function Db:last_change()
+  local index = 1
+  for id in pairs(self.touched) do
+    index = math.max(index, self.store:table_index(id))
+  end
+  return index
+end
+
+--- Prefixes that cover all that has been read.
+---@return string[]
+function Db:watched()
+  local watches = assert(self.watches)
+  if #watches > MOST_WATCHES then
+    watches = {}
+    for id in pairs(self.touched) do
+      watches[#watches + 1] = string.char(id)
+    end
+  end
+  return watches
+end
+
+return Db

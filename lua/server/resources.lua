@@ -1,0 +1,134 @@
+--- What a group needs of a node, and the record of what it was given.
+local json = require("json")
+local tables = require("util.tables")
+
+local resources = {}
+
+---@param lifecycle any
+---@return string
+local function phase_of(lifecycle)
+  if type(lifecycle) ~= "table" or lifecycle.Hook == "poststart" and not lifecycle.Sidecar then
+    return "main"
+  end
+  return lifecycle.Sidecar and "always" or lifecycle.Hook
+end
+
+--- The most that an allocation uses at once. Tasks that run before or after the main ones do not add
+--- to them.
+---@param granted table AllocatedResources
+---@return { cpu: integer, memory: integer, disk: integer }
+function resources.total(granted)
+  local cpu, memory = {}, {}
+  for name, task in pairs(granted.Tasks) do
+    local phase = phase_of(granted.TaskLifecycles[name])
+    cpu[phase] = (cpu[phase] or 0) + task.Cpu.CpuShares
+    memory[phase] = (memory[phase] or 0) + task.Memory.MemoryMB
+  end
+  local function peak(by)
+    return (by.always or 0) + math.max(by.prestart or 0, by.main or 0, by.poststop or 0)
+  end
+  return { cpu = peak(cpu), memory = peak(memory), disk = granted.Shared.DiskMB }
+end
+
+---@param ports table[]
+---@param networks table[]?
+---@param task string?
+local function add_ports(ports, networks, task)
+  local network = networks and networks[1] or {}
+  for _, port in ipairs(tables.extend(tables.extend({}, network.ReservedPorts), network.DynamicPorts)) do
+    ports[#ports + 1] = {
+      label = port.Label,
+      static = port.Value,
+      network = port.HostNetwork,
+      ignore_collision = port.IgnoreCollision,
+      to = port.To,
+      task = task,
+    }
+  end
+end
+
+--- What the placer is asked for, and what each copy is granted apart from its ports.
+---@param job table
+---@param group table
+---@return table PlanAsk, table AllocatedResources
+function resources.ask(job, group)
+  local ask = {
+    datacenters = job.Datacenters,
+    pool = job.NodePool,
+    job_constraints = job.Constraints,
+    constraints = tables.extend({}, group.Constraints),
+    affinities = tables.extend(tables.extend({}, job.Affinities), group.Affinities),
+    spreads = tables.extend(tables.extend({}, job.Spreads), group.Spreads),
+    ports = {},
+    desired = group.Count,
+  }
+  local granted = { Tasks = {}, TaskLifecycles = {}, Shared = { DiskMB = group.EphemeralDisk.SizeMB } }
+  granted.Shared.Networks = group.Networks and { group.Networks[1] }
+  add_ports(ask.ports, group.Networks)
+  local drivers = {}
+  for _, task in ipairs(group.Tasks) do
+    local needs = task.Resources
+    drivers[task.Driver] = true
+    tables.extend(ask.constraints, task.Constraints)
+    tables.extend(ask.affinities, task.Affinities)
+    add_ports(ask.ports, needs.Networks, task.Name)
+    granted.TaskLifecycles[task.Name] = task.Lifecycle or json.null
+    granted.Tasks[task.Name] = {
+      Cpu = { CpuShares = needs.CPU },
+      Memory = { MemoryMB = needs.MemoryMB },
+      Networks = needs.Networks and { needs.Networks[1] },
+    }
+  end
+  ask.drivers = tables.keys(drivers)
+  return tables.merge(ask, resources.total(granted)), granted
+end
+
+--- Returns a function that writes one copy's ports into `granted`, over the last copy's.
+---@param ask table
+---@param granted table
+---@return fun(ports: { value: integer, ip: string }[])
+function resources.port_writer(ask, granted)
+  local slots = {}
+  for position, wanted in ipairs(ask.ports or {}) do
+    local network = (wanted.task ~= "" and granted.Tasks[wanted.task] or granted.Shared).Networks[1]
+    local slot = { network = network, follows = wanted.to == -1 }
+    slot.port = tables.find(network.ReservedPorts, "Label", wanted.label)
+      or tables.find(network.DynamicPorts, "Label", wanted.label)
+    slot.mapping = { Label = wanted.label, To = wanted.to, IgnoreCollision = wanted.ignore_collision }
+    granted.Shared.Ports = tables.extend(granted.Shared.Ports or {}, { slot.mapping })
+    slots[position] = slot
+  end
+  return function(ports)
+    for position = #slots, 1, -1 do
+      local slot, given = slots[position], ports[position]
+      slot.port.Value, slot.network.IP = given.value, given.ip
+      slot.mapping.Value, slot.mapping.HostIP = given.value, given.ip
+      if slot.follows then
+        slot.port.To, slot.mapping.To = given.value, given.value
+      end
+    end
+  end
+end
+
+--- The fields in which Nomad's older programs look for an allocation's resources.
+---@param granted table
+---@return { Resources: table, SharedResources: table, TaskResources: table }
+function resources.older_form(granted)
+  local shared = { DiskMB = granted.Shared.DiskMB, Networks = granted.Shared.Networks }
+  local sum = tables.merge(shared, { CPU = 0, MemoryMB = 0, MemoryMaxMB = 0 })
+  local tasks = {}
+  for name, task in pairs(granted.Tasks) do
+    local memory = task.Memory
+    tasks[name] = {
+      CPU = task.Cpu.CpuShares,
+      MemoryMB = memory.MemoryMB,
+      MemoryMaxMB = memory.MemoryMaxMB,
+      Networks = task.Networks,
+    }
+    sum.CPU, sum.MemoryMB = sum.CPU + task.Cpu.CpuShares, sum.MemoryMB + memory.MemoryMB
+    sum.MemoryMaxMB = sum.MemoryMaxMB + math.max(memory.MemoryMaxMB, memory.MemoryMB)
+  end
+  return { Resources = sum, SharedResources = shared, TaskResources = tasks }
+end
+
+return resources

@@ -1,0 +1,246 @@
+--- Allocations. Every change goes through here, which keeps in step the job's summary, the node's
+--- usage and index, and the deployment's counts.
+local codec = require("core.codec")
+local collection = require("server.state.collection")
+local keys = require("server.state.keys")
+local place = require("core.place")
+local resources = require("server.resources")
+local schema = require("schema")
+local state = require("server.state")
+local summaries = require("server.state.summaries")
+local tables = require("util.tables")
+require("schema.allocation")
+
+---@class state.allocs
+local allocs = { rows = collection.new(keys.allocs, keys.alloc_ages, keys.job_allocs) }
+
+schema.record("AllocBookkeeping", {
+  { "JobType", "string" },
+  { "JobVersion", "uint" },
+  { "JobIndex", "uint", doc = "The JobModifyIndex of its version of the job." },
+  { "JobCreateIndex", "uint" },
+  { "Holding", "bool", doc = "Its resources count against its node." },
+  { "EndTime", "int", doc = "When its tasks had all ended." },
+})
+
+schema.record("StoredAllocation", {
+  { embed = "Allocation" },
+  { embed = "AllocBookkeeping" },
+  { "Granted", "?AllocatedResources", doc = "Under this name, a list leaves it out at no cost." },
+})
+
+--- The part of an allocation that decisions are made from.
+local BRIEF = { { embed = "AllocBookkeeping" } }
+for name in
+  ([[ID Namespace EvalID Name NodeID JobID TaskGroup DesiredStatus DesiredTransition ClientStatus
+  NextAllocation DeploymentID DeploymentStatus RescheduleTracker FollowupEvalID CreateIndex ModifyIndex
+  AllocModifyIndex ModifyTime]]):gmatch("%S+")
+do
+  BRIEF[#BRIEF + 1] = schema.get("Allocation").by_name[name]
+end
+schema.record("AllocBrief", BRIEF)
+
+local Stored, Brief = schema.type("StoredAllocation"), schema.type("AllocBrief")
+
+local ENDED = { complete = true, failed = true, lost = true }
+
+---@param alloc table
+---@return boolean
+function allocs.has_ended(alloc)
+  return ENDED[alloc.ClientStatus] or false
+end
+
+---@param alloc table
+---@return boolean
+function allocs.is_live(alloc)
+  return alloc.DesiredStatus == "run" and not ENDED[alloc.ClientStatus]
+end
+
+--- The brief of a stored allocation. It keeps the whole in `packed`.
+---@param packed string
+---@return table
+function allocs.brief(packed)
+  local alloc = assert(Brief:unpack(packed))
+  alloc.packed = packed
+  return alloc
+end
+
+---@param db server.Db
+---@param id string
+---@return table? brief
+function allocs.get(db, id)
+  local packed = allocs.rows:get(db, id)
+  return packed and allocs.brief(packed)
+end
+
+---@param db server.Db
+---@param namespace string
+---@param job string
+---@return table[] briefs
+function allocs.of_job(db, namespace, job)
+  local found = allocs.rows:of_job(db, namespace, job) --[[@as any[] ]]
+  for position, packed in ipairs(found) do
+    found[position] = allocs.brief(packed)
+  end
+  return found
+end
+
+--- What a node must know to keep up: the AllocModifyIndex of each of its allocations.
+---@param db server.Db
+---@param node string
+---@return table<string, integer> indexes, integer last_change
+function allocs.indexes_of_node(db, node)
+  local prefix = keys.node_allocs(node)
+  local found, values = db:scan(prefix)
+  local indexes, last = {}, 1
+  for position, key in ipairs(found) do
+    local index = tonumber(values[position], 16)
+    last = math.max(last, index)
+    if key ~= prefix then
+      indexes[key:sub(#prefix + 1, -2)] = index
+    end
+  end
+  return indexes, last
+end
+
+---@param db server.Db
+---@param node string
+---@return table[] briefs
+function allocs.of_node(db, node)
+  local found = {}
+  for id in tables.sorted((allocs.indexes_of_node(db, node))) do
+    found[#found + 1] = allocs.get(db, id)
+  end
+  return found
+end
+
+---@param packed string
+---@return table AllocatedResources
+function allocs.granted(packed)
+  return assert(schema.type("AllocatedResources"):unpack(assert(codec.field(packed, "Granted"))))
+end
+
+--- Adds an allocation whose resources the placer has claimed. The caller counts it in the summary.
+---@param db server.Db
+---@param template { packed: string, Namespace: string, JobID: string } what the group's copies share
+---@param fields table
+function allocs.insert(db, template, fields)
+  allocs.rows:insert(
+    db,
+    fields.ID,
+    template.Namespace,
+    template.JobID,
+    Stored:pack(codec.raw(template.packed, fields))
+  )
+  db:put(keys.node_allocs(fields.NodeID, fields.ID), keys.number(db.index))
+end
+
+---@param alloc table
+---@return core.PlaceUse
+function allocs.use(alloc)
+  local granted = allocs.granted(alloc.packed)
+  local use = resources.total(granted)
+  use.ports = granted.Shared.Ports
+  return use
+end
+
+--- Changes an allocation, and its brief with it.
+---@param db server.Db
+---@param alloc table a brief
+---@param changes table
+---@param for_node boolean? the node must fetch it again
+function allocs.update(db, alloc, changes, for_node)
+  local was_live, status = allocs.is_live(alloc), alloc.ClientStatus
+  changes.ModifyIndex, changes.ModifyTime = db.index, db.now
+  if for_node then
+    changes.AllocModifyIndex = db.index
+    db:put(keys.node_allocs(alloc.NodeID, alloc.ID), keys.number(db.index))
+  end
+  if alloc.Holding and (ENDED[changes.ClientStatus] or changes.Holding == false) then
+    changes.Holding = false
+    place.release(db.store, alloc.NodeID, allocs.use(alloc))
+    state.evals.unblock(db)
+  end
+  alloc.packed = Stored:pack(codec.raw(alloc.packed, changes))
+  allocs.rows:replace(db, alloc, alloc.packed)
+  for field, value in pairs(changes) do
+    if value == codec.null then
+      alloc[field] = nil
+    else
+      alloc[field] = value
+    end
+  end
+  local live = (allocs.is_live(alloc) and 1 or 0) - (was_live and 1 or 0)
+  if live ~= 0 or status ~= alloc.ClientStatus then
+    summaries.count(db, alloc, status, alloc.ClientStatus, live)
+  end
+end
+
+--- The job to evaluate on an allocation's behalf, even if it has been purged.
+---@param db server.Db
+---@param alloc table
+---@return table
+function allocs.job_of(db, alloc)
+  return state.jobs.head(db, alloc.Namespace, alloc.JobID)
+    or { Namespace = alloc.Namespace, ID = alloc.JobID, Type = alloc.JobType, Priority = 50 }
+end
+
+--- Asks the scheduler to move, reschedule or hurry an allocation.
+---@param db server.Db
+---@param alloc table
+---@param transition table fields of a DesiredTransition
+function allocs.request(db, alloc, transition)
+  local wanted = tables.merge(alloc.DesiredTransition, transition)
+  allocs.update(db, alloc, { DesiredTransition = wanted }, true)
+end
+
+---@param db server.Db
+---@param alloc table one that has ended
+function allocs.remove(db, alloc)
+  allocs.rows:remove(db, alloc)
+  db:delete(keys.node_allocs(alloc.NodeID, alloc.ID))
+  if db:get(keys.nodes(alloc.NodeID)) then
+    db:put(keys.node_allocs(alloc.NodeID), keys.number(db.index))
+  end
+end
+
+--- An allocation as lists show it.
+---@param packed string
+---@param fields { Resources: boolean?, TaskStates: boolean? }?
+---@return any
+function allocs.stub(packed, fields)
+  if not fields or not fields.Resources and fields.TaskStates ~= false then
+    return codec.raw(packed)
+  end
+  return codec.raw(packed, {
+    AllocatedResources = fields.Resources and codec.raw(assert(codec.field(packed, "Granted"))) or nil,
+    TaskStates = fields.TaskStates == false and codec.null or nil,
+  })
+end
+
+--- The allocations of an evaluation or a deployment, as lists show them.
+---@param db server.Db
+---@param owner { ID: string, Namespace: string, JobID: string }
+---@param field string of an allocation, which holds the owner's ID
+---@return any[]
+function allocs.stubs_with(db, owner, field)
+  local id, found = schema.type("string"):pack(owner.ID), {}
+  for _, packed in ipairs(allocs.rows:of_job(db, owner.Namespace, owner.JobID)) do
+    found[#found + 1] = codec.field(packed, field) == id and codec.raw(packed) or nil
+  end
+  return found
+end
+
+--- An allocation with its job and with both forms of its resources.
+---@param db server.Db
+---@param alloc table
+---@return any
+function allocs.whole(db, alloc)
+  local granted = allocs.granted(alloc.packed)
+  local fields = resources.older_form(granted)
+  fields.AllocatedResources = granted
+  fields.Job = codec.raw(assert(state.jobs.version(db, alloc.Namespace, alloc.JobID, alloc.JobIndex)))
+  return codec.raw(alloc.packed, fields)
+end
+
+return allocs

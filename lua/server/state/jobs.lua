@@ -1,0 +1,171 @@
+--- Jobs. Each version is stored once, under its JobModifyIndex, and allocations refer to it. A small
+--- head row holds what lists show and what changes without a new version.
+local codec = require("core.codec")
+local keys = require("server.state.keys")
+local schema = require("schema")
+local state = require("server.state")
+require("schema.job_status")
+
+---@class state.jobs
+local jobs = {}
+
+--- Keys are bounded, and a job's ID is part of several.
+jobs.MOST_ID = 256
+
+schema.record("JobHead", { { embed = "JobListStub" }, { "Version", "uint" } })
+schema.record("GroupOutline", { { "Name", "string" } })
+schema.record("JobOutline", {
+  { "ID", "string" },
+  { "Namespace", "string" },
+  { "Periodic", "any" },
+  { "ParameterizedJob", "any" },
+  { "Dispatched", "bool" },
+  { "TaskGroups", "[]GroupOutline" },
+})
+schema.record("JobVersionOutline", {
+  { "Version", "uint" },
+  { "Stable", "bool" },
+  { "CreateIndex", "uint" },
+  { "JobModifyIndex", "uint" },
+})
+
+local Job, Head = schema.type("Job"), schema.type("JobHead")
+
+---@param db server.Db
+---@param namespace string
+---@param id string
+---@return table? JobHead
+function jobs.head(db, namespace, id)
+  return db:get_as(keys.jobs(namespace, id), "JobHead")
+end
+
+---@param db server.Db
+---@param head table
+function jobs.save_head(db, head)
+  head.ModifyIndex = db.index
+  db:put(keys.jobs(head.Namespace, head.ID), Head:pack(head))
+end
+
+---@param db server.Db
+---@param namespace string
+---@param id string
+---@param job_index integer the version's JobModifyIndex
+---@return string? packed
+function jobs.version(db, namespace, id, job_index)
+  return db:get(keys.job_versions(namespace, id, keys.number(job_index)))
+end
+
+--- The current version, for a reply.
+---@param db server.Db
+---@param head table
+---@return any
+function jobs.raw(db, head)
+  local packed = assert(jobs.version(db, head.Namespace, head.ID, head.JobModifyIndex))
+  return codec.raw(packed, { Status = head.Status, ModifyIndex = head.ModifyIndex })
+end
+
+---@param db server.Db
+---@param head table
+---@return table Job
+function jobs.decode(db, head)
+  return Job:copy(jobs.raw(db, head))
+end
+
+--- The versions that the job's history shows, from new to old. Each outline has its `packed` job.
+---@param db server.Db
+---@param head table
+---@return table[]
+function jobs.history(db, head)
+  local prefix = keys.job_versions(head.Namespace, head.ID)
+  local _, values = db:scan(prefix, nil, db.settings.tracked_versions, true)
+  local history = {}
+  for _, packed in ipairs(values) do
+    local version = assert(schema.type("JobVersionOutline"):unpack(packed))
+    version.packed = packed
+    history[#history + 1] = version.CreateIndex == head.CreateIndex and version or nil
+  end
+  return history
+end
+
+--- Whether the job only stands for the children that it launches.
+---@param head table
+---@return boolean
+function jobs.is_parent(head)
+  return head.Periodic or head.ParameterizedJob
+end
+
+--- Stores a job as its next version.
+---@param db server.Db
+---@param packed string a Job that has been admitted
+---@param submission table?
+---@return table head
+function jobs.store(db, packed, submission)
+  local outline = assert(schema.type("JobOutline"):unpack(packed))
+  local namespace, id = outline.Namespace, outline.ID
+  local old = jobs.head(db, namespace, id)
+  packed = Job:pack(codec.raw(packed, {
+    Version = old and old.Version + 1 or 0,
+    Stable = false,
+    Status = old and old.Status or "pending",
+    SubmitTime = db.now,
+    CreateIndex = old and old.CreateIndex or db.index,
+    ModifyIndex = db.index,
+    JobModifyIndex = db.index,
+  }))
+  db:put(keys.job_versions(namespace, id, keys.number(db.index)), packed)
+
+  local head = Head:copy(codec.raw(packed, {
+    Periodic = outline.Periodic ~= nil,
+    ParameterizedJob = outline.ParameterizedJob ~= nil and not outline.Dispatched,
+  }))
+  jobs.save_head(db, head)
+  state.summaries.add_groups(db, head, outline.TaskGroups)
+  if submission then
+    submission.Namespace, submission.JobID = namespace, id
+    submission.Version, submission.JobModifyIndex = head.Version, db.index
+    db:put(
+      keys.submissions(namespace, id, keys.number(db.index)),
+      schema.type("JobSubmission"):pack(submission)
+    )
+  end
+  return head
+end
+
+--- Stores a new version that is an existing one with some changes. It keeps that one's source.
+---@param db server.Db
+---@param head table
+---@param job_index integer
+---@param changes table
+---@return table head
+function jobs.store_from(db, head, job_index, changes)
+  local packed = assert(jobs.version(db, head.Namespace, head.ID, job_index))
+  local source = db:get_as(keys.submissions(head.Namespace, head.ID, keys.number(job_index)), "JobSubmission")
+  changes.VersionTag = codec.null
+  return jobs.store(db, Job:pack(codec.raw(packed, changes)), source)
+end
+
+---@param db server.Db
+---@param head table
+---@param job_index integer
+---@param stable boolean
+function jobs.set_stable(db, head, job_index, stable)
+  local key = keys.job_versions(head.Namespace, head.ID, keys.number(job_index))
+  db:put(key, Job:pack(codec.raw(assert(db:get(key)), { Stable = stable, ModifyIndex = db.index })))
+  if job_index == head.JobModifyIndex then
+    jobs.save_head(db, head)
+  end
+end
+
+--- Forgets a job. Its versions stay until the collector finds that no allocation needs them.
+---@param db server.Db
+---@param head table
+function jobs.purge(db, head)
+  for _, table_of in ipairs({ keys.jobs, keys.summaries, keys.scaling_events }) do
+    db:delete(table_of(head.Namespace, head.ID))
+  end
+  for _, key in ipairs((db:scan(keys.submissions(head.Namespace, head.ID)))) do
+    db:delete(key)
+  end
+end
+
+return jobs

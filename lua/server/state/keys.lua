@@ -1,0 +1,66 @@
+--- The tables of the store. Each is a function from the parts of a key to the key, or from its
+--- first parts to a prefix. This is a stored format: a number, once used, keeps its meaning.
+
+---@param part string
+---@return string
+local function ended(part)
+  -- No stored name has a NUL, so one that is asked for must not act as a separator.
+  return (part:find("\0", 1, true) and part:gsub("\0", "\1") or part) .. "\0"
+end
+
+---@param id integer
+---@return fun(a: string?, b: string?, c: string?): string
+local function stored(id)
+  local byte = string.char(id)
+  return function(a, b, c)
+    if c then
+      return byte .. ended(a) .. ended(b) .. ended(c)
+    end
+    return b and byte .. ended(a) .. ended(b) or a and byte .. ended(a) or byte
+  end
+end
+
+--- An "age" is a record's CreateIndex and ID, so that keys sort from old to new.
+---@class state.keys
+local keys = {
+  cluster = stored(1), -- name: settings, and rows that only serve to be watched
+  namespaces = stored(2), -- name: Namespace
+  node_pools = stored(3), -- name: NodePool
+  nodes = stored(4), -- ID: StoredNode
+  node_secrets = stored(5), -- secret: node ID
+  PLACE = 6, -- and 7: the placer's node profiles and usage
+  jobs = stored(8), -- namespace, ID: JobHead
+  job_versions = stored(9), -- namespace, ID, JobModifyIndex: Job
+  submissions = stored(10), -- namespace, ID, JobModifyIndex: JobSubmission
+  summaries = stored(11), -- namespace, ID: StoredSummary
+  scaling_events = stored(12), -- namespace, ID: events by group
+  evals = stored(13), -- age: StoredEvaluation
+  eval_ages = stored(14), -- ID: age
+  job_evals = stored(15), -- namespace, job, age
+  open_evals = stored(16), -- namespace, job, ID: those that are pending or blocked
+  eval_queue = stored(17), -- index when queued, ID: EvalTicket
+  blocked_evals = stored(18), -- namespace, job: EvalTicket
+  allocs = stored(19), -- age: StoredAllocation
+  alloc_ages = stored(20), -- ID: age
+  job_allocs = stored(21), -- namespace, job, age
+  node_allocs = stored(22), -- node, ID: AllocModifyIndex; node alone: the last removal
+  deployments = stored(23), -- age: Deployment
+  deployment_ages = stored(24), -- ID: age
+  job_deployments = stored(25), -- namespace, job, age
+  timers = stored(26), -- time, kind, ID
+}
+
+--- A number as a key part that sorts.
+---@param number integer
+---@return string
+function keys.number(number)
+  return ("%016x"):format(number)
+end
+
+---@param key string
+---@return string
+function keys.last_part(key)
+  return key:match("\0([^\0]*)\0$") or key:sub(2, -2)
+end
+
+return keys

@@ -1,0 +1,203 @@
+--- Nodes. Each change is passed on to the placer.
+local keys = require("server.state.keys")
+local place = require("core.place")
+local ranges = require("util.ranges")
+local schema = require("schema")
+local state = require("server.state")
+local tables = require("util.tables")
+require("schema.node")
+
+---@class state.nodes
+local nodes = {}
+
+local MOST_EVENTS = 10
+
+schema.record("StoredNode", {
+  { embed = "Node" },
+  { "Address", "string", doc = "For lists, as is Version." },
+  { "Version", "string" },
+})
+
+schema.record("NodeBrief", {
+  { "ID", "string" },
+  { "Name", "string" },
+  { "Status", "string" },
+  { "Drain", "bool" },
+  { "SchedulingEligibility", "string" },
+  { "StatusUpdatedAt", "int" },
+  { "ModifyIndex", "uint" },
+})
+
+---@param db server.Db
+---@param id string
+---@return table? StoredNode
+function nodes.get(db, id)
+  return db:get_as(keys.nodes(id), "StoredNode")
+end
+
+---@param db server.Db
+---@param id string
+---@return table? NodeBrief
+function nodes.brief(db, id)
+  return db:get_as(keys.nodes(id), "NodeBrief")
+end
+
+---@param db server.Db
+---@param secret string
+---@return string? id
+function nodes.with_secret(db, secret)
+  return secret ~= "" and db:get(keys.node_secrets(secret)) or nil
+end
+
+---@param resources table
+---@return integer MHz
+local function compute_of(resources)
+  local topology = resources.Processors.Topology
+  if not topology or not topology.Cores then
+    return resources.Cpu.CpuShares
+  elseif topology.OverrideTotalCompute > 0 then
+    return topology.OverrideTotalCompute
+  end
+  local total = 0
+  for _, core in ipairs(topology.Cores) do
+    local speed = core.MaxSpeed > 0 and core.MaxSpeed
+      or core.BaseSpeed > 0 and core.BaseSpeed
+      or core.GuessSpeed
+    total = total + (core.Disable and 0 or speed)
+  end
+  return total
+end
+
+---@param resources table
+---@param reserved_ports string
+---@return core.PlaceAddress[]
+local function addresses_of(resources, reserved_ports)
+  local addresses = {}
+  local function add(network, ip, own)
+    local ports = {}
+    for _, range in ipairs(ranges.parse(own ~= "" and own or reserved_ports) or {}) do
+      tables.extend(ports, ranges.expand({ { range[1], math.min(range[2], 65535) } }))
+    end
+    addresses[#addresses + 1] = { network = network, ip = ip, reserved_ports = ports }
+  end
+  for _, network in ipairs(resources.NodeNetworks or {}) do
+    for _, address in ipairs(network.Addresses or {}) do
+      add(address.Alias, address.Address, address.ReservedPorts)
+    end
+  end
+  local host = not addresses[1] and tables.find(resources.Networks, "Mode", "host")
+  if host then
+    add("default", host.IP, "")
+  end
+  return addresses
+end
+
+---@param node table
+---@return core.PlaceNode
+local function profile_of(node)
+  local resources = node.NodeResources or schema.type("NodeResources"):copy({})
+  local reserved = node.ReservedResources or schema.type("NodeReservedResources"):copy({})
+  local properties, drivers = { ["${node.unique.name}"] = node.Name }, {}
+  for name, value in pairs(node.Attributes or {}) do
+    properties["${attr." .. name .. "}"] = value
+  end
+  for name, value in pairs(node.Meta or {}) do
+    properties["${meta." .. name .. "}"] = value
+  end
+  for name, driver in tables.sorted(node.Drivers) do
+    drivers[#drivers + 1] = driver.Detected and driver.Healthy and name or nil
+  end
+  return {
+    ready = node.Status == "ready" and node.SchedulingEligibility == "eligible" and not node.Drain,
+    datacenter = node.Datacenter,
+    pool = node.NodePool,
+    class = node.NodeClass,
+    properties = properties,
+    drivers = drivers,
+    cpu = math.max(0, compute_of(resources) - reserved.Cpu.CpuShares),
+    memory = math.max(0, resources.Memory.MemoryMB - reserved.Memory.MemoryMB),
+    disk = math.max(0, resources.Disk.DiskMB - reserved.Disk.DiskMB),
+    max_allocs = node.NodeMaxAllocs,
+    min_port = resources.MinDynamicPort,
+    max_port = resources.MaxDynamicPort,
+    addresses = addresses_of(resources, reserved.Networks.ReservedHostPorts),
+  }
+end
+
+---@param db server.Db
+---@param node table
+function nodes.save(db, node)
+  node.ModifyIndex = db.index
+  node.Address = node.HTTPAddr:match("^%[?(.-)%]?:%d+$") or ""
+  node.Version = node.Attributes and node.Attributes["nomad.version"]
+  db:put(keys.nodes(node.ID), schema.type("StoredNode"):pack(node))
+  local profile = profile_of(node)
+  place.set_node(db.store, node.ID, profile)
+  if profile.ready then
+    state.evals.unblock(db)
+  end
+end
+
+--- Adds to a node's events; the caller saves the node.
+---@param db server.Db
+---@param node table
+---@param event string|table a NodeEvent, or the message of one from the servers
+function nodes.note(db, node, event)
+  event = type(event) == "table" and event or { Message = event, Subsystem = "Cluster", Timestamp = db.now }
+  event.CreateIndex = db.index
+  node.Events = tables.extend(node.Events or {}, { event })
+  if #node.Events > MOST_EVENTS then
+    table.remove(node.Events, 1)
+  end
+end
+
+--- Evaluates each job that has an allocation on the node that has not ended.
+---@param db server.Db
+---@param id string
+---@return string[] eval_ids
+function nodes.evaluate(db, id)
+  local ids, seen = {}, {}
+  for _, alloc in ipairs(state.allocs.of_node(db, id)) do
+    local job = keys.jobs(alloc.Namespace, alloc.JobID)
+    if not seen[job] and not state.allocs.has_ended(alloc) then
+      seen[job] = true
+      local fields = { NodeID = id, NodeModifyIndex = db.index }
+      ids[#ids + 1] = state.evals.create(db, state.allocs.job_of(db, alloc), "node-update", fields)
+    end
+  end
+  return ids
+end
+
+---@param db server.Db
+---@param node table
+---@param status string
+---@return string[] eval_ids
+function nodes.set_status(db, node, status)
+  if status == "down" then
+    node.LastMissedHeartbeatIndex = db.index
+    nodes.note(db, node, "Node heartbeat missed")
+  elseif node.Status == "down" then
+    nodes.note(db, node, "Node reregistered by heartbeat")
+  end
+  node.Status, node.StatusUpdatedAt = status, db.now // 1000000000
+  nodes.save(db, node)
+  return status == "down" and nodes.evaluate(db, node.ID) or {}
+end
+
+---@param db server.Db
+---@param node table
+---@return string[] eval_ids
+function nodes.remove(db, node)
+  for _, alloc in ipairs(state.allocs.of_node(db, node.ID)) do
+    if alloc.Holding then
+      state.allocs.update(db, alloc, { Holding = false })
+    end
+  end
+  place.remove_node(db.store, node.ID)
+  db:delete(keys.nodes(node.ID))
+  db:delete(keys.node_secrets(node.SecretID))
+  db:delete(keys.node_allocs(node.ID))
+  return nodes.evaluate(db, node.ID)
+end
+
+return nodes

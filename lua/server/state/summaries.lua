@@ -1,0 +1,106 @@
+--- Each job's count of allocations by status, and the job's own status, which follows from it.
+local jobs = require("server.state.jobs")
+local keys = require("server.state.keys")
+local schema = require("schema")
+
+---@class state.summaries
+local summaries = {}
+
+schema.record("StoredSummary", {
+  { embed = "JobSummary" },
+  { "Live", "int", doc = "Allocations that are meant to run and have not ended." },
+})
+
+local Summary = schema.type("StoredSummary")
+
+local COUNTERS = {
+  pending = "Starting",
+  running = "Running",
+  unknown = "Unknown",
+  complete = "Complete",
+  failed = "Failed",
+  lost = "Lost",
+}
+local PASSING = { pending = true, running = true, unknown = true }
+
+---@param db server.Db
+---@param head table
+---@param summary table
+---@return string
+local function status_of(db, head, summary)
+  if jobs.is_parent(head) or head.Type == "system" then
+    return head.Stop and "dead" or "running"
+  elseif summary.Live > 0 then
+    return "running"
+  end
+  return not head.Stop and db:has_any(keys.open_evals(head.Namespace, head.ID)) and "pending" or "dead"
+end
+
+---@param db server.Db
+---@param summary table
+local function save(db, summary)
+  local head = jobs.head(db, summary.Namespace, summary.JobID)
+  if not head then
+    return
+  end
+  local key = keys.summaries(summary.Namespace, summary.JobID)
+  if Summary:pack(summary) ~= db:get(key) then
+    summary.ModifyIndex = db.index
+    db:put(key, Summary:pack(summary))
+  end
+  local status = status_of(db, head, summary)
+  if status ~= head.Status then
+    head.Status = status
+    jobs.save_head(db, head)
+  end
+end
+
+--- The summary to change; nil if the job is gone. The job's status is brought up to date with it.
+---@param db server.Db
+---@param namespace string
+---@param id string
+---@param fresh table? what to start from if there is none
+---@return table?
+function summaries.edit(db, namespace, id, fresh)
+  local key = keys.summaries(namespace, id)
+  return db.edits[key]
+    or db:edit(key, function()
+      return db:get_as(key, "StoredSummary") or fresh
+    end, save)
+end
+
+---@param db server.Db
+---@param head table
+---@param groups { Name: string }[]?
+function summaries.add_groups(db, head, groups)
+  local fresh =
+    { JobID = head.ID, Namespace = head.Namespace, CreateIndex = db.index, Live = 0, Summary = {} }
+  local summary = assert(summaries.edit(db, head.Namespace, head.ID, fresh))
+  for _, group in ipairs(groups or {}) do
+    summary.Summary[group.Name] = summary.Summary[group.Name] or schema.type("TaskGroupSummary"):copy({})
+  end
+end
+
+--- Counts allocations that have changed status.
+---@param db server.Db
+---@param alloc table which says whose they are
+---@param from string? their ClientStatus before; nil if they are new
+---@param to string
+---@param live integer the change in the number of live ones
+---@param count integer?
+function summaries.count(db, alloc, from, to, live, count)
+  local summary = summaries.edit(db, alloc.Namespace, alloc.JobID)
+  if not summary or summary.CreateIndex ~= alloc.JobCreateIndex then
+    return -- they belong to a job of the same name that was purged
+  end
+  summary.Live = summary.Live + live
+  local group = summary.Summary[alloc.TaskGroup]
+  if from ~= to then
+    group[COUNTERS[to]] = group[COUNTERS[to]] + (count or 1)
+    if PASSING[from] then
+      group[COUNTERS[from]] = group[COUNTERS[from]] - (count or 1)
+    end
+  end
+end
+
+return summaries

@@ -1,0 +1,46 @@
+--- Things to do at a time. They are stored, so a new leader neither forgets nor repeats one.
+local keys = require("server.state.keys")
+local state = require("server.state")
+
+---@class state.timers
+local timers = {}
+
+local MOST_AT_ONCE = 200
+
+--- Each kind names the part of the state whose `on_timer(db, id)` is called. That checks whether
+--- anything is still due, so a timer never needs cancelling.
+---@param db server.Db
+---@param at integer
+---@param kind "evals"|"deployments"
+---@param id string
+function timers.set(db, at, kind, id)
+  db:put(keys.timers(keys.number(at), kind, id), "")
+end
+
+---@param key string
+---@return integer at, string kind, string id
+local function parse(key)
+  local at, kind, id = key:match("^.(%x+)\0(%l+)\0(.*)\0$")
+  return tonumber(at, 16), kind, id
+end
+
+---@param db server.Db
+---@return integer? at
+function timers.next(db)
+  local key = db:scan(keys.timers(), nil, 1)[1]
+  return key and (parse(key))
+end
+
+---@param db server.Db
+function timers.fire(db)
+  for _, key in ipairs((db:scan(keys.timers(), nil, MOST_AT_ONCE))) do
+    local at, kind, id = parse(key)
+    if at > db.now then
+      return
+    end
+    db:delete(key)
+    state[kind].on_timer(db, id)
+  end
+end
+
+return timers
