@@ -29,8 +29,8 @@ function link.new(configured, service)
   local addresses = {}
   for _, text in ipairs(configured) do
     local host, port = net.split(text, DEFAULT_PORT)
-    if not host then
-      return nil, "client.servers: " .. port
+    if not host or text:find("=", 1, true) then
+      return nil, ("the server %q is not a host, or a host and port"):format(text)
     end
     addresses[#addresses + 1] = net.join(host, port --[[@as integer]])
   end

@@ -62,6 +62,8 @@ end
 function Presence:register()
   local client = self.client
   local token = self.token or client.settings.client.IntroToken or ""
+  -- With no allocations to account for, the node can take new ones from this moment.
+  client.node.Status = next(client.allocs) and "initializing" or "ready"
   local reply, problem = self:send("Node.Register", { Node = client.node, AuthToken = token })
   if reply then
     self.registered = true

@@ -12,12 +12,13 @@ local HONOURED = [[
   leave_on_interrupt leave_on_terminate disable_update_check disable_anonymous_signature
   http_api_response_headers plugin
 
-  client.enabled client.servers client.server_join client.state_dir client.alloc_dir client.node_class
+  client.enabled client.servers client.server_join.retry_join client.state_dir client.alloc_dir client.node_class
   client.node_pool client.meta client.options client.cpu_total_compute client.cpu_disable_dmidecode
   client.memory_total_mb client.disk_total_mb client.reserved client.network_interface client.network_speed
   client.preferred_address_family client.min_dynamic_port client.max_dynamic_port client.host_network
   client.max_kill_timeout client.no_host_uuid client.disable_remote_exec client.gc_interval
   client.gc_disk_usage_threshold client.gc_inode_usage_threshold client.gc_max_allocs
+  client.gc_parallel_destroys client.node_max_allocs client.reservable_cores
 
   server.enabled server.data_dir server.num_schedulers server.heartbeat_grace server.min_heartbeat_ttl
   server.failover_heartbeat_ttl server.max_heartbeats_per_second
@@ -29,10 +30,12 @@ local WITHOUT_EFFECT = {
   ["drover has no web interface"] = "ui",
   ["drover sends no reports and needs no licence"] = "reporting server.license_path",
   ["it is for Windows"] = "eventlog client.client_min_port client.client_max_port",
+  ["a client tries its servers every few seconds, for ever"] = [[
+    client.server_join.retry_interval client.server_join.retry_max]],
   ["it is obsolete"] = "client.disk_free_mb server.protocol_version",
   ["drover loads no external plugins"] = "plugin_dir client.common_plugin_dir client.host_volume_plugin_dir",
   ["it tunes a part of Nomad that drover does not have"] = [[
-    enable_debug log_include_location rpc client.gc_parallel_destroys client.fingerprint server.raft_protocol
+    enable_debug log_include_location rpc client.fingerprint server.raft_protocol
     server.raft_boltdb server.raft_snapshot_threshold server.raft_snapshot_interval server.raft_trailing_logs
     server.plan_rejection_tracker server.deploy_query_rate_limit server.start_timeout]],
   ["it concerns a cluster of several servers"] = [[

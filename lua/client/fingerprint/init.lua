@@ -131,7 +131,6 @@ function fingerprint.node(settings, identity)
     NodePool = client.NodePool ~= "" and client.NodePool or "default",
     NodeMaxAllocs = client.NodeMaxAllocs,
     HTTPAddr = config.AdvertiseAddrs.HTTP,
-    Status = "initializing",
     Attributes = {},
     Meta = tables.merge(client.Meta),
     NodeResources = { MinDynamicPort = client.MinDynamicPort, MaxDynamicPort = client.MaxDynamicPort },

@@ -1,6 +1,5 @@
 --- The addresses on which allocations get their ports.
 local files = require("util.files")
-local ip = require("util.ip")
 local sys = require("core.sys")
 local tables = require("util.tables")
 
@@ -56,6 +55,15 @@ local function read_fact(name, fact)
   return (files.read(("/sys/class/net/%s/%s"):format(name, fact)) or ""):match("%S*")
 end
 
+---@param cidr string
+---@param address string
+---@return boolean
+local function contains(cidr, address)
+  local ip = require("util.ip")
+  local network, parsed = ip.parse_network(cidr), ip.parse(address)
+  return network ~= nil and parsed ~= nil and ip.contains(network, parsed)
+end
+
 --- The names under which jobs can ask for an address.
 ---@param entry core.Interface
 ---@param is_default boolean
@@ -69,7 +77,7 @@ local function aliases_of(entry, is_default, host_networks)
   end
   for _, network in ipairs(host_networks or {}) do
     local on_interface = network.Interface == "" or network.Interface == entry.name
-    if on_interface and (network.CIDR == "" or ip.contains(network.CIDR, entry.address)) then
+    if on_interface and (network.CIDR == "" or contains(network.CIDR, entry.address)) then
       add(network.Name, network.ReservedPorts)
     end
   end
