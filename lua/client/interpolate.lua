@@ -45,7 +45,8 @@ local function evaluate(text, flat)
     )
   end)
   if not ok then
-    return nil, result.message
+    local unknown = result.message:find("^Variables not allowed") and (result.hint or ""):match('".*"')
+    return nil, unknown and ("There is no variable named %s."):format(unknown) or result.message
   end
   return result
 end
