@@ -12,7 +12,7 @@ typedef int32_t ints __attribute__((vector_size(4 * LANES), aligned(4), may_alia
 #define ALL(value) ((floats){0} + (value))
 
 /* How much of the fit is for evening out a node's CPU and memory. The rest is for filling it. */
-#define EVENING 0.5F
+#define EVENING 0.85F
 
 TARGET static inline floats choose(ints condition, floats yes, floats no) {
     return (floats)((condition & (ints)yes) | (~condition & (ints)no));

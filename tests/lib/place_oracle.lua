@@ -150,7 +150,7 @@ local function fit(node, ask)
   local fullness = (cpu + more_cpu + memory + more_memory) / 2
   local evening = (math.abs(cpu - memory) - math.abs(cpu + more_cpu - memory - more_memory))
     / (more_cpu + more_memory)
-  return ask.algorithm == "spread" and 1 - fullness or 0.5 * (1 + evening) / 2 + 0.5 * fullness
+  return ask.algorithm == "spread" and 1 - fullness or 0.85 * (1 + evening) / 2 + 0.15 * fullness
 end
 
 local function share(item, list)
