@@ -52,6 +52,7 @@ end
 local function run(name, command, words)
   local options, args = flags.parse(command, words)
   local cli = session.new(name, options or {})
+  cli.failure_status = command.failure_status or cli.failure_status
   return cli:protect(function()
     if not options then
       cli:misuse("%s", args)

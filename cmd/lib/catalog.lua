@@ -7,6 +7,7 @@ local catalog = {}
 ---@field help string?
 ---@field flags (cmd.Flag|string)[]?
 ---@field offline boolean? it talks to no agent
+---@field failure_status integer? its exit status after an error, if that is not 1
 ---@field run fun(options: table, args: string[], cli: cmd.Session): integer?
 
 catalog.groups = {

@@ -1,6 +1,5 @@
 --- Output for programs: `-json` and `-t`.
 local duration = require("util.duration")
-local format = require("cmd.lib.format")
 local json = require("json")
 local schema = require("schema")
 
@@ -94,9 +93,7 @@ function data.print(cli, type_name, value, template)
   elseif not template then
     return cli:write(data.json(data.plain(type_name, value)) .. "\n")
   end
-  -- A program that reads the result needs the exact bytes.
-  local text = render(cli, template, data.plain(type_name, value, true))
-  cli:write((require("core.sys").isatty(1) and format.printable(text) or text) .. "\n")
+  cli:write_text(render(cli, template, data.plain(type_name, value, true)) .. "\n")
 end
 
 return data

@@ -103,17 +103,25 @@ local function key_of(flag)
 end
 
 ---@param command cmd.Command
----@return table<string, cmd.Flag> known
----@return table options with the defaults
-local function prepare(command)
-  local known, options = {}, {}
-  for _, flag in ipairs(command.offline and {} or flags.general) do
-    known[flag[1]] = flag
-  end
+---@return table options as they are when no flag is given
+function flags.defaults(command)
+  local options = {}
   for _, flag in ipairs(flags.of(command)) do
-    known[flag[1]], options[key_of(flag)] = flag, flag[2] == "list" and {} or flag.default
+    options[key_of(flag)] = flag[2] == "list" and {} or flag.default
   end
-  return known, options
+  return options
+end
+
+---@param command cmd.Command
+---@return table<string, cmd.Flag>
+local function by_name(command)
+  local known = {}
+  for _, list in ipairs({ command.offline and {} or flags.general, flags.of(command) }) do
+    for _, flag in ipairs(list) do
+      known[flag[1]] = flag
+    end
+  end
+  return known
 end
 
 ---@param options table
@@ -160,7 +168,7 @@ end
 ---@return table? options `help` is set if help was asked for
 ---@return string[]|string args or the problem
 function flags.parse(command, words)
-  local known, options = prepare(command)
+  local known, options = by_name(command), flags.defaults(command)
   local at = 1
   while words[at] and words[at]:find("^%-.") do
     local word = words[at]

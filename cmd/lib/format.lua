@@ -92,6 +92,29 @@ function format.columns(rows, empty)
   return align(rows, "  ", empty or "<none>")
 end
 
+--- A table with a row for each item. A column is `{ heading, field }`, or `{ heading, function(item) }`;
+--- one that is `false` is left out.
+---@param items table[]
+---@param columns ({ [1]: string, [2]: string|fun(item: any): any }|false)[]
+---@return string
+function format.table(items, columns)
+  local rows = {}
+  for line = 1, #items + 1 do
+    local row, item = {}, items[line - 1]
+    for _, column in ipairs(columns) do
+      if column and not item then
+        row[#row + 1] = column[1]
+      elseif column then
+        local source = column[2]
+        row[#row + 1] =
+          tostring(type(source) == "string" and item[source] or type(source) ~= "string" and source(item))
+      end
+    end
+    rows[line] = row
+  end
+  return format.columns(rows)
+end
+
 --- Lines of `key = value`.
 ---@param rows { [1]: string, [2]: any }[]
 ---@return string

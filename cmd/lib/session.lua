@@ -13,23 +13,33 @@ local session = {}
 local Session = {}
 
 local Exit = {}
-local BROKEN_PIPE = 141
+local EPIPE, BROKEN_PIPE = 32, 141
 local SHORT_ID = 8
 
 ---@param name string without DROVER_ or NOMAD_
 ---@return string?
-function session.variable(name)
+local function variable(name)
   local value = os.getenv("DROVER_" .. name) or os.getenv("NOMAD_" .. name)
   return value ~= "" and value or nil
 end
 
+---@param self cmd.Session
+---@return table
+local function connect(self)
+  local options = self.options
+  local settings = {
+    address = options.address,
+    region = options.region,
+    namespace = options.namespace,
+    token = options.token,
+  }
+  self.client = self:must("Error initializing client", require("sdk").connect(settings))
+  return self.client
+end
+
 local metatable = {
   __index = function(self, key)
-    if key == "client" then
-      self:connect()
-      return self.client
-    end
-    return Session[key]
+    return key == "client" and connect(self) or Session[key]
   end,
 }
 
@@ -40,36 +50,13 @@ function session.new(name, options)
   return setmetatable({ name = name, options = options, failure_status = 1 }, metatable)
 end
 
---- Makes `client` anew, for an object that lives in another namespace or region.
----@param scope { namespace: string?, region: string? }?
-function Session:connect(scope)
-  local options = self.options
-  options.namespace = scope and scope.namespace or options.namespace
-  options.region = scope and scope.region or options.region
-  self.client = self:must(
-    "Error initializing client",
-    require("sdk").connect({
-      address = options.address,
-      region = options.region,
-      namespace = options.namespace,
-      token = options.token,
-    })
-  )
-end
-
---- The namespace that the user chose, if any.
----@return string?
-function Session:namespace()
-  return self.options.namespace ~= "" and self.options.namespace or session.variable("NAMESPACE")
-end
-
 ---@param fd integer
 ---@return boolean
 function Session:is_colored(fd)
-  if self.options.no_color or session.variable("CLI_NO_COLOR") or (os.getenv("NO_COLOR") or "") ~= "" then
+  if self.options.no_color or variable("CLI_NO_COLOR") or (os.getenv("NO_COLOR") or "") ~= "" then
     return false
   end
-  return self.options.force_color or session.variable("CLI_FORCE_COLOR") ~= nil or sys.isatty(fd)
+  return self.options.force_color or variable("CLI_FORCE_COLOR") ~= nil or sys.isatty(fd)
 end
 
 --- Ends the command at once.
@@ -85,11 +72,17 @@ function Session:write(bytes)
   if ok then
     ok, problem, code = io.stdout:flush()
   end
-  if code == 32 then
+  if code == EPIPE then
     self:exit(BROKEN_PIPE)
   elseif not ok then
     self:fail("Error writing output: %s", problem)
   end
+end
+
+--- Prints a user's text: exactly, for a program that reads it, but made harmless for a terminal.
+---@param text string
+function Session:write_text(text)
+  self:write(sys.isatty(1) and format.printable(text) or text)
 end
 
 ---@param text string
@@ -172,6 +165,19 @@ end
 ---@return string
 function Session:id(id)
   return self.options.verbose and id or id:sub(1, SHORT_ID)
+end
+
+--- A column of IDs, for `format.table`.
+---@param heading string
+---@param field string
+---@return table
+function Session:id_column(heading, field)
+  return {
+    heading,
+    function(item)
+      return self:id(item[field])
+    end,
+  }
 end
 
 --- A moment: how long ago it was or, with `-verbose`, exactly when.

@@ -47,4 +47,18 @@ function admission.warning_text(warnings)
   return warnings[1] and ("%s:\n\n* %s"):format(heading, table.concat(warnings, "\n* ")) or ""
 end
 
+--- What `job validate` says of a job.
+---@param candidate table a Job, which is changed in place
+---@param settings jobspec.Settings?
+---@return { DriverConfigValidated: boolean, ValidationErrors: string[]?, Error: string, Warnings: string }
+function admission.verdict(candidate, settings)
+  local job, remarks, warnings = admission.run(candidate, settings)
+  return {
+    DriverConfigValidated = true,
+    ValidationErrors = not job and remarks or nil,
+    Error = admission.error_text(job and {} or remarks),
+    Warnings = admission.warning_text(warnings or remarks),
+  }
+end
+
 return admission

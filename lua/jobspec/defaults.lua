@@ -48,7 +48,6 @@ function prepare.TaskGroup(group, scope)
     group.Count = group.Count or scaling.Min or 1
     scaling.Min = scaling.Min or group.Count
     scaling.Enabled = scaling.Enabled ~= false
-    scaling.Type = (scaling.Type or "") == "" and "horizontal" or scaling.Type
   end
   group.EphemeralDisk = group.EphemeralDisk or {}
   group.RestartPolicy = group.RestartPolicy or {}
@@ -67,9 +66,18 @@ end
 
 function prepare.Task(task, scope)
   scope.task = task
+  task.KillTimeout = task.KillTimeout ~= 0 and task.KillTimeout or nil
   task.Resources = task.Resources or {}
   task.LogConfig = task.LogConfig or {}
   task.RestartPolicy = inherit(task.RestartPolicy, scope.group.RestartPolicy)
+end
+
+function prepare.DisconnectStrategy(disconnect)
+  disconnect.Reconcile = disconnect.Reconcile ~= "" and disconnect.Reconcile or nil
+end
+
+function prepare.ScalingPolicy(policy)
+  policy.Type = (policy.Type or "") == "" and "horizontal" or policy.Type
 end
 
 function prepare.Resources(resources)
@@ -145,6 +153,7 @@ end
 
 function prepare.Multiregion(multiregion)
   multiregion.Strategy = multiregion.Strategy or {}
+  multiregion.Regions = multiregion.Regions or {}
 end
 
 function prepare.MultiregionRegion(region)

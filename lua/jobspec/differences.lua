@@ -116,6 +116,17 @@ local function list_fields(name, old, new)
   return reordered and add_leaves({}, name, old, new) or found
 end
 
+--- A list that only gains items counts as added, and one that only loses them as deleted.
+---@param items table[] FieldDiff
+---@return string
+local function common_type(items)
+  local kind = "None"
+  for _, item in ipairs(tables.filter(items, is_changed)) do
+    kind = (kind == "None" or kind == item.Type) and item.Type or "Edited"
+  end
+  return kind
+end
+
 local record_diff
 
 ---@param parts { Fields: table[], Objects: table[] }
@@ -130,16 +141,22 @@ local function add_field(parts, field, old, new, contextual)
       local node = (pair[1] or pair[2]) and record_diff(field.record, name, pair[1], pair[2], contextual)
       parts.Objects[#parts.Objects + 1] = node and is_changed(node) and node or nil
     end
+  elseif field.declared.diff_as == "joined" then
+    old, new = table.concat(old or EMPTY, ","), table.concat(new or EMPTY, ",")
+    if old ~= "" or new ~= "" then
+      table.insert(parts.Fields, field_diff(name, old ~= "" and old or nil, new ~= "" and new or nil))
+    end
   elseif field.container == "one" then
     old, new = text(old), text(new)
     if old or new then
       table.insert(parts.Fields, field_diff(name, old ~= "" and old or nil, new ~= "" and new or nil))
     end
-  elseif field.container == "map" and field.scalar == "string" then
+  elseif field.container == "map" and (field.scalar == "string" or field.declared.diff_as == "leaves") then
     add_leaves(parts.Fields, name, old, new)
   else
     local found = field.container == "list" and list_fields(name, old, new) or add_leaves({}, "", old, new)
     local node = object(name, old and next(old), new and next(new), { Fields = found }, contextual)
+    node.Type = field.container == "list" and common_type(found) or node.Type
     local shown = found[1] and (is_changed(node) or field.container == "list")
     parts.Objects[#parts.Objects + 1] = shown and node or nil
   end

@@ -3,6 +3,7 @@
 local fields = require("jobspec.fields")
 local json = require("json")
 local schema = require("schema")
+local tables = require("util.tables")
 
 local effect = { NONE = 0, IN_PLACE = 1, DESTRUCTIVE = 2 }
 
@@ -44,7 +45,7 @@ function effect.pair(field, old, new)
   old, new = old or EMPTY, new or EMPTY
   local pairs_found = {}
   if field.container == "map" then
-    for key in require("util.tables").sorted(require("util.tables").merge(old, new)) do
+    for key in tables.sorted(tables.merge(old, new)) do
       pairs_found[#pairs_found + 1] = { old[key] or false, new[key] or false }
     end
     return pairs_found
@@ -75,6 +76,11 @@ function effect.pair(field, old, new)
     match_by(function(item)
       return item[key]
     end)
+  end
+  for position = 1, schema.get(field.record).renamable and math.min(#old, #new) or 0 do
+    if not (partners[position] or taken[position]) then
+      partners[position], taken[position] = position, true
+    end
   end
   for position, item in ipairs(new) do
     pairs_found[position] = { old[partners[position]] or false, item }

@@ -67,8 +67,8 @@ local function complete_service(service, job, group, task)
     if check.Name == "" then
       check.Name = ('service: "%s" check'):format(service.Name)
     end
-    if check.TaskName == "" then
-      check.TaskName = service.TaskName
+    if task or check.TaskName == "" then
+      check.TaskName = task and task.Name or service.TaskName
     end
     for name, values in pairs(check.Header or NONE) do
       check.Header[name] = values[1] and values or nil
@@ -104,7 +104,9 @@ local function complete_identities(task)
       ServiceName = "",
       TTL = 0,
     }
-  identity.Name, identity.Audience = "default", { "nomadproject.io" }
+  if (identity.Name or "") == "" or identity.Name == "default" then
+    identity.Name, identity.Audience = "default", { "nomadproject.io" }
+  end
   identity.ChangeSignal = identity.ChangeSignal:upper()
   task.Identity = identity
 end

@@ -78,6 +78,6 @@ record("Secret", {
   { "Name", "string", label = true },
   { "Provider", "string", hcl = "provider", doc = "`nomad`, `vault`, or the name of a plugin." },
   { "Path", "string", hcl = "path", doc = "Where the provider keeps it." },
-  { "Config", "map[any]", hcl = "config", doc = "Settings for `nomad` and `vault`." },
+  { "Config", "map[any]", hcl = "config", diff_as = "leaves", doc = "Settings for `nomad` and `vault`." },
   { "Env", "map[string]", hcl = "env", doc = "Environment of a plugin." },
 })

@@ -16,8 +16,10 @@
 ---                 the field that does not say otherwise.
 ---   unordered     putting a list in another order is never destructive
 ---   diff          the name under which a plan shows the field, where that is not its own; false hides it
+---   diff_as       where Nomad's plans show it in an unusual way: a map as "leaves", a list "joined" by commas
 ---
---- A record's `key` names the field by which a plan pairs the elements of an old and a new list.
+--- A record's `key` names the field by which a plan pairs the elements of an old and a new list. If it is
+--- `renamable`, those that are left over are paired by position.
 local schema = require("schema")
 
 local declare = {}
@@ -30,7 +32,7 @@ declare.records = {}
 ---@param declaration table
 function declare.record(name, declaration)
   declare.records[name] = declaration
-  local stored = { doc = declaration.doc, key = declaration.key }
+  local stored = { doc = declaration.doc, key = declaration.key, renamable = declaration.renamable }
   for _, field in ipairs(declaration) do
     if field.only == nil or field.only == "stored" then
       stored[#stored + 1] = field

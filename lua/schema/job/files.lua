@@ -103,7 +103,7 @@ record("Template", {
     doc = "Read the result as `KEY=value` lines into the environment.",
   },
   { "VaultGrace", "duration", hcl = "vault_grace", default = 0, doc = "Obsolete; has no effect." },
-  { "Wait", "?WaitConfig", hcl = "wait" },
+  { "Wait", "?WaitConfig", hcl = "wait", diff = "Template" },
   {
     "ErrMissingKey",
     "bool",

@@ -5,6 +5,7 @@ require("schema.job.launch")
 
 record("JobUILink", {
   doc = "A link on the job's page.",
+  renamable = true,
   { "Label", "string", hcl = "label", doc = "Text of the link." },
   { "Url", "string", hcl = "url", submitted = { json = "URL" }, doc = "Where it leads." },
 })

@@ -76,5 +76,5 @@ record("MultiregionRegion", {
 record("Multiregion", {
   doc = "Runs the job in several regions.",
   { "Strategy", "?MultiregionStrategy", hcl = "strategy" },
-  { "Regions", "[]MultiregionRegion", hcl = "region", diff = "Region" },
+  { "Regions", "[]MultiregionRegion", hcl = "region", keep_empty = true, diff = "Region" },
 })

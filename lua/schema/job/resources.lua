@@ -38,9 +38,23 @@ record("Port", {
 
 record("DNSConfig", {
   doc = "Name resolution for the tasks, in place of the node's.",
-  { "Servers", "[]string", hcl = "servers", keep_empty = true, doc = "Name servers." },
-  { "Searches", "[]string", hcl = "searches", keep_empty = true, doc = "Search domains." },
-  { "Options", "[]string", hcl = "options", keep_empty = true, doc = "Resolver options." },
+  { "Servers", "[]string", hcl = "servers", diff_as = "joined", keep_empty = true, doc = "Name servers." },
+  {
+    "Searches",
+    "[]string",
+    hcl = "searches",
+    diff_as = "joined",
+    keep_empty = true,
+    doc = "Search domains.",
+  },
+  {
+    "Options",
+    "[]string",
+    hcl = "options",
+    diff_as = "joined",
+    keep_empty = true,
+    doc = "Resolver options.",
+  },
 })
 
 record("CNIConfig", {
@@ -49,6 +63,7 @@ record("CNIConfig", {
     "Args",
     "map[string]",
     hcl = "args",
+    diff = "",
     form = "attribute",
     keep_empty = true,
     doc = "Passed as `CNI_ARGS`.",

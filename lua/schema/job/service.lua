@@ -86,6 +86,7 @@ record("ServiceWeights", {
 record("Service", {
   doc = "An entry in a service catalogue, for as long as the task or group runs.",
   key = "Name",
+  renamable = true,
   {
     "Name",
     "string",

@@ -47,7 +47,7 @@ record("VolumeRequest", {
 
 record("VolumeMount", {
   doc = "Where a task sees one of the group's volumes.",
-  key = "Destination",
+  key = "Volume",
   nullable = true,
   { "Volume", "string", hcl = "volume", doc = "Label of the `volume` block." },
   { "Destination", "string", hcl = "destination", doc = "Path inside the task." },

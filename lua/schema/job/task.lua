@@ -13,6 +13,7 @@ record("TaskLifecycleConfig", {
 record("Action", {
   doc = "A named command that an operator can run in the task.",
   key = "Name",
+  renamable = true,
   { "Name", "string", label = true },
   { "Command", "string", hcl = "command", required = true, doc = "Program to run." },
   { "Args", "[]string", hcl = "args", keep_empty = true, doc = "Its arguments." },

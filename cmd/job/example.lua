@@ -1,0 +1,101 @@
+--- `job init`.
+local EXAMPLE = [[
+# A job says what to run. Try this one:
+#
+#   drover job run example.nomad.hcl
+#   drover job status example
+#   drover alloc logs -job example
+#   drover job stop example
+
+# Set a variable with: drover job run -var greeting=Howdy example.nomad.hcl
+variable "greeting" {
+  type    = string
+  default = "Hello"
+}
+
+job "example" {
+  # A service is kept running. A "batch" job runs until it succeeds.
+  type = "service"
+
+  # The tasks of a group run together on one node. Each copy of a group is an allocation.
+  group "greeter" {
+    count = 1
+
+    # Only nodes that meet every constraint are considered.
+    constraint {
+      attribute = "${attr.kernel.name}"
+      value     = "linux"
+    }
+
+    # A free port is chosen on the node. Add `static = 8080` to fix the number.
+    network {
+      port "http" {}
+    }
+
+    # A new version replaces one allocation at a time, and is undone if it does not stay up.
+    update {
+      max_parallel     = 1
+      min_healthy_time = "3s"
+      auto_revert      = true
+    }
+
+    # A task that exits is started again on its node. When the attempts are used up, the
+    # allocation fails and is placed anew.
+    restart {
+      attempts = 2
+      interval = "10m"
+      delay    = "5s"
+    }
+
+    task "greet" {
+      # raw_exec runs a program of the node's, with no isolation. `drover agent -dev` enables it.
+      driver = "raw_exec"
+
+      config {
+        command = "/bin/sh"
+        args    = ["-c", "while true; do echo \"$GREETING from $NOMAD_ADDR_http\"; sleep 5; done"]
+      }
+
+      env {
+        GREETING = var.greeting
+      }
+
+      # What the node sets aside for the task, in MHz and MiB.
+      resources {
+        cpu    = 50
+        memory = 32
+      }
+    }
+  }
+}
+]]
+
+return {
+  summary = "Write an example job file",
+  usage = "[<filename>]",
+  help = "Writes a job file to start from, as example.nomad.hcl unless it is given another name.",
+  offline = true,
+  flags = {
+    { "short", "bool", "Leave out the comments." },
+    { "connect", "bool", "", refused = "this version of drover has no service mesh" },
+    { "template", "string", "", refused = "this version of drover has no variables to keep templates in" },
+    {
+      "list-templates",
+      "bool",
+      "",
+      refused = "this version of drover has no variables to keep templates in",
+    },
+  },
+  ---@param options table
+  ---@param args string[]
+  ---@param cli cmd.Session
+  run = function(options, args, cli)
+    local fs, path = require("core.fs"), args[1] or "example.nomad.hcl"
+    if fs.stat(path, true) then
+      cli:fail("Job '%s' already exists", path)
+    end
+    local text = options.short and ("\n" .. EXAMPLE):gsub("\n *#[^\n]*", ""):gsub("^\n+", "") or EXAMPLE
+    cli:must("Failed to write the file", fs.write(path, text, tonumber("660", 8)))
+    cli:say("Example job file written to %s", path)
+  end,
+}

@@ -1,0 +1,49 @@
+--- Reading and checking jobs without storing them.
+local api = require("api")
+require("schema.job.spec")
+
+api.method("Job.Validate", {
+  doc = "Lists everything that is wrong with a job. The status is 200 even if the job is invalid.",
+  route = "PUT /v1/validate/job",
+  request = { { "Job", "?Job" } },
+  body = { { "Job", "?JobSpec" } },
+  from_http = function(request)
+    request.Job = request.Job and require("jobspec.canonical")(request.Job)
+    return request
+  end,
+  reply = {
+    { "DriverConfigValidated", "bool" },
+    { "ValidationErrors", "[]string" },
+    { "Error", "string", doc = "All the errors as one text." },
+    { "Warnings", "string" },
+  },
+  allow = { namespace = "read-job" },
+  server = function(request, ctx)
+    if not request.Job then
+      return nil, "Job must be specified", 400
+    end
+    return require("jobspec.admission").verdict(request.Job, assert(ctx.server).settings)
+  end,
+})
+
+api.method("Job.Parse", {
+  doc = "Turns a job in HCL into JSON. The job can read no files and no environment.",
+  route = "PUT /v1/jobs/parse",
+  request = {
+    { "JobHCL", "string" },
+    { "Variables", "string", doc = "The text of a file of variables." },
+    { "Canonicalize", "bool", doc = "Fill in the defaults." },
+  },
+  reply = "JobSpec",
+  allow = { namespace = "parse-job" },
+  agent = function(request)
+    if request.JobHCL == "" then
+      return nil, "Job spec is empty", 400
+    end
+    local spec, problem = require("jobspec.apart").parse(request.JobHCL, request.Variables)
+    if not spec then
+      return nil, "Failed to parse job: " .. problem, 400
+    end
+    return request.Canonicalize and require("jobspec.defaults")(spec) or spec
+  end,
+})
