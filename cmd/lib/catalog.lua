@@ -25,6 +25,7 @@ catalog.aliases = {
   ["-v"] = "version",
   ["-version"] = "version",
   ["--version"] = "version",
+  fs = "alloc fs",
   init = "job init",
   inspect = "job inspect",
   logs = "alloc logs",

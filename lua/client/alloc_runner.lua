@@ -274,6 +274,9 @@ function Runner:oversee()
   while true do
     local review_in = self:judge_health()
     if self:is_over() then
+      if self.helpers.prepare then
+        self.helpers.prepare:cancel()
+      end
       return self.client.collector:wake()
     end
     if self.abandoned or (self:is_unwanted() and not self.state.Prepared) then

@@ -33,6 +33,26 @@ local function wait_elsewhere(client, id)
   end
 end
 
+---@param alloc table
+---@return table[] AllocatedPortMappings
+local function ports_of(alloc)
+  return alloc.AllocatedResources and alloc.AllocatedResources.Shared.Ports or {}
+end
+
+--- The servers give away the ports of an allocation that they took for lost, which may still run.
+---@param client client.Client
+---@param alloc table
+---@return client.AllocRunner[]
+local function holders_of_ports(client, alloc)
+  local holders, wanted = {}, ports_of(alloc)
+  for _, other in pairs(wanted[1] and client.allocs or {}) do
+    for _, port in ipairs(other.id ~= alloc.ID and other:is_unwanted() and ports_of(other.alloc) or {}) do
+      holders[#holders + 1] = tables.find(wanted, "Value", port.Value) and other or nil
+    end
+  end
+  return holders
+end
+
 ---@param client client.Client
 ---@param alloc table
 ---@return client.AllocRunner? previous if it ran on this node
@@ -41,6 +61,9 @@ function predecessors.wait(client, alloc)
     if client.allocs[id] then
       client.allocs[id]:wait_until_dead()
     end
+  end
+  for _, holder in ipairs(holders_of_ports(client, alloc)) do
+    holder:wait_until_dead()
   end
   local previous = client.allocs[alloc.PreviousAllocation]
   if previous and previous:is_unwanted() or previous and previous:status() == "failed" then

@@ -117,7 +117,8 @@ schema.record("AllocState", {
   { "Time", "time" },
 })
 
-local allocation = {
+schema.record("Allocation", {
+  omitempty = true,
   doc = "One copy of a task group on one node. Zero fields are left out of its JSON.",
   { "ID", "string" },
   { "Namespace", "string" },
@@ -156,11 +157,7 @@ local allocation = {
   { "AllocModifyIndex", "uint", doc = "Rises only when the client has something to fetch." },
   { "CreateTime", "int", doc = "Nanoseconds since the epoch." },
   { "ModifyTime", "int", doc = "Nanoseconds since the epoch." },
-}
-for _, field in ipairs(allocation) do
-  field.omitempty = true
-end
-schema.record("Allocation", allocation)
+})
 
 schema.record("AllocListStub", {
   doc = "An allocation as lists show it.",

@@ -26,7 +26,7 @@ function view.list(cli, allocs, brief)
     cli:id_column("ID", "ID"),
     verbose and { "Eval ID", "EvalID" },
     cli:id_column("Node ID", "NodeID"),
-    verbose and { "Node Name", "NodeName" },
+    verbose and allocs[1].NodeName ~= nil and { "Node Name", "NodeName" },
     { "Task Group", "TaskGroup" },
     { "Version", "JobVersion" },
     { "Desired", "DesiredStatus" },

@@ -1,0 +1,23 @@
+--- Which node a command is about.
+local resolve = require("cmd.lib.resolve")
+
+local target = {}
+
+target.SELF = { "self", "bool", "The node of the agent that is asked." }
+
+---@param cli cmd.Session
+---@param prefix string?
+---@return string id
+function target.id(cli, prefix)
+  if cli.options.self and prefix then
+    cli:misuse("-self cannot be used with a node ID")
+  elseif prefix then
+    return resolve.node(cli, prefix).ID
+  elseif not cli.options.self then
+    cli:misuse("Node ID must be specified if -self isn't being used")
+  end
+  local agent = cli:must("Error querying agent info", cli.client.Agent.Self())
+  return ((agent.stats or {}).client or {}).node_id or cli:fail("The agent is not running in client mode")
+end
+
+return target

@@ -1,0 +1,123 @@
+--- Simulated nodes. They register and send heartbeats over the node protocol, and run nothing.
+local async = require("async")
+local duration = require("util.duration")
+local measure = require("tests.bench.measure")
+local remote = require("api.remote")
+local rpc = require("net.rpc")
+local sys = require("core.sys")
+local tables = require("util.tables")
+
+local fleet = {}
+
+local CORE_MHZ, DISK_MB, MIN_PORT, MAX_PORT = 2500, 500000, 20000, 32000
+local CALLS_AT_ONCE = 16
+
+--- `shape` has `cores`, `memory_mb` and `meta`.
+local function new_node(number, shape)
+  local ip, cores, ids = ("10.%d.%d.%d"):format(number >> 16, number >> 8 & 255, number & 255), {}, {}
+  for id = 0, shape.cores - 1 do
+    cores[id + 1], ids[id + 1] = { ID = id, Grade = true, BaseSpeed = CORE_MHZ }, id
+  end
+  return {
+    ID = sys.uuid(),
+    SecretID = sys.uuid(),
+    Name = "node-" .. number,
+    Datacenter = "dc1",
+    NodePool = "default",
+    HTTPAddr = ip .. ":4646",
+    Status = "initializing",
+    Attributes = { ["kernel.name"] = "linux", ["nomad.version"] = "1.11.3", ["driver.raw_exec"] = "1" },
+    Meta = shape.meta,
+    Drivers = { raw_exec = { Detected = true, Healthy = true } },
+    NodeResources = {
+      Cpu = { CpuShares = shape.cores * CORE_MHZ, TotalCpuCores = shape.cores, ReservableCpuCores = ids },
+      Processors = { Topology = { Nodes = { 0 }, Cores = cores } },
+      Memory = { MemoryMB = shape.memory_mb },
+      Disk = { DiskMB = DISK_MB },
+      Networks = { { Mode = "host", Device = "eth0", IP = ip, CIDR = ip .. "/32", MBits = 1000 } },
+      NodeNetworks = {
+        {
+          Mode = "host",
+          Device = "eth0",
+          Addresses = { { Family = "ipv4", Alias = "default", Address = ip } },
+        },
+      },
+      MinDynamicPort = MIN_PORT,
+      MaxDynamicPort = MAX_PORT,
+    },
+  }
+end
+
+local Fleet = {}
+Fleet.__index = Fleet
+
+function Fleet:call(method, member, request)
+  request.Region, request.AuthToken = "global", member.token
+  local reply = assert(remote.call(self.session, method, request))
+  member.token = (reply.SignedIdentity or "") ~= "" and reply.SignedIdentity
+    or member.token
+    or member.node.SecretID
+  member.due = sys.steady() + reply.HeartbeatTTL * 3 // 4
+end
+
+function Fleet:beat(member)
+  self:call("Node.UpdateStatus", member, { NodeID = member.node.ID, Status = "ready" })
+end
+
+function Fleet:keep_alive()
+  while true do
+    async.sleep(duration.SECOND)
+    local due = tables.filter(self.members, function(member)
+      return member.due <= sys.steady()
+    end)
+    measure.in_parallel(CALLS_AT_ONCE, #due, function(number)
+      self:beat(due[number])
+    end)
+  end
+end
+
+function Fleet:close()
+  self.heart:cancel()
+  self.session:close()
+end
+Fleet.__close = Fleet.close
+
+--- Checks that each allocation is on one of the nodes, that they fit together, and that no port is
+--- given twice. They must have been listed with their resources.
+function Fleet:verify(allocs)
+  local used = {}
+  for _, alloc in ipairs(allocs) do
+    local limits = assert(self.nodes[alloc.NodeID], "an allocation is on an unknown node").NodeResources
+    local sum, shared =
+      used[alloc.NodeID] or { cpu = 0, memory = 0, disk = 0, ports = {} }, alloc.AllocatedResources.Shared
+    used[alloc.NodeID], sum.disk = sum, sum.disk + shared.DiskMB
+    for _, task in pairs(alloc.AllocatedResources.Tasks) do
+      sum.cpu, sum.memory = sum.cpu + task.Cpu.CpuShares, sum.memory + task.Memory.MemoryMB
+    end
+    assert(sum.cpu <= limits.Cpu.CpuShares, "a node has given out more CPU than it has")
+    assert(sum.memory <= limits.Memory.MemoryMB, "a node has given out more memory than it has")
+    assert(sum.disk <= limits.Disk.DiskMB, "a node has given out more disk than it has")
+    for _, port in ipairs(shared.Ports or {}) do
+      assert(port.Value >= MIN_PORT and port.Value <= MAX_PORT, "a port is out of range")
+      assert(port.HostIP == limits.Networks[1].IP, "a port is on another node's address")
+      assert(not sum.ports[port.Value], "a port is given out twice")
+      sum.ports[port.Value] = true
+    end
+  end
+end
+
+--- Registers `count` nodes with the server on this machine, and keeps them alive until it is closed.
+function fleet.register(count, shape_of)
+  local session = assert(rpc.dial("127.0.0.1:4647", require("api.service")({})))
+  local self = setmetatable({ session = session, members = {}, nodes = {} }, Fleet)
+  self.heart = async.spawn(self.keep_alive, self)
+  measure.in_parallel(CALLS_AT_ONCE, count, function(number)
+    local member = { node = new_node(number, shape_of(number)) }
+    self:call("Node.Register", member, { Node = member.node })
+    self:beat(member)
+    self.members[#self.members + 1], self.nodes[member.node.ID] = member, member.node
+  end)
+  return self
+end
+
+return fleet

@@ -1,0 +1,162 @@
+--- The programs that are compared, and their agents. Both get the same configuration and flags.
+local async = require("async")
+local duration = require("util.duration")
+local files = require("util.files")
+local fs = require("core.fs")
+local measure = require("tests.bench.measure")
+local process = require("process")
+local sdk = require("sdk")
+local sys = require("core.sys")
+local tables = require("util.tables")
+local test = require("tests.lib.test")
+
+local subjects = {}
+
+local ADDRESS = "http://127.0.0.1:4646"
+
+--- Without this Nomad would spend its start looking for clouds, Docker, Consul and updates.
+local OFFLINE = [[
+disable_update_check = true
+client {
+  options = {
+    "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
+    "driver.denylist"      = "docker"
+  }
+}
+consul {
+  auto_advertise   = false
+  server_auto_join = false
+  client_auto_join = false
+}
+]]
+
+local SERVER = [[
+bind_addr = "127.0.0.1"
+advertise {
+  http = "127.0.0.1"
+  rpc  = "127.0.0.1"
+  serf = "127.0.0.1"
+}
+server {
+  enabled          = true
+  bootstrap_expect = 1
+}
+]]
+
+local CLIENT = [[
+client {
+  enabled           = true
+  network_interface = "lo"
+}
+plugin "raw_exec" {
+  config {
+    enabled = true
+  }
+}
+]]
+
+local ROLES = { dev = "", server = SERVER, both = SERVER .. CLIENT }
+
+local Agent = {}
+Agent.__index = Agent
+
+--- Returns as soon as the process exists.
+function Agent:start()
+  self.client = assert(sdk.connect({ address = ADDRESS }))
+  self.started = sys.steady()
+  self.child = assert(process.spawn(self.args, { stdout = { file = self.subject.log }, stderr = "stdout" }))
+  return self
+end
+
+--- Tries every two milliseconds until `probe` returns something, for as long as the agent lives.
+function Agent:poll(what, probe)
+  local deadline = sys.steady() + 2 * duration.MINUTE
+  while true do
+    local value, problem = probe()
+    if value then
+      return value
+    end
+    assert(self.child:alive(), "the agent ended before " .. what)
+    assert(sys.steady() < deadline, ("timed out before %s: %s"):format(what, problem))
+    async.sleep(2 * duration.MILLISECOND)
+  end
+end
+
+function Agent:wait_until_ready()
+  self:poll("it was ready", function()
+    local nodes, problem = self.client.Node.List()
+    return nodes and (self.role == "server" or nodes[1] and nodes[1].Status == "ready"), problem
+  end)
+  if self.subject.name == "nomad" then
+    -- A node that registers before Nomad has its first signing key is refused.
+    self:poll("it had a key", function()
+      local response, problem = self.client:open("GET", "/.well-known/jwks.json")
+      return response and (response:read_all() or ""):find('"kid"'), problem
+    end)
+  end
+  return self
+end
+
+--- Registers a job that is already JSON.
+function Agent:submit(body)
+  local response, problem = self.client:open("PUT", "/v1/jobs", nil, body)
+  return response and response:read_all(), problem
+end
+
+function Agent:kill()
+  self.client:close()
+  self.child:signal("SIGKILL")
+  self.child:wait()
+end
+
+--- Its tasks and helpers are ended too, so that they do not weigh on what runs next.
+function Agent:__close()
+  local family = tables.map(measure.family(self.child.pid), tostring)
+  process.run({ "sh", "-c", 'kill -KILL "$@"', "kill", table.unpack(family) })
+  self:kill()
+  files.remove_tree(self.directory)
+end
+
+local Subject = {}
+Subject.__index = Subject
+
+--- An agent that has not been started. `role` is "dev", "server", or "both" for a server and a client.
+function Subject:agent(role)
+  local directory = assert(files.temporary_directory("agent-"))
+  assert(fs.chmod(directory, tonumber("755", 8)))
+  assert(fs.write(directory .. "/offline.hcl", OFFLINE))
+  local args = { self.program, "agent", "-config", directory .. "/offline.hcl" }
+  if role == "dev" then
+    args[#args + 1] = "-dev"
+  else
+    assert(fs.write(directory .. "/agent.hcl", ROLES[role]))
+    tables.extend(args, { "-config", directory .. "/agent.hcl", "-data-dir", directory .. "/data" })
+  end
+  return setmetatable({ subject = self, role = role, directory = directory, args = args }, Agent)
+end
+
+function Subject:last_words()
+  return (files.read(self.log) or ""):sub(-2000)
+end
+
+--- The harness is drover too. A copy shares no pages with it, which would flatter its PSS.
+local function drover(directory)
+  local copy = directory .. "/drover"
+  assert(fs.write(copy, assert(files.read(assert(os.getenv("DROVER_BIN")))), tonumber("755", 8)))
+  return copy
+end
+
+function subjects.find(only)
+  local directory, found = assert(os.getenv("TMPDIR"), "start this with tests/bench/run"), {}
+  for _, name in ipairs(only and { only } or { "drover", "nomad" }) do
+    local ok, program = pcall(name == "nomad" and test.need or drover, name == "nomad" and name or directory)
+    if not ok or (name ~= "drover" and name ~= "nomad") then
+      return nil, ("cannot run %s: the subjects are drover, and nomad 1.11.3 (set NOMAD_BIN)"):format(name)
+    end
+    found[#found + 1] =
+      setmetatable({ name = name, program = program, log = ("%s/%s.log"):format(directory, name) }, Subject)
+  end
+  return found
+end
+
+return subjects
