@@ -47,6 +47,7 @@ drover_library(LIB_HTTP_PARSER libhttp-parser-dev http_parser)
 drover_library(LIB_PCRE2 libpcre2-dev pcre2-8)
 drover_library(LIB_Z zlib1g-dev z)
 drover_library(LIB_UTF8PROC libutf8proc-dev utf8proc)
+drover_library(LIB_YAML libyaml-dev yaml)
 list(APPEND LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
 
 # Lua modules, compiled to bytecode and packed into one file that the binary includes

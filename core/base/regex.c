@@ -24,7 +24,7 @@ struct dv_regex {
     size_t start;    /* of the next attempt */
     size_t last_end; /* of the last match, or PCRE2_UNSET */
     size_t position; /* at the last step */
-    size_t steps_left;
+    size_t steps, most_steps;
 };
 
 /* Translation. The two syntaxes mostly agree, so the pattern is copied piece by piece. */
@@ -170,12 +170,9 @@ static pcre2_code *compile(struct dv_slice pattern, struct dv_error *err) {
 static int take_step(pcre2_callout_block *step, void *data) {
     struct dv_regex *regex = data;
     size_t now = step->current_position;
-    size_t cost = 1 + (now > regex->position ? now - regex->position : 0);
-    if (cost > regex->steps_left)
-        return PCRE2_ERROR_MATCHLIMIT;
-    regex->steps_left -= cost;
+    regex->steps += 1 + (now > regex->position ? now - regex->position : 0);
     regex->position = now;
-    return 0;
+    return regex->steps > regex->most_steps ? PCRE2_ERROR_MATCHLIMIT : 0;
 }
 
 struct dv_regex *dv_regex_compile(struct dv_slice pattern, struct dv_error *err) {
@@ -217,9 +214,9 @@ void dv_regex_free(struct dv_regex *regex) {
 void dv_regex_search(struct dv_regex *regex, struct dv_slice text) {
     size_t steps = BASE_STEPS + STEPS_PER_BYTE * text.len;
     regex->text = text.data ? text : DV_SLICE("");
-    regex->start = regex->position = 0;
+    regex->start = regex->position = regex->steps = 0;
     regex->last_end = PCRE2_UNSET;
-    regex->steps_left = steps < MOST_STEPS ? steps : MOST_STEPS;
+    regex->most_steps = steps < MOST_STEPS ? steps : MOST_STEPS;
 }
 
 static size_t after_character(struct dv_slice text, size_t at) {
@@ -254,6 +251,10 @@ enum dv_regex_result dv_regex_next(struct dv_regex *regex) {
 bool dv_regex_test(struct dv_regex *regex, struct dv_slice text) {
     dv_regex_search(regex, text);
     return dv_regex_next(regex) == DV_REGEX_MATCH;
+}
+
+size_t dv_regex_steps(const struct dv_regex *regex) {
+    return regex->steps;
 }
 
 size_t dv_regex_group_count(const struct dv_regex *regex) {

@@ -25,6 +25,9 @@ enum dv_regex_result dv_regex_next(struct dv_regex *regex);
 /* What a group of the last match holds; group 0 is all of it. `data` is NULL if it took no part. */
 struct dv_slice dv_regex_group(const struct dv_regex *regex, size_t group);
 
+/* The steps that the search has taken. */
+size_t dv_regex_steps(const struct dv_regex *regex);
+
 /* Counting group 0. */
 size_t dv_regex_group_count(const struct dv_regex *regex);
 

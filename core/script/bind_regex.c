@@ -24,9 +24,19 @@ static int regex_gc(lua_State *L) {
     return 0;
 }
 
-static struct dv_regex *start_search(lua_State *L) {
+static struct dv_regex *check_regex(lua_State *L) {
     struct dv_regex *regex = *(struct dv_regex **)luaL_checkudata(L, 1, CLASS);
     luaL_argcheck(L, regex, 1, "freed");
+    return regex;
+}
+
+static int regex_steps(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)dv_regex_steps(check_regex(L)));
+    return 1;
+}
+
+static struct dv_regex *start_search(lua_State *L) {
+    struct dv_regex *regex = check_regex(L);
     dv_regex_search(regex, dv_check_slice(L, 2));
     return regex;
 }
@@ -111,8 +121,11 @@ static int regex_replace(lua_State *L) {
 }
 
 int luaopen_core_regex(lua_State *L) {
-    static const luaL_Reg methods[] = {
-        {"match", regex_match}, {"replace", regex_replace}, {"__gc", regex_gc}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"match", regex_match},
+                                       {"replace", regex_replace},
+                                       {"steps", regex_steps},
+                                       {"__gc", regex_gc},
+                                       {NULL, NULL}};
     static const luaL_Reg functions[] = {{"compile", regex_compile}, {NULL, NULL}};
     dv_class_define(L, CLASS, methods);
     luaL_newlib(L, functions);

@@ -143,6 +143,14 @@ function rules.tuple(node, scope)
   return value.tuple(elements)
 end
 
+function rules.ambiguous_key(node, scope)
+  local problem =
+    diagnostic.new(scope.source, node, "Ambiguous attribute key: this could be a name or a reference.")
+  local text = scope.source:slice(node)
+  problem.hint = ('For the name, write "%s". For the value it refers to, write (%s).'):format(text, text)
+  error(problem, 0)
+end
+
 function rules.object(node, scope)
   local fields = {}
   spend(scope, COLLECTION_STEPS + #node, node)

@@ -73,14 +73,11 @@ function source.new(text, name, verbatim)
 end
 
 --- Reads no more of a file than it takes to tell that it is past the size limit.
----@param path string
+---@param file file*
+---@param path string  for errors
 ---@return string? text
 ---@return string? err
-function source.read(path)
-  local file <close>, why = io.open(path, "rb")
-  if not file then
-    return nil, why
-  end
+function source.read_open(file, path)
   local parts, size = {}, 0
   repeat
     local part, failure = file:read(1 << 16)
@@ -93,6 +90,17 @@ function source.read(path)
     end
   until not part
   return table.concat(parts)
+end
+
+---@param path string
+---@return string? text
+---@return string? err
+function source.read(path)
+  local file <close>, why = io.open(path, "rb")
+  if not file then
+    return nil, why
+  end
+  return source.read_open(file, path)
 end
 
 ---@param file hcl.Source

@@ -11,7 +11,7 @@ local function parse_v4(text)
   local parts = { text:match("^(%d%d?%d?)%.(%d%d?%d?)%.(%d%d?%d?)%.(%d%d?%d?)$") }
   for position, digits in ipairs(parts) do
     parts[position] = tonumber(digits)
-    if parts[position] > 255 then
+    if parts[position] > 255 or digits:find("^0.") then
       return nil
     end
   end

@@ -22,4 +22,7 @@ function Regex:match(text) end
 ---@return string?, string?
 function Regex:replace(text, template) end
 
+---@return integer steps that the last search took
+function Regex:steps() end
+
 return regex

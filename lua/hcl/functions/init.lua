@@ -25,8 +25,9 @@ local families = {
   text = "chomp indent join lower regex_replace replace split strlen strrev substr title trim trimprefix "
     .. "trimspace trimsuffix upper",
   format = "format formatlist",
-  collection = "chunklist coalesce coalescelist compact concat contains distinct element flatten index keys length "
-    .. "lookup merge range reverse setintersection setproduct setunion slice sort values zipmap",
+  collection = "chunklist coalesce coalescelist compact contains distinct element flatten index keys length "
+    .. "lookup reverse slice sort values zipmap",
+  combine = "concat merge range setintersection setproduct setunion",
   conversion = "can convert try",
   encoding = "base64decode base64encode csvdecode jsondecode jsonencode urlencode",
   yaml = "yamldecode yamlencode",
@@ -45,7 +46,7 @@ for family, names in pairs(families) do
   end
 end
 
-local CALL_STEPS = 8
+local CALL_STEPS, MOST_ARGUMENTS = 8, 100000
 
 ---@param item hcl.Value
 ---@param wanted hcl.Type
@@ -154,7 +155,9 @@ function functions.call(node, scope, evaluate)
     end
     arguments[i] = converted
   end
-  if definition.scoped or definition.lazy then
+  if #arguments > MOST_ARGUMENTS then
+    diagnostic.past_limit(scope.source, node, "a function takes at most %d arguments.", MOST_ARGUMENTS)
+  elseif definition.scoped or definition.lazy then
     table.insert(arguments, 1, scope)
   end
   return eval.at(scope, node, function()

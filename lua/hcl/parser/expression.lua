@@ -99,11 +99,8 @@ local function parse_key(tokens)
   if word and key.to - key.from + 1 == #word then
     return { kind = "literal", from = key.from, to = key.to, value = value.normalize(word) }
   elseif word and key.kind == "variable" then
-    local problem =
-      diagnostic.new(tokens.source, key, "Ambiguous attribute key: this could be a name or a reference.")
-    local text = tokens.source:slice(key)
-    problem.hint = ('For the name, write "%s". For the value it refers to, write (%s).'):format(text, text)
-    error(problem, 0)
+    -- Not a mistake of syntax: `fmt` takes such a file.
+    return { kind = "ambiguous_key", from = key.from, to = key.to }
   end
   return key
 end

@@ -1,0 +1,105 @@
+/* core.crypto: digests, password hashes, RSA, tokens, and the encodings that go with them. */
+#include "core/codec/scalars.h"
+#include "core/crypto/crypto.h"
+#include "core/crypto/jwt.h"
+#include "core/script/host.h"
+
+static int push_output(lua_State *L, const struct dv_buf *out) {
+    dv_push_slice(L, dv_buf_slice(out));
+    return 1;
+}
+
+/* Text from a user, for which a NUL is a failure and not a bug. NULL after filling `err`. */
+static const char *user_text(lua_State *L, int index, struct dv_error *err) {
+    struct dv_slice text = dv_check_slice(L, index);
+    if (strlen(text.data) == text.len)
+        return text.data;
+    dv_fail(err, "the text holds a NUL");
+    return NULL;
+}
+
+static int crypto_digest(lua_State *L) {
+    static const char *const names[] = {
+        [DV_MD5] = "md5", [DV_SHA1] = "sha1", [DV_SHA256] = "sha256", [DV_SHA512] = "sha512", NULL};
+    struct dv_buf *out = dv_scratch(L, 0);
+    dv_digest(out, (enum dv_digest)luaL_checkoption(L, 1, NULL, names), dv_check_slice(L, 2));
+    return push_output(L, out);
+}
+
+static int crypto_hex(lua_State *L) {
+    struct dv_slice bytes = dv_check_slice(L, 1);
+    struct dv_buf *out = dv_scratch(L, 0);
+    for (size_t at = 0; at < bytes.len; at++)
+        dv_buf_printf(out, "%02x", (unsigned char)bytes.data[at]);
+    return push_output(L, out);
+}
+
+static int crypto_to_base64(lua_State *L) {
+    struct dv_buf *out = dv_scratch(L, 0);
+    dv_base64_encode(out, dv_check_slice(L, 1));
+    return push_output(L, out);
+}
+
+static int crypto_from_base64(lua_State *L) {
+    struct dv_buf *out = dv_scratch(L, 0);
+    struct dv_error err;
+    if (dv_base64_decode(out, dv_check_slice(L, 1), &err))
+        return push_output(L, out);
+    dv_fail(&err, "the text is not valid base64");
+    return dv_push_failure(L, &err);
+}
+
+static int crypto_bcrypt(lua_State *L) {
+    struct dv_buf *out = dv_scratch(L, 0);
+    struct dv_error err;
+    const char *password = user_text(L, 1, &err);
+    bool ok = password && dv_bcrypt(out, password, (unsigned)luaL_checkinteger(L, 2), &err);
+    return ok ? push_output(L, out) : dv_push_failure(L, &err);
+}
+
+static int crypto_rsa_decrypt(lua_State *L) {
+    struct dv_buf *out = dv_scratch(L, 0);
+    struct dv_error err;
+    const char *key = user_text(L, 2, &err);
+    bool ok = key && dv_rsa_decrypt(out, dv_check_slice(L, 1), key, &err);
+    return ok ? push_output(L, out) : dv_push_failure(L, &err);
+}
+
+static struct dv_jwt_key check_key(lua_State *L) {
+    return (struct dv_jwt_key){dv_check_text(L, 2), dv_check_slice(L, 3)};
+}
+
+static int crypto_jwt_sign(lua_State *L) {
+    struct dv_buf *out = dv_scratch(L, 0);
+    struct dv_error err;
+    bool ok = dv_jwt_sign(out, dv_check_text(L, 1), check_key(L), luaL_optstring(L, 4, NULL), &err);
+    return ok ? push_output(L, out) : dv_push_failure(L, &err);
+}
+
+static int crypto_jwt_verify(lua_State *L) {
+    struct dv_buf *out = dv_scratch(L, 0);
+    struct dv_error err;
+    const char *token = user_text(L, 1, &err);
+    bool ok = token && dv_jwt_verify(out, token, check_key(L), &err);
+    return ok ? push_output(L, out) : dv_push_failure(L, &err);
+}
+
+static int crypto_jwt_key_id(lua_State *L) {
+    struct dv_buf *out = dv_scratch(L, 0);
+    struct dv_error err;
+    const char *token = user_text(L, 1, &err);
+    bool ok = token && dv_jwt_key_id(out, token, &err);
+    return ok ? push_output(L, out) : dv_push_failure(L, &err);
+}
+
+int luaopen_core_crypto(lua_State *L) {
+    static const luaL_Reg functions[] = {
+        {"digest", crypto_digest},         {"hex", crypto_hex},
+        {"to_base64", crypto_to_base64},   {"from_base64", crypto_from_base64},
+        {"bcrypt", crypto_bcrypt},         {"rsa_decrypt", crypto_rsa_decrypt},
+        {"jwt_sign", crypto_jwt_sign},     {"jwt_verify", crypto_jwt_verify},
+        {"jwt_key_id", crypto_jwt_key_id}, {NULL, NULL},
+    };
+    luaL_newlib(L, functions);
+    return 1;
+}

@@ -1,0 +1,53 @@
+---@meta core.crypto
+
+--- A failure is `nil, message`.
+local crypto = {}
+
+---@param kind "md5"|"sha1"|"sha256"|"sha512"
+---@param data string
+---@return string bytes
+function crypto.digest(kind, data) end
+
+---@param bytes string
+---@return string
+function crypto.hex(bytes) end
+
+---@param bytes string
+---@return string
+function crypto.to_base64(bytes) end
+
+---@param text string
+---@return string?, string?
+function crypto.from_base64(text) end
+
+---@param password string at most 72 bytes
+---@param cost integer from 4 to 31; each step doubles the time, and 10 takes some 60 ms
+---@return string?, string?
+function crypto.bcrypt(password, cost) end
+
+---@param ciphertext string padded as in PKCS #1 v1.5
+---@param key string PEM
+---@return string?, string?
+function crypto.rsa_decrypt(ciphertext, key) end
+
+---@param claims string a JSON object
+---@param algorithm string HS, RS or ES, with 256, 384 or 512
+---@param key string PEM, or the secret for HS
+---@param key_id string?
+---@return string? token, string?
+function crypto.jwt_sign(claims, algorithm, key, key_id) end
+
+--- Checks the signature only: `exp`, `nbf`, `aud` and `iss` are for the caller.
+---@param token string
+---@param algorithm string the key's, never the token's
+---@param key string
+---@return string? claims as JSON
+---@return string?
+function crypto.jwt_verify(token, algorithm, key) end
+
+--- Reads the `kid` header, and verifies nothing.
+---@param token string
+---@return string?, string?
+function crypto.jwt_key_id(token) end
+
+return crypto
