@@ -17,13 +17,13 @@ end
 --- Runs `body` until it returns or the caller goes away.
 ---@param ctx api.Context
 ---@param body function
----@return any, string?, integer?
+---@return any, string?, integer?, boolean?
 local function while_connected(ctx, body)
   local stream = ctx.stream
   if not stream then
     return body()
   end
-  local which, reply, problem, status = async.race(body, function()
+  local which, reply, problem, status, unanswered = async.race(body, function()
     async.await(function(wake)
       stream.on_end = wake
       return function()
@@ -34,7 +34,7 @@ local function while_connected(ctx, body)
   if which == 2 then
     return nil, "the caller went away"
   end
-  return reply, problem, status
+  return reply, problem, status, unanswered
 end
 
 --- Passes a request on. Its reply stays packed, as a `codec.raw` value.
@@ -43,14 +43,14 @@ end
 ---@param method api.Method
 ---@param request table
 ---@param ctx api.Context
----@return any reply, string? problem, integer? status
+---@return any reply, string? problem, integer? status, boolean? unanswered
 function dispatch.forward(session, name, method, request, ctx)
   return while_connected(ctx, function()
     if method.streams then
       return remote.stream(session, name, request, ctx.send)
     end
-    local reply, problem, status = remote.call_packed(session, name, request)
-    return reply and codec.raw(reply), problem, status
+    local reply, problem, status, unanswered = remote.call_packed(session, name, request)
+    return reply and codec.raw(reply), problem, status, unanswered
   end)
 end
 

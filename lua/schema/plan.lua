@@ -68,7 +68,7 @@ schema.record("PlanProgress", {
   { "Residents", "map[map[int]]", doc = "Live allocations by group and node." },
   { "Failed", "map[AllocMetric]" },
   { "Queued", "map[int]" },
-  { "Changed", "bool" },
+  { "DeploymentID", "string" },
 })
 
 schema.record("Plan", {

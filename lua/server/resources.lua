@@ -110,6 +110,21 @@ function resources.port_writer(ask, granted)
   end
 end
 
+--- What each task asked for of the kinds that ran out.
+---@param granted table
+---@param dimensions table<string, integer>?
+---@return table<string, table>?
+function resources.exhausted(granted, dimensions)
+  if not dimensions or not (dimensions.cpu or dimensions.memory) then
+    return nil
+  end
+  local tasks = {}
+  for name, task in pairs(granted.Tasks) do
+    tasks[name] = { CPU = dimensions.cpu and task.Cpu.CpuShares, MemoryMB = dimensions.memory and task.Memory.MemoryMB }
+  end
+  return tasks
+end
+
 --- The fields in which Nomad's older programs look for an allocation's resources.
 ---@param granted table
 ---@return { Resources: table, SharedResources: table, TaskResources: table }

@@ -1,4 +1,5 @@
 --- Nodes. Each change is passed on to the placer.
+local codec = require("core.codec")
 local keys = require("server.state.keys")
 local place = require("core.place")
 local ranges = require("util.ranges")
@@ -40,6 +41,13 @@ end
 ---@return table? NodeBrief
 function nodes.brief(db, id)
   return db:get_as(keys.nodes(id), "NodeBrief")
+end
+
+---@param db server.Db
+---@param id string of a node that exists
+---@return string
+function nodes.name(db, id)
+  return (schema.type("string"):unpack(assert(codec.field(assert(db:get(keys.nodes(id))), "Name"))))
 end
 
 ---@param db server.Db

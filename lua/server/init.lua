@@ -1,0 +1,272 @@
+--- The server half of an agent: its replica, its threads, and the leader's duties when they fall to it.
+local Db = require("server.db")
+local Heartbeats = require("server.heartbeats")
+local Peers = require("server.peers")
+local Schedulers = require("server.schedulers")
+local async = require("async")
+local codec = require("core.codec")
+local files = require("util.files")
+local json = require("json")
+local keys = require("server.state.keys")
+local loop = require("core.loop")
+local net = require("net")
+local routing = require("server.routing")
+local sys = require("core.sys")
+local thread = require("core.thread")
+local writes = require("server.writes")
+local logger = require("log").named("server")
+
+---@class server.Server
+---@field id string
+---@field address string for RPC
+---@field config table
+---@field settings server.Settings
+---@field replica core.Replica
+---@field status core.ReplicaStatus as of the last change of role
+---@field leading boolean it leads, and has taken up the leader's duties
+---@field changed async.Signal for `status` and `leading`
+---@field duties fun(server: server.Server)[] more to run while it leads
+---@field broker server.Broker?
+---@field heartbeats server.Heartbeats
+---@field schedulers server.Schedulers
+---@field peers server.Peers
+---@field node_sessions table<string, rpc.Session>
+---@field package writer core.Thread
+---@field package roles core.Subscription
+---@field package leadership async.Task?
+local Server = { dispatch = routing }
+Server.__index = Server
+
+--- Calls `reader(db, ...)` on a snapshot of this server's own copy. It may not wait.
+---@param reader fun(db: server.Db, ...: any): any
+---@param ... any
+---@return any ...
+function Server:look(reader, ...)
+  local db <close> = Db.reading(self.replica:view(), self.settings)
+  return reader(db, ...)
+end
+
+--- Waits until a write after `index` touches one of the prefixes, the time is up, or the stream ends.
+---@param prefixes string[]
+---@param index integer
+---@param patience integer?
+---@param stream net.Stream?
+function Server:await_change(prefixes, index, patience, stream)
+  async.await(function(wake)
+    local watch, timer = self.replica:watch(prefixes, index, wake), patience and loop.timer(patience, wake)
+    if stream then
+      stream.on_end = wake
+    end
+    return function()
+      watch:close()
+      if timer then
+        timer:close()
+      end
+      if stream then
+        stream.on_end = nil
+      end
+    end
+  end)
+end
+
+--- Calls `reader` now, and after each change under the prefixes, until the task is cancelled.
+---@param prefixes string[]
+---@param reader fun(db: server.Db)
+function Server:follow(prefixes, reader)
+  while true do
+    local index = self:look(function(db)
+      reader(db)
+      return db.index
+    end)
+    self:await_change(prefixes, index)
+  end
+end
+
+--- Makes a write on this server, which must lead. The reply is fit to pass on, but not to read.
+---@param name string
+---@param request table
+---@return any reply, string? problem, integer? status
+function Server:write(name, request)
+  local packed, index, status = writes.submit(self.replica, name, request)
+  if not packed then
+    return nil, index, status
+  end
+  return codec.raw(packed, { Index = index })
+end
+
+---@param name string
+---@param request table
+---@return table? reply, string? problem, integer? status
+function Server:write_and_read(name, request)
+  return writes.submit_and_read(self.replica, name, request)
+end
+
+---@param leading boolean
+function Server:set_leading(leading)
+  self.leading = leading and self.leadership ~= nil
+  self.changed:notify()
+end
+
+---@param status core.ReplicaStatus
+function Server:take_role(status)
+  local before = self.status
+  self.status = status
+  if self.leadership and (not status.ready or status.term ~= before.term) then
+    logger:info("cluster leadership lost")
+    self.leadership:cancel()
+    self.leadership = nil
+  end
+  if status.ready and not self.leadership then
+    logger:info("cluster leadership acquired")
+    self:set_leading(false)
+    self.leadership = async.spawn(require("server.leadership"), self)
+  end
+  self:set_leading(self.leading)
+end
+
+---@return boolean known_leader, integer since_contact
+function Server:contact()
+  return self.status.leader ~= nil, 0
+end
+
+---@return boolean, string
+function Server:healthy()
+  return self.status.leader ~= nil, "no leader"
+end
+
+---@return table ServerMember
+function Server:member()
+  local config = self.config
+  local host, port = net.split(config.AdvertiseAddrs.Serf)
+  local rpc_host, rpc_port = net.split(self.address)
+  return {
+    Name = config.NodeName .. "." .. config.Region,
+    Addr = host,
+    Port = port,
+    Status = "alive",
+    Tags = {
+      role = "nomad",
+      id = self.id,
+      region = config.Region,
+      dc = config.Datacenter,
+      build = sys.version,
+      rpc_addr = rpc_host,
+      port = tostring(rpc_port),
+      raft_vsn = "3",
+    },
+  }
+end
+
+---@return table[] ServerMember
+function Server:members()
+  return { self:member() }
+end
+
+--- The RPC addresses of the other live servers of a region.
+---@param region string? its own by default
+---@return string[]
+function Server:neighbours(region)
+  local addresses = {}
+  for _, member in ipairs(self:members()) do
+    local tags = member.Tags
+    if member.Status == "alive" and tags.region == (region or self.settings.region) and tags.id ~= self.id then
+      addresses[#addresses + 1] = net.join(tags.rpc_addr, tags.port)
+    end
+  end
+  return addresses
+end
+
+---@return table[] NodeServerInfo
+function Server:servers_for_nodes()
+  return { { RPCAdvertiseAddr = self.address, Datacenter = self.config.Datacenter } }
+end
+
+---@return table<string, table<string, string>>
+function Server:stats()
+  local status = self.replica:status()
+  return {
+    nomad = {
+      server = "true",
+      leader = tostring(status.role == "leader"),
+      leader_addr = status.leader_address or "",
+      bootstrap = tostring(self.config.Server.BootstrapExpect == 1),
+    },
+    raft = {
+      state = status.role:gsub("^%l", string.upper),
+      term = tostring(status.term),
+      commit_index = tostring(status.commit),
+      applied_index = tostring(status.applied),
+      last_log_index = tostring(status.last_index),
+      last_snapshot_index = tostring(status.snapshot_index),
+      num_peers = tostring(math.max(0, #status.peers - 1)),
+    },
+  }
+end
+
+function Server:stop()
+  self.roles:close()
+  if self.leadership then
+    self.leadership:cancel()
+  end
+  self.peers:close()
+  self.schedulers:close()
+  self.replica:close()
+  self.writer:join()
+end
+
+---@param directory string
+---@return string? id, string? problem
+local function identity(directory)
+  local path = directory .. "/node-id"
+  local id = (files.read(path) or ""):match("%S+")
+  if id then
+    return id
+  end
+  id = sys.uuid()
+  local ok, problem = files.replace(path, id .. "\n")
+  return ok and id, problem
+end
+
+---@param agent api.Agent
+---@param directory string
+---@return server.Server?, string?
+function Server.start(agent, directory)
+  local config = assert(agent.config)
+  local ok, problem = files.make_directories(directory, tonumber("700", 8))
+  local id, replica
+  if ok then
+    id, problem = identity(directory)
+  end
+  if id then
+    local options = { dir = directory, id = id, address = config.AdvertiseAddrs.RPC, durable = not config.DevMode }
+    replica, problem = require("core.replica").open(options)
+  end
+  if not replica then
+    return nil, problem
+  end
+  require("core.place").attach(replica, keys.PLACE)
+
+  local settings = require("server.settings")(config)
+  local self = setmetatable({
+    id = id,
+    address = config.AdvertiseAddrs.RPC,
+    config = config,
+    settings = settings,
+    replica = replica,
+    status = replica:status(),
+    leading = false,
+    changed = async.signal(),
+    duties = {},
+    schedulers = Schedulers.new(settings),
+    peers = Peers.new(require("api.service")(agent)),
+    node_sessions = {},
+    writer = assert(thread.start("server.writer", json.encode(settings))),
+  }, Server)
+  self.heartbeats = Heartbeats.new(self)
+  self.roles = replica:on_role(function(status)
+    self:take_role(status)
+  end)
+  return self
+end
+
+return Server

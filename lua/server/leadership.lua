@@ -1,0 +1,58 @@
+--- What a server does only while it leads.
+local Broker = require("server.broker")
+local async = require("async")
+local collector = require("server.collector")
+local duration = require("util.duration")
+local keys = require("server.state.keys")
+local sys = require("core.sys")
+local timers = require("server.state.timers")
+local logger = require("log").named("server")
+
+local RETRY_DELAY = duration.SECOND
+
+--- The wall clock can jump, so no sleep towards a stored time is longer than this.
+local LONGEST_SLEEP = duration.MINUTE
+
+---@param server server.Server
+---@param name string
+local function write_until_done(server, name)
+  while true do
+    local ok, problem = server:write(name, {})
+    if ok then
+      return
+    end
+    logger:error("a write failed, and will be tried again", "method", name, "error", problem)
+    async.sleep(RETRY_DELAY)
+  end
+end
+
+---@param server server.Server
+local function fire_timers(server)
+  while true do
+    local at, index = server:look(function(db)
+      return timers.next(db), db.index
+    end)
+    if at and at <= sys.now() then
+      write_until_done(server, "Leader.FireTimers")
+    else
+      server:await_change({ keys.timers() }, index, at and math.min(at - sys.now(), LONGEST_SLEEP))
+    end
+  end
+end
+
+--- Runs until it is cancelled.
+---@param server server.Server
+return function(server)
+  write_until_done(server, "Leader.Establish")
+  local duties = { Broker.run, fire_timers, collector.run, table.unpack(server.duties) }
+  for position, duty in ipairs(duties) do
+    duties[position] = function()
+      duty(server)
+    end
+  end
+  duties[#duties + 1] = function()
+    async.spawn(server.set_leading, server, true)
+    server.heartbeats:run()
+  end
+  async.race(table.unpack(duties))
+end

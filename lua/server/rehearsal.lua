@@ -1,0 +1,51 @@
+--- `job plan`: the scheduler's own steps for a job that is not stored, in a write that is undone.
+local diff = require("jobspec.diff")
+local planner = require("server.planner")
+local state = require("server.state")
+local succession = require("server.succession")
+local sys = require("core.sys")
+
+---@param server server.Server
+---@param job table that has been admitted
+---@param with_diff boolean
+---@return table? reply, string? problem, integer? status
+return function(server, job, with_diff)
+  local old, problem, status
+  local function read(db)
+    local case = planner.read(db, job.Namespace, job.ID)
+    old = case.job
+    problem, status = succession.check(db, old, job.Namespace, job.NodePool, job)
+    if old and not diff.changed(old, job) then
+      job.Version, job.CreateIndex, job.JobModifyIndex = old.Version, old.CreateIndex, old.JobModifyIndex
+    else
+      job.Version, job.JobModifyIndex = old and old.Version + 1 or 0, db.index + 1
+      job.CreateIndex = old and old.CreateIndex or db.index + 1
+    end
+    if old then
+      case.versions[old.JobModifyIndex] = state.jobs.version(db, old.Namespace, old.ID, old.JobModifyIndex)
+    end
+    case.job = job
+    return not problem and succession.is_scheduled(job) and case or nil
+  end
+
+  local eval = { ID = sys.uuid(), Namespace = job.Namespace, JobID = job.ID, Priority = job.Priority }
+  local progress, annotations = planner.carry_out(
+    function()
+      return server:look(read)
+    end,
+    eval,
+    function(plan)
+      return server:write_and_read("Leader.TryPlan", plan)
+    end,
+    true
+  )
+  if problem or not progress then
+    return nil, problem or annotations, status
+  end
+  return {
+    Annotations = annotations,
+    FailedTGAllocs = next(progress.Failed or {}) and progress.Failed,
+    JobModifyIndex = old and old.JobModifyIndex,
+    Diff = with_diff and diff.plan(old, job, annotations and annotations.DesiredTGUpdates) or nil,
+  }
+end

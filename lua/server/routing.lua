@@ -1,0 +1,169 @@
+--- The servers' half of the dispatcher: checks who calls, and takes the request to the region, the
+--- leader or the node that can answer it.
+local dispatch = require("api.dispatch")
+local duration = require("util.duration")
+local errors = require("api.errors")
+local reads = require("server.reads")
+local state = require("server.state")
+local sys = require("core.sys")
+
+--- How long a request waits for an election.
+local PATIENCE, RETRY_PAUSE = 5 * duration.SECOND, 20 * duration.MILLISECOND
+
+--- Finds which node is calling, and keeps its connection as the way to reach it.
+---@param server server.Server
+---@param request table
+---@param ctx api.Context
+local function identify_node(server, request, ctx)
+  local id, session = server:look(state.nodes.with_secret, request.AuthToken), ctx.session
+  ctx.node_id = id
+  if id and session and not request.Forwarded and server.node_sessions[id] ~= session then
+    server.node_sessions[id] = session
+    session.on_close = function()
+      server.node_sessions[id] = server.node_sessions[id] ~= session and server.node_sessions[id] or nil
+    end
+  end
+end
+
+---@param server server.Server
+---@param request table
+---@param ctx api.Context
+---@return string? problem
+local function check_node(server, request, ctx)
+  if ctx.node_id and (request.NodeID or ctx.node_id) == ctx.node_id then
+    return nil
+  elseif request.NodeID and not server:look(state.nodes.brief, request.NodeID) then
+    return "node not found" -- which has the node register again
+  end
+  return errors.DENIED
+end
+
+---@param server server.Server
+---@param method api.Method
+---@param request table
+---@param ctx api.Context
+---@return any reply, string? problem, integer? status
+local function run(server, method, request, ctx)
+  local problem = method.allow == "client" and check_node(server, request, ctx)
+  if problem then
+    return nil, problem
+  elseif method.kind == "read" then
+    return reads(server, method, request, ctx.stream)
+  elseif method.kind == "write" then
+    return server:write(method.name, request)
+  end
+  return dispatch.run(method, request, ctx)
+end
+
+---@param server server.Server
+---@param method api.Method
+---@param request table
+---@param ctx api.Context
+---@return any reply, string? problem, integer? status
+local function on_leader(server, method, request, ctx)
+  local deadline, forwarded = nil, request.Forwarded
+  while true do
+    local leader, reply, problem, status = server.status.leader_address, nil, errors.NO_LEADER, nil
+    if server.leading then
+      reply, problem, status = run(server, method, request, ctx)
+    elseif forwarded and server.status.role ~= "leader" then
+      return nil, problem -- the server that sent it will look again
+    elseif leader and server.status.role ~= "leader" then
+      local session, unanswered = server.peers:session(leader), nil
+      if session then
+        request.Forwarded = true
+        reply, problem, status, unanswered = dispatch.forward(session, method.name, method, request, ctx)
+        problem = unanswered and method.kind == "read" and errors.NO_LEADER or problem
+      end
+    end
+    if reply ~= nil or problem ~= errors.NO_LEADER then
+      return reply, problem, status
+    end
+    deadline = deadline or sys.steady() + PATIENCE
+    if sys.steady() > deadline then
+      return nil, problem
+    end
+    server.changed:wait(leader and RETRY_PAUSE or deadline - sys.steady() + 1)
+  end
+end
+
+---@param db server.Db
+---@param request table
+---@return string? node, string? problem
+local function node_of(db, request)
+  if (request.AllocID or "") ~= "" then
+    local alloc = state.allocs.get(db, request.AllocID)
+    return alloc and alloc.NodeID, ("Unknown allocation %q"):format(request.AllocID)
+  end
+  local node = state.nodes.brief(db, request.NodeID or "")
+  return node and node.ID, ("Unknown node %q"):format(request.NodeID or "")
+end
+
+---@param server server.Server
+---@param method api.Method
+---@param request table
+---@param ctx api.Context
+---@return any reply, string? problem, integer? status
+local function on_node(server, method, request, ctx)
+  if (request.AllocID or "") == "" and (request.NodeID or "") == "" then
+    return nil, "this agent is not a client: name a node or an allocation", 400
+  end
+  local id, unknown = server:look(node_of, request)
+  if not id then
+    return nil, unknown, 404
+  elseif ctx.client and ctx.client.node_id == id then
+    return dispatch.run(method, request, ctx)
+  elseif server.node_sessions[id] then
+    return dispatch.forward(server.node_sessions[id], method.name, method, request, ctx)
+  end
+  local addresses = request.Forwarded and {} or server:neighbours()
+  request.Forwarded = true
+  for _, address in ipairs(addresses) do
+    local session = server.peers:session(address)
+    if session then
+      local reply, problem, status = dispatch.forward(session, method.name, method, request, ctx)
+      if problem ~= errors.NO_NODE then
+        return reply, problem, status
+      end
+    end
+  end
+  return nil, errors.NO_NODE, 404
+end
+
+---@param server server.Server
+---@param method api.Method
+---@param request table
+---@param ctx api.Context
+---@return any reply, string? problem, integer? status
+local function in_region(server, method, request, ctx)
+  for _, address in ipairs(server:neighbours(request.Region)) do
+    local session = server.peers:session(address)
+    if session then
+      return dispatch.forward(session, method.name, method, request, ctx)
+    end
+  end
+  return nil, errors.NO_REGION
+end
+
+---@param server server.Server
+---@param method api.Method
+---@param request table
+---@param ctx api.Context
+---@return any reply, string? problem, integer? status
+return function(server, method, request, ctx)
+  if method.allow == "internal" then
+    return nil, errors.DENIED
+  elseif request.Region ~= "" and request.Region ~= server.settings.region then
+    return in_region(server, method, request, ctx)
+  elseif method.kind == "node" then
+    return on_node(server, method, request, ctx)
+  elseif method.allow == "client" then
+    identify_node(server, request, ctx)
+  end
+  -- A copy that is behind may not know the node yet; the leader is asked then.
+  local stale = method.kind == "read" and request.AllowStale and (ctx.node_id or method.allow ~= "client")
+  if stale or method.kind == "server" then
+    return run(server, method, request, ctx)
+  end
+  return on_leader(server, method, request, ctx)
+end

@@ -1,0 +1,56 @@
+--- A scheduler thread. It is sent evaluations, and says when it has dealt with each. While one waits
+--- for its plan to commit, the next is reconciled.
+local Db = require("server.db")
+local async = require("async")
+local json = require("json")
+local planner = require("server.planner")
+local state = require("server.state")
+local succession = require("server.succession")
+local writes = require("server.writes")
+local logger = require("log").named("server.scheduler")
+
+---@param replica core.Replica
+---@param settings server.Settings
+---@param ticket table
+---@return any done, string? problem worth another try
+local function evaluate(replica, settings, ticket)
+  local unscheduled
+  local function read()
+    local db <close> = Db.reading(replica:view(), settings)
+    local eval = state.evals.get(db, ticket.ID)
+    local case = eval and state.evals.is_open(eval) and planner.read(db, ticket.Namespace, ticket.JobID)
+    local job = case and case.job
+    unscheduled = job and not job.Stop and not succession.is_scheduled(job) and job.Type
+    return not unscheduled and case or nil
+  end
+  local ok, done, problem = async.try(planner.carry_out, read, ticket, function(plan)
+    return writes.submit_and_read(replica, "Leader.ApplyPlan", plan)
+  end)
+  local fault = not ok and done or not done and problem:find("^internal error") and problem
+  if fault then
+    logger:error("evaluation failed", "eval_id", ticket.ID, "job_id", ticket.JobID, "error", fault)
+  end
+  local reason = fault and fault:match("[^\n]*") or unscheduled and ("drover does not schedule %s jobs"):format(unscheduled)
+  if reason then
+    return writes.submit(replica, "Leader.FailEval", { EvalID = ticket.ID, Reason = reason })
+  end
+  return done, problem
+end
+
+---@param settings_text string
+return function(settings_text)
+  local settings, replica = json.decode(settings_text), assert(require("core.replica").current())
+  local parent = assert(require("core.thread").parent)
+  async.await(function(wake)
+    parent:listen(function(message)
+      if not message or message == "" then
+        return wake()
+      end
+      async.spawn(function()
+        local ticket = json.decode(message)
+        local done, problem = evaluate(replica, settings, ticket)
+        parent:send(ticket.ID .. (done and "" or " " .. problem))
+      end)
+    end)
+  end)
+end

@@ -1,0 +1,56 @@
+--- What the server makes of the agent's configuration. Its threads are given this, as JSON.
+local duration = require("util.duration")
+local size = require("util.size")
+local sys = require("core.sys")
+
+local SECOND, MINUTE, HOUR = duration.SECOND, duration.MINUTE, duration.HOUR
+
+---@class server.Settings: jobspec.Settings
+---@field region string
+---@field max_priority integer
+---@field max_count integer
+---@field max_source integer bytes
+---@field tracked_versions integer
+---@field schedulers integer
+---@field algorithm "binpack"|"spread"
+---@field heartbeat { least: integer, grace: integer, failover: integer, rate: number }
+---@field gc_interval integer
+---@field gc table<string, integer> the age at which each kind is collected
+
+---@param given number|string a number, or a duration's text
+---@param default number
+---@return any
+local function or_default(given, default)
+  local value = type(given) == "string" and duration.parse(given) or tonumber(given) or 0
+  return value > 0 and value or default
+end
+
+---@param config table an AgentConfig
+---@return server.Settings
+return function(config)
+  local server = config.Server
+  return {
+    region = config.Region,
+    default_priority = server.JobDefaultPriority or 50,
+    max_priority = server.JobMaxPriority or 100,
+    max_count = server.JobMaxCount or 50000,
+    max_source = assert(size.parse(server.JobMaxSourceSize)),
+    tracked_versions = server.JobTrackedVersions,
+    schedulers = server.NumSchedulers or sys.cpus(),
+    algorithm = server.DefaultSchedulerConfig and server.DefaultSchedulerConfig.SchedulerAlgorithm or "binpack",
+    heartbeat = {
+      least = or_default(server.MinHeartbeatTTL, 10 * SECOND),
+      grace = or_default(server.HeartbeatGrace, 10 * SECOND),
+      failover = or_default(server.FailoverHeartbeatTTL, 5 * MINUTE),
+      rate = or_default(server.MaxHeartbeatsPerSecond, 50),
+    },
+    gc_interval = or_default(server.JobGCInterval, 5 * MINUTE),
+    gc = {
+      job = or_default(server.JobGCThreshold, 4 * HOUR),
+      node = or_default(server.NodeGCThreshold, 24 * HOUR),
+      eval = or_default(server.EvalGCThreshold, HOUR),
+      batch_eval = or_default(server.BatchEvalGCThreshold, 24 * HOUR),
+      deployment = or_default(server.DeploymentGCThreshold, HOUR),
+    },
+  }
+end

@@ -1,0 +1,163 @@
+--- Removes what has ended and is no longer needed. Each phase does a slice, starting at a key, and
+--- returns the key for the next.
+local keys = require("server.state.keys")
+local schema = require("schema")
+local state = require("server.state")
+
+---@class state.garbage
+local garbage = {}
+
+local MOST_JOBS, MOST_NODES, MOST_BYTES = 50, 200, 256 * 1024
+
+---@param db server.Db
+---@return boolean
+local function is_full(db)
+  return db.store:size() > MOST_BYTES
+end
+
+--- Whether the reconciler would act differently without it.
+---@param alloc table
+---@param head table?
+---@return boolean
+local function holds_a_place(alloc, head)
+  if not head or head.Stop or alloc.JobCreateIndex ~= head.CreateIndex then
+    return false
+  elseif alloc.DesiredStatus ~= "run" or alloc.NextAllocation ~= "" then
+    return false
+  end
+  return head.Type == "batch" and alloc.JobVersion == head.Version or head.Type ~= "batch" and alloc.ClientStatus == "failed"
+end
+
+---@param db server.Db
+---@param head table
+---@param allocs table[]
+---@param is_old fun(time: integer, kind: string): boolean
+---@return boolean
+local function is_over(db, head, allocs, is_old)
+  local last = head.SubmitTime
+  for _, alloc in ipairs(allocs) do
+    if not state.allocs.has_ended(alloc) then
+      return false
+    end
+    last = math.max(last, alloc.ModifyTime)
+  end
+  local finishes = head.Stop or head.Type == "batch"
+  return head.Status == "dead" and finishes and is_old(last, "job") and not db:has_any(keys.open_evals(head.Namespace, head.ID))
+end
+
+---@param db server.Db
+---@param namespace string
+---@param id string
+---@param head table?
+---@param needed table<integer|string, true>
+local function collect_versions(db, namespace, id, head, needed)
+  for _, version in ipairs(head and state.jobs.history(db, head) or {}) do
+    needed[version.JobModifyIndex] = true
+  end
+  local versions = db:scan(keys.job_versions(namespace, id))
+  -- The collector finds jobs by their versions, so one stays while anything else does.
+  local last = #versions - (next(needed) and 1 or 0)
+  for _, key in ipairs(table.move(versions, 1, last, 1, {})) do
+    if not needed[tonumber(keys.last_part(key), 16)] and not is_full(db) then
+      db:delete(key)
+      db:delete(keys.submissions() .. key:sub(2))
+    end
+  end
+end
+
+---@param db server.Db
+---@param namespace string
+---@param id string
+---@param is_old fun(time: integer, kind: string): boolean
+local function collect_job(db, namespace, id, is_old)
+  local head, allocs = state.jobs.head(db, namespace, id), state.allocs.of_job(db, namespace, id)
+  local over = head and is_over(db, head, allocs, is_old)
+  if head and over then
+    state.jobs.purge(db, head)
+    head = nil
+  end
+  local needed = {}
+  ---@return boolean
+  local function goes(time, kind)
+    return (over or is_old(time, kind)) and not is_full(db)
+  end
+
+  for _, alloc in ipairs(allocs) do
+    local kind = alloc.JobType == "batch" and "batch_eval" or "eval"
+    if state.allocs.has_ended(alloc) and not holds_a_place(alloc, head) and goes(alloc.ModifyTime, kind) then
+      state.allocs.remove(db, alloc)
+    else
+      needed[alloc.JobIndex], needed[alloc.EvalID], needed[alloc.DeploymentID] = true, true, true
+    end
+  end
+  for _, packed in ipairs(state.evals.rows:of_job(db, namespace, id)) do
+    local eval = assert(schema.type("EvaluationStub"):unpack(packed))
+    local kind = eval.Type == "batch" and "batch_eval" or "eval"
+    if not state.evals.is_open(eval) and not needed[eval.ID] and goes(eval.ModifyTime, kind) then
+      state.evals.rows:remove(db, eval)
+    else
+      needed[eval.ID] = true
+    end
+  end
+  for _, packed in ipairs(state.deployments.rows:of_job(db, namespace, id)) do
+    local deployment = assert(schema.type("Deployment"):unpack(packed))
+    -- Without the deployment of its version, a job would start another.
+    local current = head and not head.Stop and deployment.JobSpecModifyIndex == head.JobModifyIndex
+    if not (current or state.deployments.is_active(deployment) or needed[deployment.ID]) and goes(deployment.ModifyTime, "deployment") then
+      state.deployments.rows:remove(db, deployment)
+    else
+      needed[deployment.ID] = true
+    end
+  end
+  collect_versions(db, namespace, id, head, needed)
+end
+
+---@param db server.Db
+---@param force boolean
+---@return fun(time: integer, kind: string): boolean
+local function age_test(db, force)
+  return function(time, kind)
+    return force or db.now - time > db.settings.gc[kind]
+  end
+end
+
+---@param db server.Db
+---@param from string?
+---@param force boolean whatever their age
+---@return string? next
+function garbage.jobs(db, from, force)
+  for _ = 1, MOST_JOBS do
+    local key = db:scan(keys.job_versions(), from, 1)[1]
+    if not key then
+      return nil
+    end
+    local namespace, id = key:match("^.([^\0]*)\0([^\0]*)\0")
+    collect_job(db, namespace, id, age_test(db, force))
+    if is_full(db) then
+      return keys.job_versions(namespace, id)
+    end
+    from = keys.job_versions(namespace, id) .. "\255"
+  end
+  return from
+end
+
+---@param db server.Db
+---@param from string?
+---@param force boolean
+---@return string? next
+function garbage.nodes(db, from, force)
+  local found, values = db:scan(keys.nodes(), from, MOST_NODES + 1)
+  for position = 1, math.min(#found, MOST_NODES) do
+    local node = assert(schema.type("NodeBrief"):unpack(values[position]))
+    local unused = node.Status == "down" and age_test(db, force)(node.StatusUpdatedAt * 1000000000, "node")
+    for _, alloc in ipairs(unused and state.allocs.of_node(db, node.ID) or {}) do
+      unused = unused and state.allocs.has_ended(alloc)
+    end
+    if unused then
+      state.nodes.remove(db, assert(state.nodes.get(db, node.ID)))
+    end
+  end
+  return found[MOST_NODES + 1]
+end
+
+return garbage

@@ -1,0 +1,217 @@
+--- Carries out a plan on the writer. It checks only what the plan relied on, so a large and busy job
+--- cannot starve.
+local codec = require("core.codec")
+local place = require("core.place")
+local placing = require("server.placing")
+local state = require("server.state")
+
+---@class state.plans
+local plans = {}
+
+--- Failures this close together share the evaluation that reschedules them.
+local DELAY_WINDOW = 5 * require("util.duration").SECOND
+
+---@param db server.Db
+---@param plan table
+---@return table<string, table>? allocs those that it touches, by ID; nil if it is stale
+local function check(db, plan)
+  local allocs, fresh = {}, true
+  local function load(seen)
+    local alloc = allocs[seen.ID] or state.allocs.get(db, seen.ID)
+    fresh = fresh and alloc ~= nil and (allocs[seen.ID] ~= nil or alloc.AllocModifyIndex == seen.AllocModifyIndex)
+    allocs[seen.ID] = alloc
+    return alloc
+  end
+  for _, seen in ipairs(plan.Stop or {}) do
+    local alloc = load(seen)
+    if alloc and seen.Lost then
+      local node = state.nodes.brief(db, alloc.NodeID)
+      fresh = fresh and (not node or node.Status == "down") and not state.allocs.has_ended(alloc)
+    end
+  end
+  for _, seen in ipairs(plan.Delay or {}) do
+    load(seen)
+  end
+  for _, group in ipairs(plan.Groups or {}) do
+    for _, seen in ipairs(group.Update or {}) do
+      load(seen)
+    end
+    for _, wanted in ipairs(group.Place or {}) do
+      local previous = wanted.Previous
+      -- One that is stopped whatever happens was checked with the stops, perhaps in an earlier slice.
+      if previous and previous.Reason ~= "" then
+        load(previous)
+      elseif previous then
+        fresh = fresh and state.allocs.rows:get(db, previous.ID) ~= nil
+      end
+    end
+  end
+  return fresh and allocs or nil
+end
+
+---@param db server.Db
+---@param plan table
+---@return boolean
+local function job_is_unchanged(db, plan)
+  local head, seen = state.jobs.head(db, plan.Namespace, plan.JobID), plan.SeenDeployment
+  return (head and head.JobModifyIndex or 0) == plan.JobIndex
+    and (not seen or (state.deployments.edit(db, seen.ID) or {}).Status == seen.Status)
+end
+
+---@param db server.Db
+---@param plan table
+---@param allocs table<string, table>
+---@return string[]? ids
+local function misfits_of(db, plan, allocs)
+  local misfits = {}
+  for _, group in ipairs(plan.Groups or {}) do
+    for _, seen in ipairs(group.Update or {}) do
+      misfits[#misfits + 1] = not place.matches(db.store, allocs[seen.ID].NodeID, group.Ask) and seen.ID or nil
+    end
+  end
+  return misfits[1] and misfits
+end
+
+---@param db server.Db
+---@param plan table
+---@param alloc table
+---@param seen table
+---@param dry boolean?
+local function stop(db, plan, alloc, seen, dry)
+  if state.allocs.is_live(alloc) then
+    placing.count_resident(plan, alloc.TaskGroup, alloc.NodeID, -1)
+  end
+  local changes = { DesiredStatus = "stop", DesiredDescription = seen.Reason }
+  if seen.Lost then
+    changes.ClientStatus, changes.EndTime = "lost", db.now
+  elseif dry then
+    changes.Holding = false -- it would soon end, and make room
+  end
+  state.allocs.update(db, alloc, changes, true)
+end
+
+---@param db server.Db
+---@param plan table
+---@param group table
+---@param alloc table
+local function update_in_place(db, plan, group, alloc)
+  local changes = { EvalID = plan.EvalID, JobVersion = group.JobVersion, JobIndex = group.JobIndex }
+  if group.DeploymentID ~= "" and group.DeploymentID ~= alloc.DeploymentID then
+    changes.DeploymentID, changes.DeploymentStatus = group.DeploymentID, codec.null
+    placing.join(db, state.deployments.edit(db, group.DeploymentID), group.Name)
+  end
+  state.allocs.update(db, alloc, changes, true)
+end
+
+---@param db server.Db
+---@param plan table
+---@param allocs table<string, table>
+local function delay(db, plan, allocs)
+  table.sort(plan.Delay, function(a, b)
+    return a.RetryAt > b.RetryAt
+  end)
+  local id, at
+  for _, seen in ipairs(plan.Delay) do
+    if not at or at - seen.RetryAt > DELAY_WINDOW then
+      at = seen.RetryAt
+      id = state.evals.create(db, state.allocs.job_of(db, allocs[seen.ID]), "alloc-failure", {
+        WaitUntil = at,
+        PreviousEval = plan.EvalID,
+        StatusDescription = "created for delayed rescheduling",
+      })
+    end
+    state.allocs.update(db, allocs[seen.ID], { FollowupEvalID = id })
+  end
+end
+
+--- Records the outcome, and leaves one blocked evaluation if anything is still to place.
+---@param db server.Db
+---@param plan table
+---@param eval table
+local function conclude(db, plan, eval)
+  local evals, progress = state.evals, plan.Progress
+  local summary, failed = state.summaries.edit(db, plan.Namespace, plan.JobID), next(progress.Failed)
+  for name, counts in pairs(summary and summary.Summary or {}) do
+    counts.Queued = progress.Queued[name] or 0
+  end
+  for name in pairs(plan.Annotations.DesiredTGUpdates or {}) do
+    progress.Queued[name] = progress.Queued[name] or 0
+  end
+  for _, id in ipairs(plan.Superseded or {}) do
+    local needless = evals.get(db, id)
+    if needless and needless.Status == "pending" then
+      evals.close(db, needless, "canceled", "canceled after more recent eval was processed")
+    end
+  end
+  if failed and eval.Status == "blocked" then
+    return
+  end
+
+  local blocked = evals.blocked(db, plan.Namespace, plan.JobID)
+  if blocked and blocked.ID ~= eval.ID then
+    local reason = failed and ("existing blocked evaluation exists for job %q"):format(plan.JobID)
+    evals.close(db, blocked, "canceled", reason or ("evaluation %q successful"):format(eval.ID))
+  end
+  if failed then
+    eval.FailedTGAllocs = progress.Failed
+    eval.BlockedEval = evals.create(db, assert(state.jobs.head(db, plan.Namespace, plan.JobID)), "queued-allocs", {
+      Status = "blocked",
+      StatusDescription = "created to place remaining allocations",
+      Priority = eval.Priority,
+      PreviousEval = eval.ID,
+      FailedTGAllocs = progress.Failed,
+    })
+  else
+    eval.FailedTGAllocs = nil
+  end
+  eval.DeploymentID = progress.DeploymentID ~= "" and progress.DeploymentID or eval.DeploymentID
+  eval.QueuedAllocations, eval.PlanAnnotations, eval.SnapshotIndex = progress.Queued, plan.Annotations, plan.SnapshotIndex
+  evals.close(db, eval, "complete")
+end
+
+---@param db server.Db
+---@param plan table
+---@param dry boolean? it is a trial of a job that is not stored, and the write will be undone
+---@return table PlanOutcome
+function plans.apply(db, plan, dry)
+  local eval = not dry and state.evals.get(db, plan.EvalID)
+  local allocs = (dry or eval and state.evals.is_open(eval) and job_is_unchanged(db, plan)) and check(db, plan)
+  local misfits = allocs and misfits_of(db, plan, allocs)
+  if not allocs or misfits then
+    return { Stale = not allocs, Misfits = misfits or nil }
+  end
+  local progress, status, seen = plan.Progress, plan.DeploymentStatus, plan.SeenDeployment
+  progress.Failed, progress.Queued = progress.Failed or {}, progress.Queued or {}
+
+  if status and not dry then
+    state.deployments.set_status(db, assert(state.deployments.edit(db, seen.ID)), status.Status, status.Description)
+  end
+  if plan.NewDeployment then
+    state.deployments.create(db, plan.NewDeployment)
+    progress.DeploymentID = plan.NewDeployment.ID
+  elseif seen and not status and seen.Status == "running" then
+    progress.DeploymentID = seen.ID
+  end
+  for _, each in ipairs(plan.Stop or {}) do
+    stop(db, plan, allocs[each.ID], each, dry)
+  end
+  if plan.Delay and not dry then
+    delay(db, plan, allocs)
+  end
+  for _, group in ipairs(plan.Groups or {}) do
+    for _, each in ipairs(not dry and group.Update or {}) do
+      update_in_place(db, plan, group, allocs[each.ID])
+    end
+    if group.Place and group.Place[1] then
+      placing.place(db, plan, group, dry)
+    end
+  end
+  if not plan.Annotations then
+    return { Progress = progress }
+  elseif eval then
+    conclude(db, plan, eval)
+  end
+  return { Progress = { Failed = progress.Failed } }
+end
+
+return plans

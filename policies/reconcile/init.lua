@@ -1,0 +1,71 @@
+--- Compares a job with its allocations, and says what to place, stop and update. It is pure: the
+--- time is an input, and running it again on its own outcome changes nothing.
+local reconcile_group = require("policies.reconcile.group")
+local rollout = require("policies.reconcile.rollout")
+
+---@class drover.Situation
+---@field job table? nil if it has been purged
+---@field allocations table[] from old to new
+---@field nodes table<string, table> those of the allocations, by ID; a purged one is absent
+---@field deployment table? the job's latest
+---@field now integer nanoseconds
+
+---@class drover.Placement
+---@field group string
+---@field name string
+---@field canary boolean?
+---@field previous table? the allocation that it follows
+---@field stop_previous string? stop that one, for this reason, only if this one finds a node
+---@field as_previous boolean? run that one's version of the job
+---@field tracker table? a RescheduleTracker
+
+---@class drover.Outcome
+---@field place drover.Placement[]
+---@field update table[] allocations to move to the job's version as they run
+---@field stop { alloc: table, reason: string, lost: boolean? }[]
+---@field delay { alloc: table, at: integer }[] failed allocations to look at again
+---@field counts table<string, table> a DesiredUpdates for each group
+---@field new_deployment table?
+---@field deployment_status { Status: string, Description: string }? for the latest one
+---@field deploying boolean? what is placed and updated joins the new deployment, or else the latest
+
+--- `ctx.effect(alloc)` says what the job's version means for an allocation: "none", "in-place" or
+--- "destructive".
+---@param situation drover.Situation
+---@param ctx drover.Context
+---@return drover.Outcome
+local function reconcile(situation, ctx)
+  local outcome = { place = {}, update = {}, stop = {}, delay = {}, counts = {} }
+  local job = situation.job
+  local names, groups, members = {}, {}, {}
+  for _, group in ipairs(job and not job.Stop and job.TaskGroups or {}) do
+    names[#names + 1], groups[group.Name], members[group.Name] = group.Name, group, {}
+  end
+  for _, alloc in ipairs(situation.allocations) do
+    if not members[alloc.TaskGroup] then
+      names[#names + 1], members[alloc.TaskGroup] = alloc.TaskGroup, {}
+    end
+    table.insert(members[alloc.TaskGroup], alloc)
+  end
+
+  local progress = rollout.begin(situation, outcome)
+  for _, name in ipairs(names) do
+    reconcile_group({
+      situation = situation,
+      outcome = outcome,
+      rollout = progress,
+      effect = ctx.effect,
+      name = name,
+      group = groups[name],
+    }, members[name])
+  end
+  progress:finish()
+  return outcome
+end
+
+return {
+  name = "reconcile",
+  api = 1,
+  summary = "Keeps each group of a service or batch job at its count and version.",
+  hooks = { reconcile = reconcile },
+}
