@@ -10,7 +10,7 @@ local support = {}
 local HONOURED = [[
   region datacenter name data_dir bind_addr log_level log_json ports addresses advertise
   leave_on_interrupt leave_on_terminate disable_update_check disable_anonymous_signature
-  http_api_response_headers plugin
+  http_api_response_headers plugin limits.http_max_conns_per_client
 
   client.enabled client.servers client.server_join.retry_join client.state_dir client.alloc_dir client.node_class
   client.node_pool client.meta client.options client.cpu_total_compute client.cpu_disable_dmidecode
@@ -21,7 +21,10 @@ local HONOURED = [[
   client.gc_parallel_destroys client.node_max_allocs client.reservable_cores
 
   server.enabled server.data_dir server.num_schedulers server.heartbeat_grace server.min_heartbeat_ttl
-  server.failover_heartbeat_ttl server.max_heartbeats_per_second
+  server.failover_heartbeat_ttl server.max_heartbeats_per_second server.job_default_priority
+  server.job_max_priority server.job_max_count server.job_max_source_size server.job_tracked_versions
+  server.job_gc_interval server.job_gc_threshold server.node_gc_threshold server.eval_gc_threshold
+  server.batch_eval_gc_threshold server.deployment_gc_threshold server.default_scheduler_config.scheduler_algorithm
 ]]
 
 --- Settings that are accepted with a warning, because jobs and data are as safe without them.

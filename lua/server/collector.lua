@@ -11,7 +11,8 @@ function collector.collect(server, force)
   for _, phase in ipairs({ "jobs", "nodes" }) do
     local from = ""
     repeat
-      local reply, problem = server:write_and_read("Leader.Collect", { Phase = phase, From = from, Force = force })
+      local reply, problem =
+        server:write_and_read("Leader.Collect", { Phase = phase, From = from, Force = force })
       if not reply then
         return nil, problem
       end

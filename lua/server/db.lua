@@ -33,18 +33,15 @@ end
 ---@param now integer
 ---@return server.Db
 function Db.writing(txn, settings, now)
-  return setmetatable(
-    {
-      store = txn,
-      index = txn:index(),
-      settings = settings,
-      now = now,
-      touched = {},
-      edits = {},
-      finishers = {},
-    },
-    Db
-  )
+  return setmetatable({
+    store = txn,
+    index = txn:index(),
+    settings = settings,
+    now = now,
+    touched = {},
+    edits = {},
+    finishers = {},
+  }, Db)
 end
 
 function Db:__close()

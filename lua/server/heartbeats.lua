@@ -1,9 +1,8 @@
 --- The leader's clock for each node. One that is silent past its time is marked down.
 local async = require("async")
 local duration = require("util.duration")
-local keys = require("server.state.keys")
 local loop = require("core.loop")
-local schema = require("schema")
+local state = require("server.state")
 local logger = require("log").named("server.heartbeat")
 
 local MOST_AT_ONCE = 50
@@ -65,9 +64,7 @@ function Heartbeats:run()
     end
     self.silent = self.silent ~= silent and self.silent or nil
   end)
-  require("server.state.nodes")
-  for _, packed in ipairs(select(2, server:look(require("server.db").scan, keys.nodes()))) do
-    local node = assert(schema.type("NodeBrief"):unpack(packed))
+  for _, node in ipairs(server:look(state.nodes.briefs)) do
     if node.Status ~= "down" then
       self:expect(node.ID, server.settings.heartbeat.failover)
     end

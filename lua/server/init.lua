@@ -124,6 +124,14 @@ function Server:take_role(status)
   self:set_leading(self.leading)
 end
 
+---@param count integer
+function Server:set_schedulers(count)
+  self.schedulers.size = count
+  if self.broker then
+    self.broker:dispense()
+  end
+end
+
 ---@return boolean known_leader, integer since_contact
 function Server:contact()
   return self.status.leader ~= nil, 0
@@ -169,7 +177,11 @@ function Server:neighbours(region)
   local addresses = {}
   for _, member in ipairs(self:members()) do
     local tags = member.Tags
-    if member.Status == "alive" and tags.region == (region or self.settings.region) and tags.id ~= self.id then
+    if
+      member.Status == "alive"
+      and tags.region == (region or self.settings.region)
+      and tags.id ~= self.id
+    then
       addresses[#addresses + 1] = net.join(tags.rpc_addr, tags.port)
     end
   end
@@ -238,7 +250,8 @@ function Server.start(agent, directory)
     id, problem = identity(directory)
   end
   if id then
-    local options = { dir = directory, id = id, address = config.AdvertiseAddrs.RPC, durable = not config.DevMode }
+    local options =
+      { dir = directory, id = id, address = config.AdvertiseAddrs.RPC, durable = not config.DevMode }
     replica, problem = require("core.replica").open(options)
   end
   if not replica then

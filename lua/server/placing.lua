@@ -60,7 +60,8 @@ function placing.join(db, deployment, name, canary)
   local group = deployment and deployment.TaskGroups[name]
   if deployment and group then
     group.PlacedAllocs = group.PlacedAllocs + 1
-    group.PlacedCanaries = canary and tables.extend(group.PlacedCanaries or {}, { canary }) or group.PlacedCanaries
+    group.PlacedCanaries = canary and tables.extend(group.PlacedCanaries or {}, { canary })
+      or group.PlacedCanaries
     if group.RequireProgressBy == 0 then
       state.deployments.renew(db, deployment, group)
     end
@@ -86,7 +87,10 @@ local function create(work, wanted, found, metrics)
     NodeID = node,
     NodeName = work.node_names[node],
     Granted = found.ports[1] and work.group.Granted,
-    Metrics = codec.raw(metrics, { ScoreMetaData = { { NodeID = node, NormScore = found.score, Scores = found.scores } } }),
+    Metrics = codec.raw(
+      metrics,
+      { ScoreMetaData = { { NodeID = node, NormScore = found.score, Scores = found.scores } } }
+    ),
     PreviousAllocation = wanted.Previous and wanted.Previous.ID,
     RescheduleTracker = wanted.RescheduleTracker,
     DeploymentStatus = wanted.Canary and { Canary = true } or nil,

@@ -37,7 +37,8 @@ function planner.read(db, namespace, id)
       case.nodes[alloc.NodeID] = case.nodes[alloc.NodeID] or state.nodes.brief(db, alloc.NodeID)
     end
     if not head or alloc.JobIndex ~= head.JobModifyIndex then
-      case.versions[alloc.JobIndex] = case.versions[alloc.JobIndex] or state.jobs.version(db, namespace, id, alloc.JobIndex)
+      case.versions[alloc.JobIndex] = case.versions[alloc.JobIndex]
+        or state.jobs.version(db, namespace, id, alloc.JobIndex)
     end
   end
   return case
@@ -66,7 +67,8 @@ local function effect_finder(job, version, misfits)
       return "destructive"
     end
     local key = alloc.JobIndex .. alloc.TaskGroup
-    known[key] = known[key] or require("jobspec.diff").group_effect(version(alloc.JobIndex), job, alloc.TaskGroup)
+    known[key] = known[key]
+      or require("jobspec.diff").group_effect(version(alloc.JobIndex), job, alloc.TaskGroup)
     return known[key] == "destructive" and "destructive" or "in-place"
   end
 end
@@ -189,12 +191,15 @@ function planner.plan(case, eval, misfits, most)
   end
   for _, each in ipairs(outcome.place) do
     local previous = each.previous
-    table.insert(group_in_slice(each.group, previous and each.as_previous and previous.JobIndex or first.JobIndex).Place, {
-      Name = each.name,
-      Canary = each.canary,
-      Previous = previous and seen(previous, { Reason = each.stop_previous }),
-      RescheduleTracker = each.tracker,
-    })
+    table.insert(
+      group_in_slice(each.group, previous and each.as_previous and previous.JobIndex or first.JobIndex).Place,
+      {
+        Name = each.name,
+        Canary = each.canary,
+        Previous = previous and seen(previous, { Reason = each.stop_previous }),
+        RescheduleTracker = each.tracker,
+      }
+    )
   end
   plans[#plans].Annotations = { DesiredTGUpdates = outcome.counts }
   plans[#plans].Superseded = eval.Superseded

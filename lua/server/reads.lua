@@ -11,11 +11,12 @@ local DEFAULT_WAIT, LONGEST_WAIT = 5 * duration.MINUTE, 10 * duration.MINUTE
 ---@param replica core.Replica
 ---@return boolean current
 local function catch_up(replica)
-  return replica:read_barrier() or async.await(function(wake)
-    if replica:read_barrier(wake) then
-      wake(true)
-    end
-  end)
+  return replica:read_barrier()
+    or async.await(function(wake)
+      if replica:read_barrier(wake) then
+        wake(true)
+      end
+    end)
 end
 
 ---@param server server.Server

@@ -17,7 +17,12 @@ local function new_health(db, alloc, report)
   local given, known = report.DeploymentStatus, alloc.DeploymentStatus or {}
   local same_deployment = report.DeploymentID == "" or report.DeploymentID == alloc.DeploymentID
   if given and given.Healthy ~= nil and known.Healthy == nil and same_deployment then
-    return { Healthy = given.Healthy, Timestamp = given.Timestamp, Canary = known.Canary, ModifyIndex = db.index }
+    return {
+      Healthy = given.Healthy,
+      Timestamp = given.Timestamp,
+      Canary = known.Canary,
+      ModifyIndex = db.index,
+    }
   end
 end
 

@@ -120,7 +120,8 @@ function resources.exhausted(granted, dimensions)
   end
   local tasks = {}
   for name, task in pairs(granted.Tasks) do
-    tasks[name] = { CPU = dimensions.cpu and task.Cpu.CpuShares, MemoryMB = dimensions.memory and task.Memory.MemoryMB }
+    tasks[name] =
+      { CPU = dimensions.cpu and task.Cpu.CpuShares, MemoryMB = dimensions.memory and task.Memory.MemoryMB }
   end
   return tasks
 end

@@ -30,7 +30,8 @@ local function evaluate(replica, settings, ticket)
   if fault then
     logger:error("evaluation failed", "eval_id", ticket.ID, "job_id", ticket.JobID, "error", fault)
   end
-  local reason = fault and fault:match("[^\n]*") or unscheduled and ("drover does not schedule %s jobs"):format(unscheduled)
+  local reason = fault and fault:match("[^\n]*")
+    or unscheduled and ("drover does not schedule %s jobs"):format(unscheduled)
   if reason then
     return writes.submit(replica, "Leader.FailEval", { EvalID = ticket.ID, Reason = reason })
   end

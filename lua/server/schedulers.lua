@@ -16,7 +16,10 @@ Schedulers.__index = Schedulers
 ---@param settings server.Settings
 ---@return server.Schedulers
 function Schedulers.new(settings)
-  return setmetatable({ size = settings.schedulers, settings = json.encode(settings), threads = {}, callbacks = {} }, Schedulers)
+  return setmetatable(
+    { size = settings.schedulers, settings = json.encode(settings), threads = {}, callbacks = {} },
+    Schedulers
+  )
 end
 
 ---@return table

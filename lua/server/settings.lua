@@ -37,7 +37,8 @@ return function(config)
     max_source = assert(size.parse(server.JobMaxSourceSize)),
     tracked_versions = server.JobTrackedVersions,
     schedulers = server.NumSchedulers or sys.cpus(),
-    algorithm = server.DefaultSchedulerConfig and server.DefaultSchedulerConfig.SchedulerAlgorithm or "binpack",
+    algorithm = server.DefaultSchedulerConfig and server.DefaultSchedulerConfig.SchedulerAlgorithm
+      or "binpack",
     heartbeat = {
       least = or_default(server.MinHeartbeatTTL, 10 * SECOND),
       grace = or_default(server.HeartbeatGrace, 10 * SECOND),

@@ -10,7 +10,9 @@ local succession = {}
 ---@param job table
 ---@return boolean
 function succession.is_scheduled(job)
-  return (job.Type == "service" or job.Type == "batch") and not job.Periodic and (job.Dispatched or not job.ParameterizedJob)
+  return (job.Type == "service" or job.Type == "batch")
+    and not job.Periodic
+    and (job.Dispatched or not job.ParameterizedJob)
 end
 
 ---@param db server.Db
@@ -31,7 +33,11 @@ function succession.check(db, old, namespace, pool, new)
   end
   for field, word in pairs({ Periodic = "periodic", ParameterizedJob = "parameterized" }) do
     if not old[field] ~= not new[field] then
-      return (old[field] and "cannot update %s job to being non-%s" or "cannot update non-%s job to being %s"):format(word, word), 400
+      return (old[field] and "cannot update %s job to being non-%s" or "cannot update non-%s job to being %s"):format(
+        word,
+        word
+      ),
+        400
     end
   end
 end
@@ -88,10 +94,21 @@ function succession.group_to_scale(db, job, request)
   local deployment = state.deployments.latest(db, job.Namespace, job.ID)
   local problem = request.Error and "scaling action should not contain count if error is true"
     or count < 0 and "scaling action count can't be negative"
-    or most > 0 and (total > most or count > most) and ("total count was greater than configured job_max_count: %d > %d"):format(total, most)
-    or policy and count < policy.Min and ("group count was less than scaling policy minimum: %d < %d"):format(count, policy.Min)
-    or policy and count > policy.Max and ("group count was greater than scaling policy maximum: %d > %d"):format(count, policy.Max)
-    or deployment and deployment.JobCreateIndex == job.CreateIndex and state.deployments.is_active(deployment)
+    or most > 0 and (total > most or count > most) and ("total count was greater than configured job_max_count: %d > %d"):format(
+      total,
+      most
+    )
+    or policy and count < policy.Min and ("group count was less than scaling policy minimum: %d < %d"):format(
+      count,
+      policy.Min
+    )
+    or policy and count > policy.Max and ("group count was greater than scaling policy maximum: %d > %d"):format(
+      count,
+      policy.Max
+    )
+    or deployment
+      and deployment.JobCreateIndex == job.CreateIndex
+      and state.deployments.is_active(deployment)
       and "job scaling blocked due to active deployment"
   return not problem and group or nil, problem or nil
 end

@@ -30,7 +30,8 @@ return function(settings_text)
   local settings = require("json").decode(settings_text)
   assert(require("core.replica").current()):serve_writes(function(txn, message)
     local name, start = string.unpack("z", message)
-    local ok, keep, reply = async.try(run, api.find(name), Db.writing(txn, settings, sys.now()), message:sub(start))
+    local ok, keep, reply =
+      async.try(run, api.find(name), Db.writing(txn, settings, sys.now()), message:sub(start))
     if not ok then
       logger:error("request failed", "method", name, "error", keep)
       return false, "-internal error: " .. keep:match("[^\n]*")

@@ -65,7 +65,9 @@ local function sort_out(work, allocs)
   for _, alloc in ipairs(allocs) do
     local standing = standing_of(alloc, situation.nodes[alloc.NodeID], situation.job)
     work.standing[alloc] = standing
-    if standing == "abandoned" or standing ~= "gone" and (not work.group or work.rollout.rejected[alloc.ID]) then
+    if
+      standing == "abandoned" or standing ~= "gone" and (not work.group or work.rollout.rejected[alloc.ID])
+    then
       stop(work, alloc, NOT_NEEDED)
     elseif standing ~= "gone" then
       table.insert(on_trial[alloc.ID] and canaries or holders, alloc)
@@ -89,7 +91,9 @@ local function replace(work, alloc, placement)
   end
   local policy = assert(work.group).ReschedulePolicy
   local held = work.rollout.halted and deployment and alloc.DeploymentID == deployment.ID
-  local at = standing == "failed" and (not held or alloc.DesiredTransition.ForceReschedule) and reschedule.time(policy, alloc)
+  local at = standing == "failed"
+    and (not held or alloc.DesiredTransition.ForceReschedule)
+    and reschedule.time(policy, alloc)
   if at and at <= now + SOON then
     placement.stop_previous, placement.tracker = RESCHEDULED, reschedule.tracker(policy, alloc, now)
     place(work, "Place", placement)
@@ -205,6 +209,9 @@ return function(work, allocs)
     end
   end
 
-  local settled = #outcome.place == placed_before and missing == 0 and not outdated[1] and not work.counts.InPlaceUpdate
+  local settled = #outcome.place == placed_before
+    and missing == 0
+    and not outdated[1]
+    and not work.counts.InPlaceUpdate
   rollout:report(group, joining + missing, wanted, settled)
 end

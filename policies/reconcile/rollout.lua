@@ -19,7 +19,10 @@ Rollout.__index = Rollout
 function rollout.begin(situation, outcome)
   local job, latest = situation.job, situation.deployment
   local stopped = not job or job.Stop
-  local current = job and latest and latest.JobCreateIndex == job.CreateIndex and latest.JobVersion == job.Version
+  local current = job
+    and latest
+    and latest.JobCreateIndex == job.CreateIndex
+    and latest.JobVersion == job.Version
   local status, rejected = latest and latest.Status, {}
   if not current and (status == "running" or status == "paused") then
     outcome.deployment_status = {
@@ -66,7 +69,8 @@ function Rollout:report(group, total, canaries, settled)
   local state = self:state_of(group)
   if state then
     local promoted = state.DesiredCanaries == 0 or state.Promoted
-    self.unfinished = self.unfinished or not (settled and promoted and state.HealthyAllocs >= state.DesiredTotal)
+    self.unfinished = self.unfinished
+      or not (settled and promoted and state.HealthyAllocs >= state.DesiredTotal)
   elseif total > 0 and self:governs(group) then
     local update = group.Update
     self.started[group.Name] = {
@@ -96,7 +100,8 @@ end
 function Rollout:finish()
   local outcome, status = self.outcome, self.deployment and self.deployment.Status
   if next(self.started) then
-    outcome.new_deployment = { TaskGroups = self.started, Status = "running", StatusDescription = describe(self.started) }
+    outcome.new_deployment =
+      { TaskGroups = self.started, Status = "running", StatusDescription = describe(self.started) }
   elseif status == "running" and not self.unfinished then
     outcome.deployment_status = { Status = "successful", Description = "Deployment completed successfully" }
   end

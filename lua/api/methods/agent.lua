@@ -60,3 +60,56 @@ api.method("Agent.Servers", {
     return ctx.client and ctx.client:servers(), "Invalid method", 501
   end,
 })
+
+schema.record("SchedulerThreads", {
+  { "server_id", "string" },
+  { "num_schedulers", "int" },
+  { "enabled_schedulers", "[]string" },
+})
+
+local JOB_TYPES = { "service", "batch", "system", "sysbatch", "_core" }
+
+---@param ctx api.Context
+---@return table? reply, string? problem, integer? status
+local function scheduler_threads(ctx)
+  local server = ctx.server
+  return server and {
+    server_id = server:member().Name,
+    num_schedulers = server.schedulers.size,
+    enabled_schedulers = JOB_TYPES,
+  },
+    "this agent is not a server",
+    400
+end
+
+api.method("Agent.GetSchedulers", {
+  doc = "How many scheduler threads this server may use.",
+  route = "GET /v1/agent/schedulers/config",
+  reply = "SchedulerThreads",
+  allow = { agent = "read" },
+  agent = function(_, ctx)
+    return scheduler_threads(ctx)
+  end,
+})
+
+api.method("Agent.SetSchedulers", {
+  doc = "Changes that until the next start or reload. With 0, nothing is scheduled while this server leads.",
+  route = "PUT /v1/agent/schedulers/config",
+  request = { { "num_schedulers", "int" }, { "enabled_schedulers", "[]string" } },
+  reply = "SchedulerThreads",
+  allow = { agent = "write" },
+  agent = function(request, ctx)
+    local tables = require("util.tables")
+    local ok, problem = require("config").check_schedulers(request.num_schedulers)
+    if not ok then
+      return nil, problem, 400
+    elseif
+      not tables.deep_equal(tables.set(request.enabled_schedulers or JOB_TYPES), tables.set(JOB_TYPES))
+    then
+      return nil, "enabled_schedulers must name them all: " .. table.concat(JOB_TYPES, ", "), 400
+    elseif ctx.server then
+      ctx.server:set_schedulers(request.num_schedulers)
+    end
+    return scheduler_threads(ctx)
+  end,
+})

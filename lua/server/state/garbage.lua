@@ -25,7 +25,8 @@ local function holds_a_place(alloc, head)
   elseif alloc.DesiredStatus ~= "run" or alloc.NextAllocation ~= "" then
     return false
   end
-  return head.Type == "batch" and alloc.JobVersion == head.Version or head.Type ~= "batch" and alloc.ClientStatus == "failed"
+  return head.Type == "batch" and alloc.JobVersion == head.Version
+    or head.Type ~= "batch" and alloc.ClientStatus == "failed"
 end
 
 ---@param db server.Db
@@ -42,7 +43,10 @@ local function is_over(db, head, allocs, is_old)
     last = math.max(last, alloc.ModifyTime)
   end
   local finishes = head.Stop or head.Type == "batch"
-  return head.Status == "dead" and finishes and is_old(last, "job") and not db:has_any(keys.open_evals(head.Namespace, head.ID))
+  return head.Status == "dead"
+    and finishes
+    and is_old(last, "job")
+    and not db:has_any(keys.open_evals(head.Namespace, head.ID))
 end
 
 ---@param db server.Db
@@ -103,7 +107,10 @@ local function collect_job(db, namespace, id, is_old)
     local deployment = assert(schema.type("Deployment"):unpack(packed))
     -- Without the deployment of its version, a job would start another.
     local current = head and not head.Stop and deployment.JobSpecModifyIndex == head.JobModifyIndex
-    if not (current or state.deployments.is_active(deployment) or needed[deployment.ID]) and goes(deployment.ModifyTime, "deployment") then
+    if
+      not (current or state.deployments.is_active(deployment) or needed[deployment.ID])
+      and goes(deployment.ModifyTime, "deployment")
+    then
       state.deployments.rows:remove(db, deployment)
     else
       needed[deployment.ID] = true

@@ -1,5 +1,8 @@
---- The cluster's state, by subject. Each part loads on first use, so that the command line, which
---- reads the method table but runs no handler, pays for none.
+--- The cluster's state, by subject. The parts load together on first use, so that the command line,
+--- which reads the method table but runs no handler, pays for none.
+local PARTS =
+  "allocs collection deployments evals garbage jobs keys listing namespaces nodes plans summaries timers"
+
 ---@class server.State
 ---@field allocs state.allocs
 ---@field collection state.collection
@@ -16,7 +19,10 @@
 ---@field timers state.timers
 local state = setmetatable({}, {
   __index = function(parts, name)
-    parts[name] = require("server.state." .. name)
+    setmetatable(parts, nil)
+    for part in PARTS:gmatch("%S+") do
+      parts[part] = require("server.state." .. part)
+    end
     return parts[name]
   end,
 })

@@ -44,6 +44,14 @@ function nodes.brief(db, id)
 end
 
 ---@param db server.Db
+---@return table[]
+function nodes.briefs(db)
+  return tables.map(select(2, db:scan(keys.nodes())), function(packed)
+    return assert(schema.type("NodeBrief"):unpack(packed))
+  end)
+end
+
+---@param db server.Db
 ---@param id string of a node that exists
 ---@return string
 function nodes.name(db, id)

@@ -18,7 +18,9 @@ local function check(db, plan)
   local allocs, fresh = {}, true
   local function load(seen)
     local alloc = allocs[seen.ID] or state.allocs.get(db, seen.ID)
-    fresh = fresh and alloc ~= nil and (allocs[seen.ID] ~= nil or alloc.AllocModifyIndex == seen.AllocModifyIndex)
+    fresh = fresh
+      and alloc ~= nil
+      and (allocs[seen.ID] ~= nil or alloc.AllocModifyIndex == seen.AllocModifyIndex)
     allocs[seen.ID] = alloc
     return alloc
   end
@@ -66,7 +68,8 @@ local function misfits_of(db, plan, allocs)
   local misfits = {}
   for _, group in ipairs(plan.Groups or {}) do
     for _, seen in ipairs(group.Update or {}) do
-      misfits[#misfits + 1] = not place.matches(db.store, allocs[seen.ID].NodeID, group.Ask) and seen.ID or nil
+      misfits[#misfits + 1] = not place.matches(db.store, allocs[seen.ID].NodeID, group.Ask) and seen.ID
+        or nil
     end
   end
   return misfits[1] and misfits
@@ -154,18 +157,20 @@ local function conclude(db, plan, eval)
   end
   if failed then
     eval.FailedTGAllocs = progress.Failed
-    eval.BlockedEval = evals.create(db, assert(state.jobs.head(db, plan.Namespace, plan.JobID)), "queued-allocs", {
-      Status = "blocked",
-      StatusDescription = "created to place remaining allocations",
-      Priority = eval.Priority,
-      PreviousEval = eval.ID,
-      FailedTGAllocs = progress.Failed,
-    })
+    eval.BlockedEval =
+      evals.create(db, assert(state.jobs.head(db, plan.Namespace, plan.JobID)), "queued-allocs", {
+        Status = "blocked",
+        StatusDescription = "created to place remaining allocations",
+        Priority = eval.Priority,
+        PreviousEval = eval.ID,
+        FailedTGAllocs = progress.Failed,
+      })
   else
     eval.FailedTGAllocs = nil
   end
   eval.DeploymentID = progress.DeploymentID ~= "" and progress.DeploymentID or eval.DeploymentID
-  eval.QueuedAllocations, eval.PlanAnnotations, eval.SnapshotIndex = progress.Queued, plan.Annotations, plan.SnapshotIndex
+  eval.QueuedAllocations, eval.PlanAnnotations, eval.SnapshotIndex =
+    progress.Queued, plan.Annotations, plan.SnapshotIndex
   evals.close(db, eval, "complete")
 end
 
@@ -175,7 +180,8 @@ end
 ---@return table PlanOutcome
 function plans.apply(db, plan, dry)
   local eval = not dry and state.evals.get(db, plan.EvalID)
-  local allocs = (dry or eval and state.evals.is_open(eval) and job_is_unchanged(db, plan)) and check(db, plan)
+  local allocs = (dry or eval and state.evals.is_open(eval) and job_is_unchanged(db, plan))
+    and check(db, plan)
   local misfits = allocs and misfits_of(db, plan, allocs)
   if not allocs or misfits then
     return { Stale = not allocs, Misfits = misfits or nil }
@@ -184,7 +190,12 @@ function plans.apply(db, plan, dry)
   progress.Failed, progress.Queued = progress.Failed or {}, progress.Queued or {}
 
   if status and not dry then
-    state.deployments.set_status(db, assert(state.deployments.edit(db, seen.ID)), status.Status, status.Description)
+    state.deployments.set_status(
+      db,
+      assert(state.deployments.edit(db, seen.ID)),
+      status.Status,
+      status.Description
+    )
   end
   if plan.NewDeployment then
     state.deployments.create(db, plan.NewDeployment)

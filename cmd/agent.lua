@@ -1,0 +1,89 @@
+--- drover agent
+local async = require("async")
+local configuration = require("config")
+local flags = require("config.flags")
+local log = require("core.log")
+local loop = require("core.loop")
+local sys = require("core.sys")
+local logger = require("log").named("agent")
+
+local STDOUT = 1
+
+---@param options table
+---@return table? config, any warnings_or_problem
+local function load(options)
+  local config, problem = flags.to_config(options)
+  if config then
+    config, problem = configuration.load(options.config or {}, config)
+  end
+  if not config then
+    return nil, problem
+  end
+  local errors, warnings = configuration.check_supported(config)
+  return not errors[1] and config or nil, errors[1] and table.concat(errors, "\n") or warnings
+end
+
+---@param config table
+---@param warnings string[]
+local function start_logging(config, warnings)
+  log.configure(config.LogLevel:lower(), config.LogJson, STDOUT)
+  for _, warning in ipairs(warnings) do
+    logger:warn(warning)
+  end
+end
+
+---@param agent agent.Agent
+---@param options table
+local function reload(agent, options)
+  logger:info("reloading the configuration")
+  local config, warnings = load(options)
+  if not config then
+    return logger:error("the configuration stays as it was", "error", warnings)
+  end
+  start_logging(config, warnings)
+  agent:reload(config)
+end
+
+---@param agent agent.Agent
+local function announce(agent)
+  local config = agent.config
+  -- stylua: ignore
+  logger:info("drover agent started", "version", sys.version, "name", config.NodeName, "region", config.Region,
+    "datacenter", config.Datacenter, "server", config.Server.Enabled, "client", config.Client.Enabled,
+    "http", config.AdvertiseAddrs.HTTP)
+end
+
+return {
+  summary = "Run an agent",
+  usage = "",
+  help = [[
+Runs a server, a client or both, until it is interrupted. Tasks outlive it, and the next agent with the
+same data directory takes them over; with -dev they end with it.
+
+SIGHUP reads the configuration again, and applies log_level and num_schedulers.]],
+  flags = flags.list,
+  offline = true,
+  run = function(options, _, cli)
+    local signals = async.queue()
+    for _, name in ipairs({ "SIGINT", "SIGTERM", "SIGHUP" }) do
+      assert(loop.signal(sys.signals[name], function()
+        signals:push(name)
+      end))
+    end
+    local config, warnings = cli:must("Error in the configuration", load(options))
+    start_logging(config, warnings)
+    sys.raise_file_limit()
+    local agent = cli:must("Error starting the agent", require("agent").start(config))
+    announce(agent)
+
+    local signal = signals:pop()
+    while signal == "SIGHUP" do
+      reload(agent, options)
+      signal = signals:pop()
+    end
+    logger:info("shutting down", "signal", signal)
+    local leaves = signal == "SIGINT" and config.LeaveOnInt or signal == "SIGTERM" and config.LeaveOnTerm
+    agent:stop()
+    return leaves and 0 or 1
+  end,
+}
