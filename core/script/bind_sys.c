@@ -3,11 +3,14 @@
 #include "core/base/random.h"
 #include "core/script/host.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
+enum { ROOMY_FILE_TABLE = 4096 };
 
 static void set_text(lua_State *L, const char *name, const char *value) {
     lua_pushstring(L, value);
@@ -101,6 +104,11 @@ static int sys_raise_file_limit(lua_State *L) {
         first_file_limit = limit.rlim_cur;
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
+    /* Once there are threads, each doubling of the descriptor table stalls the caller for an RCU
+     * grace period, which is tens of milliseconds. Growing it first costs nothing. */
+    int high = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, ROOMY_FILE_TABLE - 1);
+    if (high >= 0)
+        close(high);
     return 1;
 }
 

@@ -37,7 +37,7 @@ function sys.cpus() end
 ---@return boolean
 function sys.isatty(fd) end
 
---- Raises the limit on open files as far as is allowed.
+--- Raises the limit on open files as far as is allowed. Call it before starting threads.
 ---@return integer previous
 function sys.raise_file_limit() end
 
