@@ -80,11 +80,10 @@ The exit status is 1 if the change would create or stop allocations, 0 if not, a
       cli:fail("Error during plan: the job has no ID")
     end
     file.aim(cli, spec)
-    local request =
-      { JobID = spec.ID, Job = spec, Diff = options.diff, PolicyOverride = options.policy_override }
+    local request = { JobID = spec.ID, Job = spec, Diff = true, PolicyOverride = options.policy_override }
     local plan = cli:must("Error during plan", cli.client.Job.Plan(request))
     local annotations = plan.Annotations or {}
-    if options.diff and plan.Diff then
+    if options.diff then
       cli:say(require("cmd.lib.views.diff")(plan.Diff, options.verbose) .. "\n")
     end
     cli:say("%s\n%s\n", format.bold("Scheduler dry-run:"), dry_run(plan, spec))
@@ -103,7 +102,7 @@ The exit status is 1 if the change would create or stop allocations, 0 if not, a
       run_command(options, plan.JobModifyIndex, args[1])
     )
     cli:say("That is refused if the job has changed since this plan was made.")
-    local changed = not plan.Diff or plan.Diff.Type ~= "None"
+    local changed = plan.Diff.Type ~= "None"
     return changed and changes_allocations(annotations.DesiredTGUpdates) and 1 or 0
   end,
 }

@@ -50,13 +50,16 @@ end
 --- What `job validate` says of a job.
 ---@param candidate table a Job, which is changed in place
 ---@param settings jobspec.Settings?
+---@param further (fun(): string?)? one more check, made once the job has its defaults
 ---@return { DriverConfigValidated: boolean, ValidationErrors: string[]?, Error: string, Warnings: string }
-function admission.verdict(candidate, settings)
+function admission.verdict(candidate, settings, further)
   local job, remarks, warnings = admission.run(candidate, settings)
+  local errors = job and {} or remarks
+  errors[#errors + 1] = further and further()
   return {
     DriverConfigValidated = true,
-    ValidationErrors = not job and remarks or nil,
-    Error = admission.error_text(job and {} or remarks),
+    ValidationErrors = errors[1] and errors,
+    Error = admission.error_text(errors),
     Warnings = admission.warning_text(warnings or remarks),
   }
 end

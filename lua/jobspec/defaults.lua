@@ -51,7 +51,9 @@ function prepare.TaskGroup(group, scope)
   end
   group.EphemeralDisk = group.EphemeralDisk or {}
   group.RestartPolicy = group.RestartPolicy or {}
-  group.Update = inherit(group.Update, job.Update)
+  -- A stored job whose groups have no update block comes back with one of zeros, which sets nothing.
+  local blank = job.Update and job.Update.MaxParallel == 0 and job.Update.HealthCheck == ""
+  group.Update = inherit(group.Update, not blank and job.Update or nil)
   group.Migrate = inherit(group.Migrate, job.Migrate) or job.Type == "service" and {} or nil
   group.ReschedulePolicy = inherit(group.ReschedulePolicy, job.Reschedule)
   if job.Type == "service" or job.Type == "batch" then

@@ -11,6 +11,32 @@ local MEMBERS = { Job = "TaskGroups", TaskGroup = "Tasks" }
 --- These show no unchanged fields, and are told apart by a name and not by a field.
 local HEADINGS = { Job = "ID", TaskGroup = "Name", Task = "Name" }
 
+--- The order of the blocks in Nomad's plans, where it is not the schema's. Any others come last.
+local ORDERS = {
+  Job = "Datacenters Constraints Affinities Periodic ParameterizedJob",
+  TaskGroup = "Constraints Affinities RestartPolicy Migrate ReschedulePolicy EphemeralDisk Consul Update Disconnect Networks Scaling Services",
+  Task = "Constraints Affinities Config Resources LogConfig DispatchPayload Artifacts Services Vault Consul Secrets Templates Identity Identities Actions",
+  NetworkResource = "ReservedPorts DynamicPorts",
+  ParameterizedJobConfig = "MetaOptional",
+  Service = "CanaryTags",
+  Template = "Wait",
+}
+
+---@type table<string, jobspec.Field[]> by record
+local ordered = setmetatable({}, {
+  __index = function(known, record)
+    local first = {}
+    for name in (ORDERS[record] or ""):gmatch("%S+") do
+      first[#first + 1] = assert(tables.find(fields[record], "name", name))
+    end
+    local rest = tables.filter(fields[record], function(field)
+      return not tables.find(first, "name", field.name)
+    end)
+    known[record] = tables.extend(first, rest)
+    return first
+  end,
+})
+
 ---@param value any
 ---@return string?
 local function text(value)
@@ -185,7 +211,7 @@ end
 ---@return table
 function record_diff(record, name, old, new, contextual)
   local parts, inner = { Fields = {}, Objects = {} }, {}
-  for _, field in ipairs(fields[record]) do
+  for _, field in ipairs(ordered[record]) do
     local declared, a, b = field.declared, (old or EMPTY)[field.name], (new or EMPTY)[field.name]
     if field.name == MEMBERS[record] then
       inner = members(field, a, b, contextual)

@@ -99,12 +99,12 @@ local of_record
 ---@param level integer
 ---@return integer
 local function of_collection(field, old, new, level)
-  local differs = #old ~= #new or field.container == "map" and not same(old, new)
-  for position = 1, #new do
-    differs = differs or of_record(field.record, old[position], new[position], level) > NONE
+  local as_ordered = (field.container == "map" and not same(old, new) or #old ~= #new) and DESTRUCTIVE or NONE
+  for position = 1, #old == #new and #new or 0 do
+    as_ordered = math.max(as_ordered, of_record(field.record, old[position], new[position], level))
   end
-  if not differs then
-    return NONE
+  if as_ordered < DESTRUCTIVE then
+    return as_ordered
   end
   local worst = NONE
   for _, pair in ipairs(effect.pair(field, old, new)) do

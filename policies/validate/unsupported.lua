@@ -45,7 +45,7 @@ unsupported.features = {
   TaskGroup = {
     { "migrate", "Migrate", tuned },
     { "disconnect", "Disconnect" },
-    { "scaling", "Scaling" },
+    { "scaling policy", "Scaling", function(scaling) return next(scaling.Policy or NONE) end },
     { "ephemeral_disk sticky and migrate", "EphemeralDisk", function(disk) return disk.Sticky or disk.Migrate end },
     { "volume", "Volumes" },
     { "service", "Services" },
@@ -78,7 +78,7 @@ unsupported.features = {
     { "vault", "Vault" },
     { "consul", "Consul" },
     { "action", "Actions" },
-    { "scaling", "ScalingPolicies" },
+    { "scaling in a task", "ScalingPolicies" },
     { "schedule", "Schedule" },
   },
   Resources = {

@@ -1,4 +1,4 @@
-# The jobs in this folder use every block and setting between them. They are never meant to run.
+# The jobs in this folder use every block and setting between them. Only "running" is meant to run.
 job "service" {
   name        = "A service"
   priority    = 60

@@ -7,8 +7,12 @@ api.method("Job.Validate", {
   route = "PUT /v1/validate/job",
   request = { { "Job", "?Job" } },
   body = { { "Job", "?JobSpec" } },
-  from_http = function(request)
-    request.Job = request.Job and require("jobspec.canonical")(request.Job)
+  from_http = function(request, query)
+    local spec = request.Job
+    if spec and (query.namespace or "") == "" and (spec.Namespace or "") ~= "" then
+      request.Namespace = spec.Namespace
+    end
+    request.Job = spec and require("jobspec.canonical")(spec)
     return request
   end,
   reply = {
@@ -18,11 +22,15 @@ api.method("Job.Validate", {
     { "Warnings", "string" },
   },
   allow = { namespace = "read-job" },
-  server = function(request, ctx)
-    if not request.Job then
+  read = function(db, request)
+    local job = request.Job
+    if not job then
       return nil, "Job must be specified", 400
     end
-    return require("jobspec.admission").verdict(request.Job, assert(ctx.server).settings)
+    job.Namespace = request.Namespace
+    return require("jobspec.admission").verdict(job, db.settings, function()
+      return require("server.succession").check(db, nil, job.Namespace, job.NodePool)
+    end)
   end,
 })
 

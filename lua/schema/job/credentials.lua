@@ -16,7 +16,7 @@ record("WorkloadIdentity", {
   { "Env", "bool", hcl = "env", doc = "Put it in `NOMAD_TOKEN`, or `NOMAD_TOKEN_<name>`." },
   { "File", "bool", hcl = "file", doc = "Write it to the `secrets` directory." },
   { "Filepath", "string", hcl = "filepath", doc = "Write it here instead, in the task's directory." },
-  { "ServiceName", "string", hcl = "service_name" },
+  { "ServiceName", "string", hcl = "service_name", doc = "Service that it stands for; set by the servers." },
   { "TTL", "duration", hcl = "ttl", doc = "How long it is valid. For ever, if not set." },
 })
 

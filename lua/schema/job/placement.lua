@@ -53,11 +53,22 @@ record("Constraint", {
     hcl = "distinct_property",
     doc = "At most `value` allocations (or one) for each value of this attribute.",
   },
-  -- Nomad accepts these four in a file and does nothing with them, which leaves an invalid constraint.
-  { "SetContainsAll", "string", only = "file", hcl = "set_contains_all" },
-  { "SetContainsAny", "string", only = "file", hcl = "set_contains_any" },
-  { "IsSet", "string", only = "file", hcl = "is_set" },
-  { "IsNotSet", "string", only = "file", hcl = "is_not_set" },
+  {
+    "SetContainsAll",
+    "string",
+    only = "file",
+    hcl = "set_contains_all",
+    doc = "Has no effect; use `operator`.",
+  },
+  {
+    "SetContainsAny",
+    "string",
+    only = "file",
+    hcl = "set_contains_any",
+    doc = "Has no effect; use `operator`.",
+  },
+  { "IsSet", "string", only = "file", hcl = "is_set", doc = "Has no effect; use `operator`." },
+  { "IsNotSet", "string", only = "file", hcl = "is_not_set", doc = "Has no effect; use `operator`." },
 })
 
 record("Affinity", {

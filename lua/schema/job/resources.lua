@@ -79,9 +79,9 @@ record("NetworkResource", {
     omitempty = true,
     doc = "`host` (if not set), `bridge`, `none` or `cni/<name>`.",
   },
-  { "Device", "string", hcl = "device", omitempty = true },
-  { "CIDR", "string", hcl = "cidr", omitempty = true },
-  { "IP", "string", hcl = "ip", omitempty = true },
+  { "Device", "string", hcl = "device", doc = "Obsolete; has no effect.", omitempty = true },
+  { "CIDR", "string", hcl = "cidr", doc = "Obsolete; has no effect.", omitempty = true, update = "in-place" },
+  { "IP", "string", hcl = "ip", doc = "Obsolete; has no effect.", omitempty = true, update = "in-place" },
   { "DNS", "?DNSConfig", hcl = "dns", omitempty = true },
   { "Ports", "[]Port", only = "file", hcl = "port" },
   {

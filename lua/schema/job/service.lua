@@ -32,7 +32,7 @@ record("ServiceCheck", {
     hcl = "address_mode",
     doc = "`host` (if not set), `alloc`, `alloc_ipv6` or `driver`.",
   },
-  { "Advertise", "string", only = "submitted", hcl = "advertise" },
+  { "Advertise", "string", only = "submitted", hcl = "advertise", doc = "Has no effect." },
   { "Interval", "duration", hcl = "interval", doc = "Time between checks; at least 1s." },
   { "Timeout", "duration", hcl = "timeout", doc = "How long one may take; at least 1s." },
   {
