@@ -107,7 +107,8 @@ end
 ---@param start fun(wake: fun(...: any)): (function|{ close: function }|userdata)?
 ---@return any ...
 function async.await(start)
-  local task = current or error("only a task can wait", 2)
+  local task = coroutine.isyieldable() and current
+    or error("only a task can wait, and not under `require`", 2)
   raise_if_cancelled(task)
   local wait, suspended, values = {}, false, nil
   task.wait = wait

@@ -105,6 +105,7 @@ action(
     state.deployments.set_status(db, deployment, status, "Deployment is " .. status)
     if not request.Pause then
       for _, group in pairs(deployment.TaskGroups) do
+        group.RequireProgressBy = 0 -- its timer may have passed during the pause
         state.deployments.renew(db, deployment, group)
       end
       state.deployments.evaluate(db, deployment)

@@ -1,0 +1,28 @@
+--- The black-box scenarios in ../shared, through both command lines.
+local fs = require("core.fs")
+local process = require("process")
+local test = require("tests.lib.test")
+
+local DROVER = assert(fs.realpath("/proc/self/exe"))
+
+local function passes(file, cli, scenarios)
+  if os.getenv("DROVER_TEST_AGENT") == "nomad" then
+    test.skip("they were made against Nomad")
+  end
+  test.need("root")
+  local script = ("%s/conformance/%s.py"):format(test.need("shared"), file)
+  local command = { "python3", script, DROVER, cli == "nomad" and test.need("nomad") or DROVER }
+  local result = assert(
+    process.run(table.move(scenarios, 1, #scenarios, #command + 1, command), { env = { ACCEPT_JOBS = "3" } })
+  )
+  assert(result.code == 0, result.stdout .. result.stderr)
+  assert(result.stdout:find("[1-9]%d* passed, 0 failed"), result.stdout)
+end
+
+for _, cli in ipairs({ "drover", "nomad" }) do
+  test.case(("accept_run passes with %s's CLI"):format(cli), function()
+    passes("accept_run", cli, {})
+  end, 400)
+end
+
+return test.run()
