@@ -19,7 +19,7 @@ local function gather(cli, job)
     jobs.Allocations(tables.merge(request, { All = cli.options.all_allocs }))
   )
   return {
-    Summary = cli:must("Error querying job summary", jobs.Summary(request)),
+    Summary = job.JobSummary or cli:must("Error querying job summary", jobs.Summary(request)),
     Allocations = allocs_view.newest_first(allocs),
     LatestDeployment = cli:must("Error querying latest job deployment", jobs.LatestDeployment(request))
       or nil,
@@ -171,7 +171,7 @@ local function show_children(cli, job, kind)
 end
 
 ---@param cli cmd.Session
----@param job table
+---@param job table a Job, or its stub
 function report.text(cli, job)
   local parameters = not job.Dispatched and job.ParameterizedJob or nil
   cli:say(format.pairs({
@@ -184,7 +184,7 @@ function report.text(cli, job)
     { "Namespace", job.Namespace },
     { "Node Pool", job.NodePool },
     { "Status", view.status(job) },
-    { "Periodic", job.Periodic ~= nil },
+    { "Periodic", job.Periodic and true or false },
     { "Parameterized", parameters ~= nil },
   }))
   if cli.options.short then

@@ -34,6 +34,11 @@ allocations by status, what could not be placed, its latest deployment, and its 
     if options.json or options.t then
       return report.data(cli, { stub })
     end
-    report.text(cli, cli:must("Error querying job", cli.client.Job.GetJob({ JobID = stub.ID })))
+    -- The list has said all that the usual report needs.
+    local enough = stub.JobSummary and not stub.ParameterizedJob and not options.verbose
+    report.text(
+      cli,
+      enough and stub or cli:must("Error querying job", cli.client.Job.GetJob({ JobID = stub.ID }))
+    )
   end,
 }

@@ -10,7 +10,8 @@ local tables = require("util.tables")
 local monitor = {}
 
 local PLACEMENT_FAILED = 2
-local ROLLBACK_WAIT = 5 * require("util.duration").SECOND
+local SECOND = require("util.duration").SECOND
+local ROLLBACK_WAIT = 5 * SECOND
 local EVAL_ENDS = { complete = true, failed = true, canceled = true }
 local DEPLOYMENT_ENDS = { successful = true, failed = true, cancelled = true, blocked = true }
 
@@ -114,32 +115,46 @@ local function rollback_of(cli, failed)
   return rollback or nil
 end
 
---- Prints a deployment each time that it changes, and then the rollback of one that failed.
+---@param cli cmd.Session
+---@param deployment table
+---@return string
+local function describe(cli, deployment)
+  local text = deployment_view.details(cli, deployment)
+  if not cli.options.verbose then
+    return text
+  end
+  local allocs = cli:must(
+    "Error fetching allocations",
+    cli.client.Deployment.Allocations({ DeploymentID = deployment.ID })
+  )
+  return ("%s\n\n%s\n%s"):format(
+    text,
+    format.bold("Allocations"),
+    allocs_view.list(cli, allocs_view.newest_first(allocs))
+  )
+end
+
+--- Prints a deployment as it changes, at most once a second, and then the rollback of one that failed.
 ---@param cli cmd.Session
 ---@param id string
 ---@param margin string of the line between two prints
 ---@param longest_wait integer? between two looks
 ---@return integer status 0 if it succeeded
 function monitor.deployment(cli, id, margin, longest_wait)
-  local request = { DeploymentID = id, MaxQueryTime = longest_wait }
+  local request, quiet_until = { DeploymentID = id }, 0
   local deployment, meta, shown
   repeat
     deployment, meta = cli:must("Error fetching deployment", cli.client.Deployment.GetDeployment(request))
-    local text = deployment_view.details(cli, deployment)
-    if cli.options.verbose then
-      local allocs =
-        cli:must("Error fetching allocations", cli.client.Deployment.Allocations({ DeploymentID = id }))
-      text = ("%s\n\n%s\n%s"):format(
-        text,
-        format.bold("Allocations"),
-        allocs_view.list(cli, allocs_view.newest_first(allocs))
-      )
-    end
-    if text ~= shown then
+    local ended, now = DEPLOYMENT_ENDS[deployment.Status], sys.steady()
+    local due = ended or now >= quiet_until
+    local text = due and describe(cli, deployment)
+    if text and text ~= shown then
       cli:say("%s\n%s\n%s", margin, format.time(sys.now()), text)
+      shown, quiet_until = text, now + SECOND
     end
-    request.MinQueryIndex, shown = math.max(meta.Index, 1), text
-  until DEPLOYMENT_ENDS[deployment.Status]
+    request.MinQueryIndex, request.MaxQueryTime =
+      math.max(meta.Index, 1), due and longest_wait or not due and quiet_until - now or nil
+  until ended
   local rollback = rollback_of(cli, deployment)
   if rollback then
     monitor.deployment(cli, rollback.ID, margin, longest_wait)

@@ -213,9 +213,10 @@ function record_diff(record, name, old, new, contextual)
   local parts, inner = { Fields = {}, Objects = {} }, {}
   for _, field in ipairs(ordered[record]) do
     local declared, a, b = field.declared, (old or EMPTY)[field.name], (new or EMPTY)[field.name]
+    local hidden = declared.diff == false or declared.diff_as == "edits" and (a == b or not (old and new))
     if field.name == MEMBERS[record] then
       inner = members(field, a, b, contextual)
-    elseif declared.update ~= "none" and declared.diff ~= false and field.name ~= HEADINGS[record] then
+    elseif declared.update ~= "none" and not hidden and field.name ~= HEADINGS[record] then
       add_field(parts, field, a, b, contextual)
     end
   end

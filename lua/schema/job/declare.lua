@@ -16,7 +16,8 @@
 ---                 the field that does not say otherwise.
 ---   unordered     putting a list in another order is never destructive
 ---   diff          the name under which a plan shows the field, where that is not its own; false hides it
----   diff_as       where Nomad's plans show it in an unusual way: a map as "leaves", a list "joined" by commas
+---   diff_as       where Nomad's plans show it in an unusual way: a map as "leaves", a list "joined" by commas,
+---                 or only its "edits", and not as context or as part of a new block
 ---
 --- A record's `key` names the field by which a plan pairs the elements of an old and a new list. If it is
 --- `renamable`, those that are left over are paired by position.

@@ -57,7 +57,7 @@ record("Task", {
   },
   { "Services", "[]Service", hcl = "service", diff = "Service", update = "in-place" },
   { "Resources", "?Resources", hcl = "resources", update = "destructive" },
-  { "RestartPolicy", "?RestartPolicy", hcl = "restart", update = "in-place" },
+  { "RestartPolicy", "?RestartPolicy", hcl = "restart", diff_as = "edits", update = "in-place" },
   {
     "Meta",
     "map[string]",
