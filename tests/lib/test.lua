@@ -162,7 +162,7 @@ function test.run()
       )
       if problem then
         failed = failed + 1
-        print("# " .. problem:gsub("\n", "\n# "))
+        print("# " .. problem:gsub("\n\t%[C%]: in function .xpcall.\n\tlua/async.*", ""):gsub("\n", "\n# "))
       end
       io.stdout:flush()
     end

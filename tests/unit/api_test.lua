@@ -1,0 +1,56 @@
+local api = require("api")
+local router = require("api.router")
+local schema = require("schema")
+local tables = require("util.tables")
+local test = require("tests.lib.test")
+
+test.case("a method that does not say who may call it fails to load", function()
+  test.raises("does not say who may call it", api.method, "Test.Open", { doc = "x", agent = print })
+  test.raises("has no handler", api.method, "Test.Idle", { doc = "x", allow = "anyone" })
+end)
+
+test.case("every method's records compile, and an internal one has no route", function()
+  for name, method in pairs(api.all()) do
+    for _, type in ipairs({ method.request_record, method.body_record, method.reply_type, method.result_type }) do
+      schema.type(type)
+    end
+    require("api.parameters").write(method, {})
+    assert(type(method.allow) == "table" or method.allow == "anyone" or not method.routes[1], name)
+  end
+end)
+
+test.case("the route with the most fixed text wins", function()
+  for target, want in pairs({
+    ["/v1/job/a/b"] = { "Job.GetJob", { JobID = "a/b" } },
+    ["/v1/job/a/b/summary"] = { "Job.Summary", { JobID = "a/b" } },
+    ["/v1/job/a%2Fsummary"] = { "Job.GetJob", { JobID = "a/summary" } },
+    ["/v1/deployment/allocations/x"] = { "Deployment.Allocations", { DeploymentID = "x" } },
+    ["/v1/node/pools"] = { "NodePool.List", {} },
+  }) do
+    local method, fields = router.find("GET", target)
+    test.equal({ method.name, fields }, want)
+  end
+end)
+
+test.case("the reference lists the routes as they are", function()
+  local lines = {
+    "# API reference",
+    "",
+    "Made from the method table. [HTTP API](api.md) describes what all routes share. The method's name is also its",
+    "call in the SDK and in RPC.",
+    "",
+    "| Route | Method | Parameters | Does |",
+    "|---|---|---|---|",
+  }
+  for name, method in tables.sorted(api.all()) do
+    local routes = tables.map(method.routes, function(route)
+      return ("`%s %s`"):format(route.verb, route.path)
+    end)
+    local parameters = tables.extend(tables.keys(method.query), { method.filters and "filter" or nil })
+    lines[#lines + 1] = routes[1]
+      and ("| %s | %s | %s | %s |"):format(table.concat(routes, "<br>"), name, table.concat(parameters, ", "), method.doc)
+  end
+  require("tests.lib.generated")("docs/api-reference.md", table.concat(lines, "\n") .. "\n")
+end)
+
+return test.run()
