@@ -9,7 +9,9 @@ local url = require("net.url")
 
 local function idle(id, fields)
   local task = { Name = "t", Driver = "raw_exec", Config = { command = "/bin/true" } }
-  return { Job = tables.merge({ ID = id, TaskGroups = { { Name = "g", Count = 0, Tasks = { task } } } }, fields) }
+  return {
+    Job = tables.merge({ ID = id, TaskGroups = { { Name = "g", Count = 0, Tasks = { task } } } }, fields),
+  }
 end
 
 local function register(server, ...)
@@ -68,7 +70,11 @@ end)
 test.case("check-and-set refuses a stale index, and leaves nothing", function()
   local server = cluster.server()
   local function enforce(index, priority)
-    return server:http("PUT", "/v1/jobs", tables.merge(idle("web", { Priority = priority }), { EnforceIndex = true, JobModifyIndex = index }))
+    return server:http(
+      "PUT",
+      "/v1/jobs",
+      tables.merge(idle("web", { Priority = priority }), { EnforceIndex = true, JobModifyIndex = index })
+    )
   end
   test.contains(enforce(5, 10).body, "job does not exist")
   test.equal(server:get("/v1/evaluations"), {})
@@ -87,7 +93,8 @@ test.case("lists page forwards and backwards, by prefix and by filter", function
   local function pages(path, query)
     local found, token = {}, ""
     repeat
-      local response = server:http("GET", path .. url.format_query(tables.merge(query, { next_token = token })))
+      local response =
+        server:http("GET", path .. url.format_query(tables.merge(query, { next_token = token })))
       found[#found + 1] = tables.map(json.decode(response.body), function(item)
         return item.JobID or item.ID
       end)
@@ -99,15 +106,18 @@ test.case("lists page forwards and backwards, by prefix and by filter", function
   test.equal(pages("/v1/jobs", { per_page = 2, prefix = "a" }), { { "a1", "a2" }, { "a3" } })
   test.equal(pages("/v1/jobs", { per_page = 4, namespace = "*" }), { { "a1", "a2", "a3", "b1" }, { "b2" } })
   test.equal(pages("/v1/evaluations", { per_page = 3 }), { { "a1", "a2", "a3" }, { "b1", "b2" } })
-  test.equal(pages("/v1/evaluations", { per_page = 3, reverse = true }), { { "b2", "b1", "a3" }, { "a2", "a1" } })
+  test.equal(
+    pages("/v1/evaluations", { per_page = 3, reverse = true }),
+    { { "b2", "b1", "a3" }, { "a2", "a1" } }
+  )
   test.equal(pages("/v1/evaluations", { job = "b1" }), { { "b1" } })
   test.equal(pages("/v1/jobs", { per_page = 1, filter = 'ID matches "2$"' }), { { "a2" }, { "b2" } })
   for filter, want in pairs({
     ['ID == "a1" or ID == `b2`'] = { "a1", "b2" },
     ['"a" in ID and not (ID contains "2")'] = { "a1", "a3" },
-    ['Priority != 50'] = {},
+    ["Priority != 50"] = {},
     ['Datacenters contains "*" and ID not matches "^a"'] = { "b1", "b2" },
-    ['Meta is empty and ID == b1'] = { "b1" },
+    ["Meta is empty and ID == b1"] = { "b1" },
   }) do
     test.equal(ids(server:get("/v1/jobs" .. url.format_query({ filter = filter }))), want, filter)
   end
@@ -119,7 +129,10 @@ test.case("a blocking query waits for its own subject", function()
   register(server, "web")
   local _, meta = assert(server.client.Job.GetJob({ JobID = "web" }))
   local waiting = async.spawn(server.client.Job.GetJob, { JobID = "web", MinQueryIndex = meta.Index })
-  local absent = async.spawn(server.client.Job.GetJob, { JobID = "later", MinQueryIndex = meta.Index + 1000, MaxQueryTime = 1000000 })
+  local absent = async.spawn(
+    server.client.Job.GetJob,
+    { JobID = "later", MinQueryIndex = meta.Index + 1000, MaxQueryTime = 1000000 }
+  )
   test.equal(select(3, absent:join()), 404)
   register(server, "other")
   assert(not waiting.done, "a write to another job woke it")
@@ -151,7 +164,10 @@ test.case("malformed input is named, and the agent carries on", function()
     test.equal(response.status, 400, body:sub(1, 40))
     test.contains(response.body, cause)
   end
-  for _, body in ipairs({ '{"Job":{"ID":"a","TaskGroups":[null]}}', '{"Job":{"ID":"a","TaskGroups":[{"Tasks":[null]}]}}' }) do
+  for _, body in ipairs({
+    '{"Job":{"ID":"a","TaskGroups":[null]}}',
+    '{"Job":{"ID":"a","TaskGroups":[{"Tasks":[null]}]}}',
+  }) do
     assert(not server:http("PUT", "/v1/jobs", body).body:find("internal error"))
   end
   test.equal(server:http("GET", "/v1/job/" .. ("y"):rep(2000)).status, 404)
@@ -161,12 +177,21 @@ test.case("malformed input is named, and the agent carries on", function()
   test.contains(server:http("GET", "/v1/jobs?filter=" .. ("("):rep(4000)).body, "filter")
   test.contains(server:http("GET", "/v1/nodes?filter=SecretID+is+empty").body, "Node has no SecretID")
   test.contains(exchange(server.ip .. ":4646", "NONSENSE\r\n\r\n"), "400 Bad Request")
-  test.contains(exchange(server.ip .. ":4646", "PUT /v1/jobs HTTP/1.1\r\nContent-Length: 99999999999\r\n\r\n"), "413")
+  test.contains(
+    exchange(server.ip .. ":4646", "PUT /v1/jobs HTTP/1.1\r\nContent-Length: 99999999999\r\n\r\n"),
+    "413"
+  )
 
   local header = "\1\x82\xadServiceMethod\xacJob.Register\xa3Seq\1"
-  test.contains(exchange(server.ip .. ":4647", header .. "\x81\xa3Job\x05"), "cannot read the request of Job.Register: Job")
+  test.contains(
+    exchange(server.ip .. ":4647", header .. "\x81\xa3Job\x05"),
+    "cannot read the request of Job.Register: Job"
+  )
   test.contains(exchange(server.ip .. ":4647", header .. "\xdd\xff\xff\xff\xff"), "exceeds")
-  test.contains(exchange(server.ip .. ":4647", "\1\x82\xadServiceMethod\xa9Job.Store\xa3Seq\1\x80"), "Permission denied")
+  test.contains(
+    exchange(server.ip .. ":4647", "\1\x82\xadServiceMethod\xa9Job.Store\xa3Seq\1\x80"),
+    "Permission denied"
+  )
   test.equal(exchange(server.ip .. ":4647", "\xff garbage"), "")
   register(server, "still-here")
 end)

@@ -21,7 +21,16 @@ end
 test.case("a change is made in place or by replacement, and an unchanged job has no new version", function()
   local agent = cluster.dev()
   local function web(count, greeting, ...)
-    return job("web", group("g", AT_ONCE, "count = " .. count, task("t", nil, block("env", ('SAY = "%s"'):format(greeting))), ...))
+    return job(
+      "web",
+      group(
+        "g",
+        AT_ONCE,
+        "count = " .. count,
+        task("t", nil, block("env", ('SAY = "%s"'):format(greeting))),
+        ...
+      )
+    )
   end
   agent:run(web(2, "hello"))
   local first = field(agent:wait_allocs("web", "running", 2), "ID")
@@ -47,27 +56,47 @@ test.case("a replacement takes over its predecessor's static port and memory", f
   local agent = cluster.dev()
   local function web(version)
     local resources = block("resources", "cpu = 20", "memory = 3000")
-    return job("web", group("g", AT_ONCE, block("network", block('port "p"', "static = 8080")), task("t", "exec sleep 60" .. version, resources)))
+    return job(
+      "web",
+      group(
+        "g",
+        AT_ONCE,
+        block("network", block('port "p"', "static = 8080")),
+        task("t", "exec sleep 60" .. version, resources)
+      )
+    )
   end
   agent:run(web(1))
   agent:wait_allocs("web", "running")
   test.equal(agent:wait_eval(agent:run(web(2))).FailedTGAllocs, nil)
   agent:wait_allocs("web", "complete")
   test.equal(agent:wait_allocs("web", "running")[1].JobVersion, 1)
-  local rival = job("rival", group("g", "count = 2", block("network", block('port "p"', "static = 8080")), task("t")))
+  local rival =
+    job("rival", group("g", "count = 2", block("network", block('port "p"', "static = 8080")), task("t")))
   test.contains(next(agent:wait_eval(agent:run(rival)).FailedTGAllocs.g.DimensionExhausted), "port collision")
 end)
 
 test.case("what does not fit waits in a blocked evaluation, and says why", function()
   local agent = cluster.dev()
   local function big(name, count)
-    return job(name, group("g", AT_ONCE, "count = " .. count, task("t", nil, block("resources", "cpu = 20", "memory = 1500"))))
+    return job(
+      name,
+      group(
+        "g",
+        AT_ONCE,
+        "count = " .. count,
+        task("t", nil, block("resources", "cpu = 20", "memory = 1500"))
+      )
+    )
   end
   agent:run(big("first", 1))
   agent:wait_allocs("first", "running")
   local eval = agent:wait_eval(agent:run(big("second", 3)))
   local failure = eval.FailedTGAllocs.g
-  test.equal({ failure.DimensionExhausted, failure.CoalescedFailures, eval.QueuedAllocations }, { { memory = 1 }, 1, { g = 2 } })
+  test.equal(
+    { failure.DimensionExhausted, failure.CoalescedFailures, eval.QueuedAllocations },
+    { { memory = 1 }, 1, { g = 2 } }
+  )
   test.equal(agent:get("/v1/evaluation/" .. eval.BlockedEval).Status, "blocked")
   test.equal(agent:get("/v1/job/second/summary").Summary.g.Queued, 2)
 
@@ -85,14 +114,20 @@ end)
 test.case("a plan tells what would happen, and changes nothing", function()
   local agent = cluster.dev()
   local function plan(count, memory)
-    local text = job("web", group("g", "count = " .. count, task("t", nil, block("resources", "cpu = 20", "memory = " .. memory))))
+    local text = job(
+      "web",
+      group("g", "count = " .. count, task("t", nil, block("resources", "cpu = 20", "memory = " .. memory)))
+    )
     local body = agent:cli({ "job", "run", "-output", "-" }, { stdin = text }).stdout
     return agent:put("/v1/job/web/plan", body), text
   end
   local planned, text = plan(2, 2000)
   test.equal(planned.Annotations.DesiredTGUpdates.g.Place, 2)
   test.equal(plan(3, 2000).FailedTGAllocs.g.DimensionExhausted, { memory = 1 })
-  test.equal({ agent:get("/v1/jobs"), agent:get("/v1/allocations"), agent:get("/v1/deployments") }, { {}, {}, {} })
+  test.equal(
+    { agent:get("/v1/jobs"), agent:get("/v1/allocations"), agent:get("/v1/deployments") },
+    { {}, {}, {} }
+  )
   agent:run(text)
   local before = agent:wait_allocs("web", "running", 2)
   local counts = plan(2, 1000).Annotations.DesiredTGUpdates.g
@@ -104,7 +139,8 @@ test.case("a constraint that no longer holds moves the allocation", function()
   local server = cluster.server()
   local clients = {}
   for _, rack in ipairs({ "a", "b" }) do
-    clients[rack] = cluster.client(server, { config = block("client", block("meta", ('rack = "%s"'):format(rack))) })
+    clients[rack] =
+      cluster.client(server, { config = block("client", block("meta", ('rack = "%s"'):format(rack))) })
   end
   for _, rack in ipairs({ "a", "b" }) do
     local constraint = block("constraint", 'attribute = "${meta.rack}"', ('value = "%s"'):format(rack))
@@ -116,7 +152,9 @@ end)
 test.case("a failed allocation is rescheduled after its delay, as often as allowed", function()
   local agent = cluster.dev()
   local policy = block("reschedule", "attempts = 1", 'interval = "1h"', 'delay = "5s"', "unlimited = false")
-  agent:run(job("once", 'type = "batch"', group("g", policy, block("restart", "attempts = 0"), task("t", "exit 3"))))
+  agent:run(
+    job("once", 'type = "batch"', group("g", policy, block("restart", "attempts = 0"), task("t", "exit 3")))
+  )
   local allocs = agent:wait_allocs("once", "failed", 2)
   test.equal(allocs[1].NextAllocation, allocs[2].ID)
   test.equal(allocs[2].RescheduleTracker.Events[1].PrevAllocID, allocs[1].ID)
@@ -129,7 +167,8 @@ test.case("a failed allocation is rescheduled after its delay, as often as allow
 end)
 
 test.case("a silent node's allocations are lost, and replaced elsewhere", function()
-  local server = cluster.server({ config = block("server", 'min_heartbeat_ttl = "1s"', 'heartbeat_grace = "2s"') })
+  local server =
+    cluster.server({ config = block("server", 'min_heartbeat_ttl = "1s"', 'heartbeat_grace = "2s"') })
   local doomed = cluster.client(server)
   server:run(job("web", group("g", AT_ONCE, task("t"))))
   local first = server:wait_allocs("web", "running")[1]
@@ -142,21 +181,24 @@ test.case("a silent node's allocations are lost, and replaced elsewhere", functi
   test.equal(server:wait_allocs("web", "complete")[1].ID, first.ID)
 end)
 
-test.case("a job that is purged and registered again starts afresh, and collection removes the rest", function()
-  local agent = cluster.dev()
-  local text = job("web", group("g", AT_ONCE, task("t")))
-  agent:run(text)
-  local old = agent:wait_allocs("web", "running")[1]
-  agent:cli({ "job", "stop", "-purge", "web" })
-  agent:run(text)
-  assert(agent:wait_allocs("web", "running")[1].ID ~= old.ID)
-  test.equal(#agent:get("/v1/job/web/versions").Versions, 1)
-  test.equal(agent:get("/v1/job/web/summary").Summary.g.Complete, 0)
-  agent:cli({ "job", "stop", "web" })
-  test.wait_for("everything to be collected", function()
-    agent:put("/v1/system/gc")
-    return #agent:get("/v1/jobs") + #agent:get("/v1/allocations") + #agent:get("/v1/evaluations") == 0
-  end)
-end)
+test.case(
+  "a job that is purged and registered again starts afresh, and collection removes the rest",
+  function()
+    local agent = cluster.dev()
+    local text = job("web", group("g", AT_ONCE, task("t")))
+    agent:run(text)
+    local old = agent:wait_allocs("web", "running")[1]
+    agent:cli({ "job", "stop", "-purge", "web" })
+    agent:run(text)
+    assert(agent:wait_allocs("web", "running")[1].ID ~= old.ID)
+    test.equal(#agent:get("/v1/job/web/versions").Versions, 1)
+    test.equal(agent:get("/v1/job/web/summary").Summary.g.Complete, 0)
+    agent:cli({ "job", "stop", "web" })
+    test.wait_for("everything to be collected", function()
+      agent:put("/v1/system/gc")
+      return #agent:get("/v1/jobs") + #agent:get("/v1/allocations") + #agent:get("/v1/evaluations") == 0
+    end)
+  end
+)
 
 return test.run()

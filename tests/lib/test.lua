@@ -108,7 +108,7 @@ function test.directory()
   return path
 end
 
-local SKIP = "\0skip: "
+local SKIP = "\1skip: "
 
 --- Skips the case for a reason that holds in CI too, such as a known difference from Nomad.
 function test.skip(reason)

@@ -48,7 +48,12 @@ test.case("the reference lists the routes as they are", function()
     end)
     local parameters = tables.extend(tables.keys(method.query), { method.filters and "filter" or nil })
     lines[#lines + 1] = routes[1]
-      and ("| %s | %s | %s | %s |"):format(table.concat(routes, "<br>"), name, table.concat(parameters, ", "), method.doc)
+      and ("| %s | %s | %s | %s |"):format(
+        table.concat(routes, "<br>"),
+        name,
+        table.concat(parameters, ", "),
+        method.doc
+      )
   end
   require("tests.lib.generated")("docs/api-reference.md", table.concat(lines, "\n") .. "\n")
 end)
