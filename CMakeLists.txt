@@ -127,3 +127,5 @@ if(LIB_CMOCKA)
     add_dependencies(c_tests ${name})
   endforeach()
 endif()
+
+add_subdirectory(tests/sim EXCLUDE_FROM_ALL)

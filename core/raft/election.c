@@ -19,6 +19,19 @@ void dv_raft_follow(struct dv_raft *raft, uint64_t term, const struct dv_raft_id
     restart_timer(raft);
 }
 
+/* The followers stand in turn, since they all get the hint at once and would split the vote. */
+void dv_raft_suspect(struct dv_raft *raft, const struct dv_raft_id *id) {
+    if (raft->role != DV_RAFT_FOLLOWER || !dv_raft_id_equal(id, &raft->leader))
+        return;
+    const struct dv_raft_members *members = &raft->durable.members;
+    dv_raft_follow(raft, raft->durable.term, NULL);
+    raft->timeout = 1;
+    for (size_t i = 0; i < members->count && !dv_raft_is_self(raft, i); i++) {
+        if (members->list[i].voter && !dv_raft_id_equal(&members->list[i].id, id))
+            raft->timeout += raft->options.heartbeat_ticks;
+    }
+}
+
 bool dv_raft_may_stand(const struct dv_raft *raft) {
     const struct dv_raft_durable *durable = &raft->durable;
     if (dv_raft_members_votes(&durable->members, &raft->options.id))
@@ -75,9 +88,12 @@ void dv_raft_on_granted(struct dv_raft *raft, const struct dv_raft_id *voter) {
     raft->peers[at].granted = true;
 
     uint64_t granted[DV_RAFT_MAX_MEMBERS];
-    for (size_t i = 0; i < members->count; i++)
+    bool unanimous = true;
+    for (size_t i = 0; i < members->count; i++) {
         granted[i] = raft->peers[i].granted;
-    if (!dv_raft_members_agreed(members, granted))
+        unanimous &= granted[i] || !members->list[i].voter;
+    }
+    if (members->index == 0 ? !unanimous : !dv_raft_members_agreed(members, granted))
         return;
     if (raft->role == DV_RAFT_PRE_CANDIDATE) {
         dv_raft_start_vote(raft, false);

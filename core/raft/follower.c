@@ -26,6 +26,14 @@ static bool holds(const struct dv_raft *raft, struct dv_raft_position at) {
            term == at.term;
 }
 
+static void follow_sender(struct dv_raft *raft, const struct dv_raft_message *message) {
+    dv_raft_follow(raft, message->term, &message->from);
+    if (raft->durable.cluster == 0) {
+        raft->durable.cluster = message->cluster;
+        raft->durable_changed = true;
+    }
+}
+
 static bool is_well_formed(const struct dv_raft_message *append) {
     uint64_t term = append->at.term;
     for (size_t i = 0; i < append->count; i++) {
@@ -41,7 +49,7 @@ static bool is_well_formed(const struct dv_raft_message *append) {
 void dv_raft_on_append(struct dv_raft *raft, const struct dv_raft_message *append) {
     if (!is_well_formed(append))
         return;
-    dv_raft_follow(raft, append->term, &append->from);
+    follow_sender(raft, append);
 
     /* What is committed matches any leader's log, and may be compacted here: skip it. */
     struct dv_raft_position at = append->at;
@@ -77,7 +85,7 @@ void dv_raft_on_append(struct dv_raft *raft, const struct dv_raft_message *appen
 }
 
 void dv_raft_on_snapshot(struct dv_raft *raft, const struct dv_raft_message *snapshot) {
-    dv_raft_follow(raft, snapshot->term, &snapshot->from);
+    follow_sender(raft, snapshot);
     if (snapshot->at.index > raft->commit) {
         /* Entries after a matching one may have been acknowledged, so that log is kept. */
         if (holds(raft, snapshot->at)) {

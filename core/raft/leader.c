@@ -17,6 +17,8 @@ void dv_raft_lead(struct dv_raft *raft) {
         raft->peers[i] = new_peer(raft->term_start);
     }
     dv_raft_log_append(raft, (struct dv_raft_entry){raft->durable.term, DV_RAFT_NOOP, {0}});
+    if (raft->durable.members.index == 0) /* imposed, so not yet in the log */
+        dv_raft_log_append_members(raft, &raft->durable.members);
 }
 
 static void message_everyone(struct dv_raft *raft) {
@@ -114,15 +116,16 @@ uint64_t dv_raft_confirmed_round(const struct dv_raft *raft) {
     return dv_raft_members_agreed(&raft->durable.members, rounds);
 }
 
-bool dv_raft_change_members(struct dv_raft *raft, const struct dv_raft_members *next) {
-    const struct dv_raft_durable *durable = &raft->durable;
-    if (!is_accepting(raft) || !dv_raft_members_may_follow(&durable->members, next))
-        return false;
+bool dv_raft_is_settled(const struct dv_raft *raft) {
     /* Until its no-op commits, a change by an earlier leader may still be alive elsewhere. */
     uint64_t settled = dv_raft_min(raft->commit, raft->written);
-    if (settled < raft->term_start)
-        return false;
-    if (settled < durable->members.index)
+    return is_accepting(raft) && settled >= raft->term_start &&
+           settled >= raft->durable.members.index;
+}
+
+bool dv_raft_change_members(struct dv_raft *raft, const struct dv_raft_members *next) {
+    const struct dv_raft_durable *durable = &raft->durable;
+    if (!dv_raft_is_settled(raft) || !dv_raft_members_may_follow(&durable->members, next))
         return false;
 
     struct dv_raft_peer peers[DV_RAFT_MAX_MEMBERS];

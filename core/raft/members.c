@@ -1,5 +1,6 @@
 #include "core/raft/members.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 bool dv_raft_id_equal(const struct dv_raft_id *a, const struct dv_raft_id *b) {
@@ -63,6 +64,24 @@ bool dv_raft_members_may_follow(const struct dv_raft_members *current,
                                 const struct dv_raft_members *next) {
     return ids_are_distinct(next) && dv_raft_members_voters(next) > 0 &&
            voters_only_in(current, next) + voters_only_in(next, current) <= 1;
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return strcmp(((const struct dv_raft_member *)a)->id.text,
+                  ((const struct dv_raft_member *)b)->id.text);
+}
+
+uint64_t dv_raft_members_settle(struct dv_raft_members *members, const char *occasion) {
+    struct dv_buf bytes = {0};
+    members->index = 0;
+    qsort(members->list, members->count, sizeof *members->list, compare_ids);
+    dv_put_text(&bytes, occasion);
+    dv_raft_members_write(&bytes, members);
+    uint64_t hash = 14695981039346656037U; /* FNV-1a */
+    for (size_t i = 0; i < bytes.len; i++)
+        hash = (hash ^ (uint8_t)bytes.data[i]) * 1099511628211U;
+    dv_buf_free(&bytes);
+    return hash | 1;
 }
 
 void dv_raft_members_write(struct dv_buf *out, const struct dv_raft_members *members) {

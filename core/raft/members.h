@@ -21,7 +21,7 @@ struct dv_raft_member {
 };
 
 struct dv_raft_members {
-    uint64_t index; /* of the log entry that made this list */
+    uint64_t index; /* of the log entry that made this list; 0 if an operator imposed it */
     size_t count;
     struct dv_raft_member list[DV_RAFT_MAX_MEMBERS];
 };
@@ -40,6 +40,10 @@ uint64_t dv_raft_members_agreed(const struct dv_raft_members *members, const uin
  * gains or loses one voter at most (Raft thesis, 4.1). */
 bool dv_raft_members_may_follow(const struct dv_raft_members *current,
                                 const struct dv_raft_members *next);
+
+/* Puts a list that an operator gave into the form that all servers agree on, and returns a name for
+ * the cluster that starts with it on this `occasion`. The name is stored, and is never 0. */
+uint64_t dv_raft_members_settle(struct dv_raft_members *members, const char *occasion);
 
 /* The stored form, index included. Reading fails the reader if the bytes are not such a list. */
 void dv_raft_members_write(struct dv_buf *out, const struct dv_raft_members *members);

@@ -31,14 +31,24 @@ void dv_raft_free(struct dv_raft *raft) {
 }
 
 bool dv_raft_bootstrap(struct dv_raft *raft, const struct dv_raft_members *members) {
-    if (raft->last.index > 0 || raft->durable.term > 0)
+    if (raft->last.index > 0 || raft->durable.term > 0 ||
+        !dv_raft_members_may_follow(members, members))
         return false;
-    if (!dv_raft_members_may_follow(members, members))
-        return false;
+    struct dv_raft_members founders = *members;
+    raft->durable.cluster = dv_raft_members_settle(&founders, "founded");
     dv_raft_follow(raft, 1, NULL);
-    dv_raft_log_append_members(raft, members);
+    dv_raft_log_append_members(raft, &founders);
     raft->commit = 1; /* nobody can hold another first entry */
     dv_raft_stand_if_alone(raft);
+    return true;
+}
+
+bool dv_raft_recover(struct dv_raft_durable *durable, const struct dv_raft_members *members) {
+    if (!dv_raft_members_may_follow(members, members))
+        return false;
+    durable->members = *members;
+    durable->cluster = dv_raft_members_settle(&durable->members, "recovered");
+    durable->previous = durable->members;
     return true;
 }
 
@@ -91,7 +101,9 @@ static void on_current_term(struct dv_raft *raft, const struct dv_raft_message *
 void dv_raft_receive(struct dv_raft *raft, const struct dv_raft_message *message) {
     if (!dv_raft_id_equal(&message->to, &raft->options.id))
         return;
-    uint64_t term = raft->durable.term;
+    uint64_t term = raft->durable.term, cluster = raft->durable.cluster;
+    if (cluster && message->cluster && cluster != message->cluster)
+        return;
 
     /* These two name a term that has not begun, so they move nobody to it. */
     if (message->kind == DV_RAFT_PRE_VOTE) {
@@ -127,6 +139,7 @@ void dv_raft_send(struct dv_raft *raft, const struct dv_raft_id *to,
         raft->outbox_capacity = raft->outbox_capacity * 2 + 4;
         raft->outbox = dv_resize(raft->outbox, raft->outbox_capacity, sizeof *raft->outbox);
     }
+    message.cluster = raft->durable.cluster;
     message.from = raft->options.id;
     message.to = *to;
     raft->outbox[raft->outbox_count++] = message;

@@ -31,6 +31,7 @@ struct dv_raft_entry {
 
 /* All that a server keeps on disk beside its entries and its snapshot's data. Zeroed: a new one. */
 struct dv_raft_durable {
+    uint64_t cluster; /* tells this history from any other; 0 until it has one */
     uint64_t term;
     struct dv_raft_id vote;
     struct dv_raft_members members;  /* the newest in the log, in force even if not committed */
@@ -71,7 +72,7 @@ enum dv_raft_message_kind {
 struct dv_raft_message {
     enum dv_raft_message_kind kind;
     struct dv_raft_id from, to;
-    uint64_t term;
+    uint64_t cluster, term;
     /* Votes: the end of the candidate's log. Append: the entry before these. Snapshot: its last
      * entry. Append reply: the index that now matches, or the one that was refused. */
     struct dv_raft_position at;
@@ -114,10 +115,20 @@ struct dv_raft *dv_raft_new(const struct dv_raft_options *options,
                             uint64_t applied);
 void dv_raft_free(struct dv_raft *raft);
 
-/* Found a cluster. Every founder must be given the same list. False if there is a log already. */
+/* Found a cluster. Founders who are given different servers found different clusters, which ignore
+ * each other. False if this server has taken part in one already. */
 [[nodiscard]] bool dv_raft_bootstrap(struct dv_raft *raft, const struct dv_raft_members *members);
 
+/* After a majority is lost for good: change what a stopped server keeps, so that `members` are the
+ * cluster. Every survivor must be given the same servers, and those left out are ignored from then
+ * on. The first election needs every vote, so that it goes to the most complete log. */
+[[nodiscard]] bool dv_raft_recover(struct dv_raft_durable *durable,
+                                   const struct dv_raft_members *members);
+
 void dv_raft_tick(struct dv_raft *raft);
+
+/* A hint that a server has stopped. If it led, an election need not wait for the timeout. */
+void dv_raft_suspect(struct dv_raft *raft, const struct dv_raft_id *id);
 void dv_raft_receive(struct dv_raft *raft, const struct dv_raft_message *message);
 
 /* Append `count` entries, which were computed from the state at `first` - 1 by the leader of
@@ -130,8 +141,10 @@ void dv_raft_receive(struct dv_raft *raft, const struct dv_raft_message *message
  * `round` in the same term and `index` is applied. False on any server but the leader. */
 [[nodiscard]] bool dv_raft_read(struct dv_raft *raft, uint64_t *round, uint64_t *index);
 
-/* Append a new list of members (4.1). False unless this is a leader that has committed an entry of
- * its own and the last change, and dv_raft_members_may_follow allows it. */
+/* Whether this is a leader that has committed an entry of its own, and the last change. */
+bool dv_raft_is_settled(const struct dv_raft *raft);
+
+/* Append a new list of members (4.1). False unless settled, and dv_raft_members_may_follow. */
 [[nodiscard]] bool dv_raft_change_members(struct dv_raft *raft, const struct dv_raft_members *next);
 
 /* Hand leadership to another voter (3.10), giving up after an election timeout. */
@@ -153,3 +166,6 @@ void dv_raft_written(struct dv_raft *raft);
 
 struct dv_raft_status dv_raft_status(const struct dv_raft *raft);
 const struct dv_raft_durable *dv_raft_durable(const struct dv_raft *raft);
+
+/* On a leader: the last entry known to be on the disk of the member at that position. */
+uint64_t dv_raft_match(const struct dv_raft *raft, size_t member);

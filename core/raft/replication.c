@@ -70,6 +70,7 @@ bool dv_raft_next_replication(struct dv_raft *raft, struct dv_raft_message *mess
     for (size_t i = 0; i < raft->durable.members.count; i++) {
         if (dv_raft_is_self(raft, i) || !next_for(raft, &raft->peers[i], message))
             continue;
+        message->cluster = raft->durable.cluster;
         message->from = raft->options.id;
         message->to = raft->durable.members.list[i].id;
         return true;
@@ -130,4 +131,10 @@ void dv_raft_snapshot_ended(struct dv_raft *raft, const struct dv_raft_id *to) {
     struct dv_raft_peer *peer = &raft->peers[at];
     if (peer->flow == DV_RAFT_SNAPSHOTTING)
         peer->flow = DV_RAFT_PROBING;
+}
+
+uint64_t dv_raft_match(const struct dv_raft *raft, size_t member) {
+    if (dv_raft_is_self(raft, member))
+        return raft->written;
+    return raft->role == DV_RAFT_LEADER ? raft->peers[member].match : 0;
 }

@@ -7,6 +7,7 @@ void dv_raft_encode(struct dv_buf *out, const struct dv_raft_message *message) {
         DV_RAFT_WIRE_FORMAT, message->kind,    message->count,      message->term,
         message->at.index,   message->at.term, message->hint.index, message->hint.term,
         message->commit,     message->round,   message->ok,         message->forced,
+        message->cluster,
     };
     for (size_t i = 0; i < DV_COUNT(numbers); i++)
         dv_put_uint(out, numbers[i]);
@@ -36,6 +37,7 @@ static void take_fields(struct dv_reader *in, struct dv_raft_message *message) {
     message->round = take_number(in);
     message->ok = dv_take_at_most(in, 1);
     message->forced = dv_take_at_most(in, 1);
+    message->cluster = dv_take_uint(in);
     dv_take_text(in, message->from.text, sizeof message->from.text);
     dv_take_text(in, message->to.text, sizeof message->to.text);
     in->failed |= message->from.text[0] == '\0';
