@@ -21,7 +21,8 @@ void dv_raft_follow(struct dv_raft *raft, uint64_t term, const struct dv_raft_id
 
 /* The followers stand in turn, since they all get the hint at once and would split the vote. */
 void dv_raft_suspect(struct dv_raft *raft, const struct dv_raft_id *id) {
-    if (raft->role != DV_RAFT_FOLLOWER || !dv_raft_id_equal(id, &raft->leader))
+    if (raft->role == DV_RAFT_LEADER || raft->role == DV_RAFT_CANDIDATE ||
+        !dv_raft_id_equal(id, &raft->leader))
         return;
     const struct dv_raft_members *members = &raft->durable.members;
     dv_raft_follow(raft, raft->durable.term, NULL);

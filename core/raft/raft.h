@@ -127,7 +127,8 @@ void dv_raft_free(struct dv_raft *raft);
 
 void dv_raft_tick(struct dv_raft *raft);
 
-/* A hint that a server has stopped. If it led, an election need not wait for the timeout. */
+/* A hint that a server has stopped: if it led, an election need not wait for the timeout. With an
+ * empty ID, that one is worth trying now if no leader is known. A wrong hint does no harm. */
 void dv_raft_suspect(struct dv_raft *raft, const struct dv_raft_id *id);
 void dv_raft_receive(struct dv_raft *raft, const struct dv_raft_message *message);
 

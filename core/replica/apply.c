@@ -52,7 +52,7 @@ static bool restore(struct dv_replica *replica, struct dv_raft_position at, bool
     struct dv_applied applied;
     char *path = dv_snapshot_path(replica, at.index);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool ok = fd >= 0 && dv_snapshot_inspect(fd, false, &applied, err) &&
+    bool ok = fd >= 0 && dv_snapshot_inspect(fd, &applied, NULL, err) &&
               ((applied.index == at.index && applied.term == at.term) ||
                dv_fail(err, "corrupt: it is not the snapshot that the log names")) &&
               dv_snapshot_restore(&replica->store, fd, atomic, err);

@@ -26,9 +26,9 @@ bool dv_compaction_plan(struct dv_replica *replica, uint64_t snapshot_index, str
     if (snapshot_index > 0) {
         char *path = dv_snapshot_path(replica, snapshot_index);
         int fd = open(path, O_RDONLY | O_CLOEXEC);
-        ok = fd >= 0 && fstat(fd, &file) == 0 ? dv_snapshot_inspect(fd, false, &applied, err) ||
-                                                    dv_fail_within(err, "%s: ", path)
-                                              : dv_fail_errno(err, "%s", path);
+        ok = fd >= 0 && fstat(fd, &file) == 0
+                 ? dv_snapshot_inspect(fd, &applied, NULL, err) || dv_fail_within(err, "%s: ", path)
+                 : dv_fail_errno(err, "%s", path);
         if (fd >= 0)
             close(fd);
         free(path);
@@ -70,9 +70,7 @@ static void *save(void *argument) {
     struct dv_error err;
     pthread_setname_np(pthread_self(), "snapshot");
     dv_buf_printf(&path, "%s/" DV_SNAPSHOT_PREFIX "saving%c", replica->dir, '\0');
-    struct dv_input saved = {.kind = DV_INPUT_SNAPSHOT_SAVED,
-                             .path = path.data,
-                             .members = dv_alloc(1, sizeof *saved.members)};
+    struct dv_input saved = {.path = path.data, .members = dv_alloc(1, sizeof *saved.members)};
     if (!write_file(replica, &saved, &err)) {
         if (!replica->closing)
             dv_log(DV_LOG_WARN, "raft", "cannot save %s: %s", saved.path, err.message);

@@ -3,13 +3,14 @@
 #include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/base/random.h"
-#include "core/raft/wire.h"
+
 #include "core/replica/internal.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
-enum { ELECTION_TICKS = 12, HEARTBEAT_TICKS = 2, MESSAGE_ENTRIES = 1024, MESSAGE_BYTES = 1 << 20 };
+enum { ELECTION_TICKS = 28, HEARTBEAT_TICKS = 3, MESSAGE_ENTRIES = 1024, MESSAGE_BYTES = 1 << 20 };
 
 static bool read_entry(void *context, uint64_t index, struct dv_raft_entry *entry) {
     struct dv_replica *replica = context;
@@ -62,42 +63,13 @@ static void stand_down(struct dv_driver *driver) {
     driver->restart_at = driver->damaged ? 0 : dv_clock_steady() + DV_FAULT_PAUSE;
 }
 
-static int open_snapshot(struct dv_replica *replica, uint64_t index) {
-    char *path = dv_snapshot_path(replica, index);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        dv_log(DV_LOG_ERROR, "raft", "cannot send %s: %s", path, strerrordesc_np(errno));
-    free(path);
-    return fd;
-}
-
-static void send_message(struct dv_replica *replica, const struct dv_raft_message *message) {
-    struct dv_driver *driver = &replica->driver;
-    struct dv_transport *transport = replica->options.transport;
-    const struct dv_raft_members *members = &dv_raft_durable(driver->raft)->members;
-    int at = dv_raft_members_find(members, &message->to);
-    /* An answer may go to a server that this one does not know of yet, and so has no address. */
-    struct dv_raft_member to =
-        at >= 0 ? members->list[at] : (struct dv_raft_member){.id = message->to};
-    int snapshot = -1;
-    if (message->kind == DV_RAFT_SNAPSHOT &&
-        (snapshot = open_snapshot(replica, message->at.index)) < 0) {
-        dv_raft_snapshot_ended(driver->raft, &to.id);
-        return;
-    }
-    dv_raft_encode(&driver->message, message);
-    transport->send(transport, &to, dv_buf_slice(&driver->message), snapshot);
-    dv_buf_reset(&driver->message);
-}
-
 static void send_messages(struct dv_replica *replica) {
     struct dv_driver *driver = &replica->driver;
     struct dv_raft_message message;
-    while (!driver->damaged && dv_raft_next_message(driver->raft, &message)) {
-        if (replica->options.transport)
-            send_message(replica, &message);
-    }
+    while (!driver->damaged && dv_raft_next_message(driver->raft, &message))
+        dv_peers_send(replica, &message);
     dv_view_close(&driver->view);
+    dv_peers_write(driver, false);
 }
 
 static bool place_received(struct dv_replica *replica, const struct dv_input *inputs,
@@ -167,6 +139,7 @@ static void take_requests(struct dv_replica *replica) {
         if (!accepted)
             give_verdict(replica, DV_VERDICT_TURNED_AWAY);
     }
+    dv_orders_start(replica);
     /* New barriers are at the front. */
     for (struct dv_barrier *barrier = replica->barriers; raft && barrier && barrier->round == 0;
          barrier = barrier->next) {
@@ -191,6 +164,36 @@ static void judge_proposal(struct dv_replica *replica, bool written) {
         give_verdict(replica, DV_VERDICT_COMMITTED);
 }
 
+static void publish_members(struct dv_replica *replica, const struct dv_raft_members *members) {
+    struct dv_progress progress[DV_RAFT_MAX_MEMBERS] = {0};
+    for (size_t i = 0; i < members->count; i++) {
+        int at = dv_raft_members_find(&replica->members, &members->list[i].id);
+        if (at >= 0)
+            progress[i] = replica->progress[at];
+    }
+    memcpy(replica->progress, progress, sizeof progress);
+    replica->members = *members;
+}
+
+/* True if a member has been connected or cut off. */
+static bool publish_progress(struct dv_replica *replica) {
+    const struct dv_driver *driver = &replica->driver;
+    bool changed = false;
+    for (size_t i = 0; i < replica->members.count; i++) {
+        struct dv_progress *progress = &replica->progress[i];
+        bool connected =
+            dv_peers_contact(driver, &replica->members.list[i].id, &progress->heard_at);
+        changed |= connected != progress->connected;
+        progress->connected = connected;
+        progress->match = driver->raft ? dv_raft_match(driver->raft, i) : 0;
+    }
+    if (replica->raft_status.role == DV_RAFT_LEADER)
+        replica->leader_heard_at = dv_clock_steady();
+    else
+        dv_peers_contact(driver, &replica->raft_status.leader, &replica->leader_heard_at);
+    return changed;
+}
+
 /* With the lock. */
 static void publish(struct dv_replica *replica, bool written) {
     const struct dv_driver *driver = &replica->driver;
@@ -210,14 +213,16 @@ static void publish(struct dv_replica *replica, bool written) {
         replica->first_index = durable->base.index + 1;
         /* After a change of leader, another list may have the same index. */
         if (changed || durable->members.index != replica->members.index) {
-            replica->members = durable->members;
+            publish_members(replica, &durable->members);
             changed = true;
         }
     }
 
     judge_proposal(replica, written);
     dv_replica_settle_barriers(replica);
-    if (changed)
+    bool reconnected = publish_progress(replica);
+    dv_orders_judge(replica);
+    if (changed || reconnected)
         dv_replica_notify(replica);
     if (changed || new.commit != old.commit || new.transferring != old.transferring)
         pthread_cond_signal(&replica->writer_wake);
@@ -239,18 +244,28 @@ bool dv_driver_step(struct dv_replica *replica, struct dv_error *err) {
     struct dv_input *inputs = replica->inputs;
     replica->inputs = NULL;
     replica->inputs_end = &replica->inputs;
-    replica->driver_poked = false;
+    replica->driver_poked = replica->driver_sleeping = false;
     take_requests(replica);
     pthread_mutex_unlock(&replica->lock);
 
+    for (struct dv_input *input = inputs; input; input = input->next) {
+        if (input->link)
+            dv_peers_add(driver, input->link);
+        input->link = NULL;
+    }
+    struct dv_input *messages = dv_peers_read(replica);
+    for (const struct dv_input *input = messages; input && driver->raft; input = input->next)
+        dv_raft_receive(driver->raft, input->message);
+    dv_peers_reap(driver);
     bool written = false;
     if (driver->raft) {
-        dv_inputs_feed(replica, inputs);
         tick_if_due(replica);
-        written = flush(replica, inputs);
+        written = flush(replica, messages);
     }
+    dv_peers_write(driver, true);
+    dv_inputs_free(replica, messages);
     for (const struct dv_input *input = inputs; input && driver->raft; input = input->next) {
-        if (input->kind == DV_INPUT_SNAPSHOT_SAVED)
+        if (input->members)
             dv_compaction_adopt(replica, input);
     }
 
@@ -282,31 +297,41 @@ static void restart_if_due(struct dv_replica *replica) {
         driver->fault = (struct dv_error){0};
 }
 
+/* False once the thread is to end. */
+static bool wait_for_work(struct dv_replica *replica) {
+    struct dv_driver *driver = &replica->driver;
+    pthread_mutex_lock(&replica->lock);
+    int64_t deadline = !driver->raft               ? driver->restart_at
+                       : replica->raft_status.idle ? 0
+                                                   : driver->next_tick;
+    bool sleeping = !replica->driver_poked && !(driver->raft && driver->sweeping);
+    bool stopping = replica->driver_stopping;
+    replica->driver_sleeping = sleeping;
+    pthread_mutex_unlock(&replica->lock);
+    int64_t left = deadline - dv_clock_steady();
+    if (!stopping)
+        dv_peers_wait(driver, !sleeping ? 0 : deadline == 0 ? -1 : left > 0 ? left : 0);
+    return !stopping;
+}
+
 static void *run(void *argument) {
     struct dv_replica *replica = argument;
     struct dv_driver *driver = &replica->driver;
     pthread_setname_np(pthread_self(), "raft");
-    for (;;) {
-        pthread_mutex_lock(&replica->lock);
-        int64_t deadline = !driver->raft               ? driver->restart_at
-                           : replica->raft_status.idle ? 0
-                                                       : driver->next_tick;
-        if (!replica->driver_poked && !(driver->raft && driver->sweeping))
-            dv_replica_wait(replica, &replica->driver_wake, deadline);
-        bool stopping = replica->driver_stopping;
-        pthread_mutex_unlock(&replica->lock);
-        if (stopping)
-            return NULL;
+    while (wait_for_work(replica)) {
         restart_if_due(replica);
         dv_driver_step(replica, &(struct dv_error){0});
         if (driver->raft && driver->sweeping)
             sweep(replica);
     }
+    return NULL;
 }
 
 bool dv_driver_start(struct dv_replica *replica, struct dv_error *err) {
-    errno = pthread_create(&replica->driver.thread, NULL, run, replica);
-    replica->driver.started = errno == 0;
+    replica->driver.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (replica->driver.bell >= 0)
+        errno = pthread_create(&replica->driver.thread, NULL, run, replica);
+    replica->driver.started = replica->driver.bell >= 0 && errno == 0;
     return replica->driver.started || dv_fail_errno(err, "starting Raft's thread");
 }
 
@@ -320,6 +345,9 @@ void dv_driver_stop(struct dv_replica *replica) {
         pthread_join(driver->thread, NULL);
     dv_raft_free(driver->raft);
     driver->raft = NULL;
-    dv_buf_free(&driver->message);
+
     dv_driver_step(replica, &(struct dv_error){0}); /* turns away whatever is still waiting */
+    dv_peers_close(driver);
+    if (driver->bell >= 0)
+        close(driver->bell);
 }

@@ -1,6 +1,7 @@
 /* internal.h - the state that the files of core/replica share, grouped by who may touch it. */
 #pragma once
 #include "core/base/clock.h"
+#include "core/replica/link.h"
 #include "core/replica/log.h"
 #include "core/replica/replica.h"
 
@@ -8,6 +9,8 @@
 #include <stdatomic.h>
 
 #define DV_SNAPSHOT_PREFIX "snapshot-"
+#define DV_CLOSED "the server is shutting down"
+#define DV_NOT_LEADER "this server is not the leader"
 
 /* How long a thread leaves a failing disk alone. */
 #define DV_FAULT_PAUSE DV_SECOND
@@ -32,33 +35,22 @@ struct dv_proposal {
     struct dv_error reason;
 };
 
-enum dv_input_kind {
-    DV_INPUT_MESSAGE,        /* message; path if it is a snapshot */
-    DV_INPUT_SNAPSHOT_ENDED, /* id */
-    DV_INPUT_SNAPSHOT_SAVED, /* path, position, members */
-    DV_INPUT_MEMBERS,        /* members, answer */
-    DV_INPUT_TRANSFER,       /* id, answer */
-};
-
-enum dv_answer { DV_ANSWER_PENDING, DV_ANSWER_YES, DV_ANSWER_NO };
-
-/* Work for Raft's thread. It owns what it points to, the file at `path` included, but `answer`. */
+/* Work for Raft's thread. It owns what it points to, the file at `path` included. It is one of:
+ * a new link; a message, with a path if it is a snapshot; a snapshot that has been saved here. */
 struct dv_input {
     struct dv_input *next;
-    enum dv_input_kind kind;
+    struct dv_link *link;
     struct dv_raft_message *message;
     char *path;
-    struct dv_raft_id id;
-    struct dv_raft_position position;
-    struct dv_raft_members *members;
-    enum dv_answer *answer;
-    bool accepted; /* becomes the answer once the result is published */
+    struct dv_raft_position position; /* of a saved snapshot */
+    struct dv_raft_members *members;  /* likewise */
 };
 
 struct dv_replica {
     /* Constant while open */
     struct dv_replica_options options; /* without its strings */
     char *dir;
+    struct dv_raft_id id;
     int dir_fd; /* holds the lock */
     struct dv_db log;
     struct dv_store store;
@@ -68,19 +60,22 @@ struct dv_replica {
 
     /* Under the lock */
     pthread_mutex_t lock;
-    pthread_cond_t driver_wake, writer_wake, answered;
+    pthread_cond_t writer_wake, answered;
     struct dv_raft_status raft_status;
     struct dv_raft_members members;
+    struct dv_progress progress[DV_RAFT_MAX_MEMBERS];
+    int64_t leader_heard_at;
     uint64_t applied, snapshot_index, first_index;
     struct dv_error log_fault, state_fault;
     struct dv_write *writes, **writes_end;
     struct dv_input *inputs, **inputs_end;
     struct dv_proposal *proposal;
+    struct dv_order *orders;
     struct dv_barrier *barriers;
     struct dv_listener *listeners;
     uint64_t snapshot_due; /* in dv_applied's bytes */
     size_t users;          /* of the files: each view, and one until the close */
-    bool serving, saving, driver_poked, driver_stopping;
+    bool serving, saving, driver_poked, driver_sleeping, driver_stopping;
 
     /* Raft's thread; before it starts and after it ends, the opener */
     struct dv_driver {
@@ -89,7 +84,9 @@ struct dv_replica {
         struct dv_raft *raft; /* NULL while the log cannot be written */
         struct dv_log_head head;
         struct dv_view view;
-        struct dv_buf message;
+        struct dv_link *links;
+        uint64_t transfers; /* snapshots received so far */
+        int bell;           /* an eventfd, which any thread rings */
         bool damaged, sweeping;
         struct dv_error fault;
         int64_t next_tick, restart_at;
@@ -125,8 +122,25 @@ void dv_driver_stop(struct dv_replica *replica);
 
 /* inputs.c */
 void dv_input_post(struct dv_replica *replica, struct dv_input input);
-void dv_inputs_feed(struct dv_replica *replica, struct dv_input *inputs);
+
 void dv_inputs_free(struct dv_replica *replica, struct dv_input *inputs);
+
+/* orders.c, with the lock: before Raft's inputs, and after its status is published. */
+void dv_orders_start(struct dv_replica *replica);
+void dv_orders_judge(struct dv_replica *replica);
+
+/* peers.c, in the order of a step. A timeout below 0 is none. */
+void dv_peers_wait(struct dv_driver *driver, int64_t timeout);
+void dv_peers_add(struct dv_driver *driver, struct dv_link *link);
+struct dv_input *dv_peers_read(struct dv_replica *replica);
+/* Closes broken links, and tells Raft of that, of new ones and of snapshots that have arrived. */
+void dv_peers_reap(struct dv_driver *driver);
+void dv_peers_send(struct dv_replica *replica, const struct dv_raft_message *message);
+void dv_peers_write(struct dv_driver *driver, bool step_is_over);
+/* Whether the server is connected. Raises `heard_at` to when it last sent a message. */
+bool dv_peers_contact(const struct dv_driver *driver, const struct dv_raft_id *id,
+                      int64_t *heard_at);
+void dv_peers_close(struct dv_driver *driver);
 
 /* apply.c: brings the state towards `commit` by one batch. */
 bool dv_replica_apply(struct dv_replica *replica, uint64_t commit, bool has_readers,

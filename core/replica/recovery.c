@@ -86,6 +86,7 @@ static bool open_log(struct dv_replica *replica, const struct dv_raft_id *id,
                      struct dv_error *err) {
     struct dv_log_head *head = &replica->driver.head;
     struct dv_view view = {0};
+    replica->id = *id;
     bool ok = dv_db_open(&replica->log, replica->dir, DV_LOG_FILE, replica->options.durable, err) &&
               dv_view_open(&view, &replica->log, err) && dv_log_read_head(&view, head, err);
     dv_view_close(&view);
@@ -176,14 +177,27 @@ static bool settle(struct dv_replica *replica, struct dv_error *err) {
     return true;
 }
 
-static bool start_raft(struct dv_replica *replica, const struct dv_raft_members *founders,
+static bool impose_members(struct dv_replica *replica, const struct dv_raft_members *members,
+                           struct dv_error *err) {
+    struct dv_log_head *head = &replica->driver.head;
+    if (head->durable.members.count == 0)
+        return dv_fail(err, "%s holds no cluster to recover", replica->dir);
+    if (dv_raft_members_find(members, &replica->id) < 0)
+        return dv_fail(err, "this server, %s, is not among those to recover with",
+                       replica->id.text);
+    if (!dv_raft_recover(&head->durable, members))
+        return dv_fail(err, "the servers of a cluster need distinct IDs, and one must be a voter");
+    return dv_log_write(&replica->log, head, NULL, err);
+}
+
+static bool start_raft(struct dv_replica *replica, const struct dv_replica_options *options,
                        const struct dv_raft_members *alone, struct dv_error *err) {
-    if (!dv_driver_load(replica, err))
+    if ((options->recover && !impose_members(replica, options->recover, err)) ||
+        !dv_driver_load(replica, err))
         return false;
     struct dv_raft *raft = replica->driver.raft;
-    if (founders->count > 0 && replica->driver.head.durable.term == 0 &&
-        !dv_raft_bootstrap(raft, founders))
-        return dv_fail(err, "the founders of a cluster need distinct IDs and a voter");
+    if (!options->join && replica->driver.head.durable.term == 0 && !dv_raft_bootstrap(raft, alone))
+        return dv_fail(err, "%s has entries, but no term", replica->log.path);
     if (!settle(replica, err))
         return false;
     /* A server with no peers may move; in a cluster, the leader records that. */
@@ -203,7 +217,7 @@ bool dv_replica_recover(struct dv_replica *replica, const struct dv_replica_opti
         !copy_text(self->address, sizeof self->address, options->address, "address", err) ||
         !lock_dir(replica, err) || !open_log(replica, &self->id, err) ||
         !open_state(replica, boot, err) || !load_state(replica, err) ||
-        !start_raft(replica, options->founders ? options->founders : &alone, &alone, err))
+        !start_raft(replica, options, &alone, err))
         return false;
     stray_snapshots(replica, true);
     struct dv_error unusable;

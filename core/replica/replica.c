@@ -2,7 +2,7 @@
 #include "core/base/memory.h"
 #include "core/replica/internal.h"
 
-#define CLOSED "the server is shutting down"
+#include <sys/eventfd.h>
 
 static void init_condition(pthread_cond_t *condition) {
     pthread_condattr_t steady;
@@ -16,13 +16,13 @@ static struct dv_replica *new_replica(const struct dv_replica_options *options) 
     struct dv_replica *replica = dv_alloc(1, sizeof *replica);
     replica->options = (struct dv_replica_options){
         .durable = options->durable,
-        .transport = options->transport,
+
         .snapshot_bytes = options->snapshot_bytes ? options->snapshot_bytes : 16 << 20,
         .trailing_entries = options->trailing_entries ? options->trailing_entries : 8192,
         .tick = options->tick ? options->tick : 25 * DV_MILLISECOND,
     };
     replica->dir = dv_copy(options->dir, strlen(options->dir));
-    replica->dir_fd = -1;
+    replica->dir_fd = replica->driver.bell = -1;
     replica->store.watches = dv_watches_new();
     replica->store.newest_format = options->format ? options->format : 1;
     replica->txn.store = &replica->store;
@@ -31,7 +31,7 @@ static struct dv_replica *new_replica(const struct dv_replica_options *options) 
     replica->writes_end = &replica->writes;
     replica->inputs_end = &replica->inputs;
     pthread_mutex_init(&replica->lock, NULL);
-    init_condition(&replica->driver_wake);
+
     init_condition(&replica->writer_wake);
     init_condition(&replica->answered);
     return replica;
@@ -66,7 +66,7 @@ void dv_replica_close(struct dv_replica *replica) {
     if (again)
         return;
 
-    dv_writes_end(writes, DV_OUTCOME_FAILED, CLOSED);
+    dv_writes_end(writes, DV_OUTCOME_FAILED, DV_CLOSED);
     dv_compaction_join(replica);
     bool was_running = replica->driver.started;
     dv_driver_stop(replica);
@@ -87,7 +87,7 @@ void dv_replica_release(struct dv_replica *replica) {
         replica->store.cache->free(replica->store.cache);
     dv_txn_free(&replica->txn);
     dv_watches_free(replica->store.watches);
-    pthread_cond_destroy(&replica->driver_wake);
+
     pthread_cond_destroy(&replica->writer_wake);
     pthread_cond_destroy(&replica->answered);
     pthread_mutex_destroy(&replica->lock);
@@ -105,7 +105,9 @@ void dv_replica_wait(struct dv_replica *replica, pthread_cond_t *condition, int6
 
 void dv_replica_poke_driver(struct dv_replica *replica) {
     replica->driver_poked = true;
-    pthread_cond_signal(&replica->driver_wake);
+    if (replica->driver_sleeping)
+        eventfd_write(replica->driver.bell, 1);
+    replica->driver_sleeping = false;
 }
 
 void dv_writes_end(struct dv_write *writes, enum dv_outcome outcome, const char *reason) {
@@ -129,7 +131,7 @@ void dv_replica_submit(struct dv_replica *replica, struct dv_write *write) {
     bool writer_is_free = !replica->proposal;
     pthread_mutex_unlock(&replica->lock);
     if (closing)
-        dv_writes_end(write, DV_OUTCOME_FAILED, CLOSED);
+        dv_writes_end(write, DV_OUTCOME_FAILED, DV_CLOSED);
     else if (writer_is_free)
         pthread_cond_signal(&replica->writer_wake);
 }
@@ -149,7 +151,7 @@ bool dv_replica_view(struct dv_replica *replica, struct dv_view *view, struct dv
     replica->users += open;
     pthread_mutex_unlock(&replica->lock);
     if (!open)
-        return dv_fail(err, CLOSED);
+        return dv_fail(err, DV_CLOSED);
     if (dv_view_open(view, &replica->store.db, err))
         return true;
     stop_using_files(replica);
@@ -215,7 +217,9 @@ void dv_replica_settle_barriers(struct dv_replica *replica) {
 void dv_replica_status(struct dv_replica *replica, struct dv_replica_status *status) {
     pthread_mutex_lock(&replica->lock);
     *status = (struct dv_replica_status){
+        .id = replica->id,
         .raft = replica->raft_status,
+        .leader_heard_at = replica->leader_heard_at,
         .members = replica->members,
         .ready = dv_replica_is_ready(replica),
         .applied = replica->applied,
@@ -223,6 +227,7 @@ void dv_replica_status(struct dv_replica *replica, struct dv_replica_status *sta
         .first_index = replica->first_index,
         .fault = replica->log_fault.message[0] ? replica->log_fault : replica->state_fault,
     };
+    memcpy(status->progress, replica->progress, sizeof status->progress);
     pthread_mutex_unlock(&replica->lock);
 }
 

@@ -9,28 +9,18 @@
 
 struct dv_replica;
 
-/* How messages reach other servers. It is called on Raft's thread, and must not block. */
-struct dv_transport {
-    /* `snapshot` is -1, or a descriptor that the transport now owns: it sends that file with the
-     * message, and calls dv_replica_snapshot_ended however that ends. */
-    void (*send)(struct dv_transport *transport, const struct dv_raft_member *to,
-                 struct dv_slice message, int snapshot);
-};
-
 /* A zero takes the default. */
 struct dv_replica_options {
     const char *dir; /* created if its parent exists */
     const char *id, *address;
     bool durable;    /* false: nothing is ever synced */
     uint64_t format; /* the newest cluster format that this program can serve */
-    /* Who founds the cluster if the log is empty. NULL: this server alone. An empty list: nobody,
-     * and the server waits to be added to one. */
-    const struct dv_raft_members *founders;
-    struct dv_transport *transport;
-    uint64_t snapshot_bytes;   /* the least growth of the log that earns a snapshot */
-    uint64_t trailing_entries; /* kept behind a snapshot for slow followers */
-    int64_t tick;              /* nanoseconds */
-    const char *boot;          /* in place of the kernel's boot ID */
+    bool join; /* with an empty log, wait to be given a cluster, instead of founding one alone */
+    const struct dv_raft_members *recover; /* as dv_raft_recover; usually NULL */
+    uint64_t snapshot_bytes;               /* the least growth of the log that earns a snapshot */
+    uint64_t trailing_entries;             /* kept behind a snapshot for slow followers */
+    int64_t tick;                          /* nanoseconds */
+    const char *boot;                      /* in place of the kernel's boot ID */
 };
 
 /* Locks the directory, recovers and starts Raft. A sole voter is ready on return. The caller holds
@@ -55,10 +45,15 @@ enum dv_outcome {
     DV_OUTCOME_FAILED,     /* nothing was written; the reply says why */
 };
 
+/* Returns false to refuse. It runs again for the same request if Raft turns its batch away. */
+typedef bool dv_handler(void *context, struct dv_txn *txn, struct dv_slice request,
+                        struct dv_buf *reply);
+
 /* The submitter sets `request` and `done`, zeroes the rest, and frees `reply` afterwards. */
 struct dv_write {
     struct dv_slice request;
     void (*done)(struct dv_write *write);
+    dv_handler *handler; /* if not the writer's; its context is the write */
     enum dv_outcome outcome;
     struct dv_buf reply;
     uint64_t index; /* of its entry; without one, of the state that it read */
@@ -67,10 +62,6 @@ struct dv_write {
 };
 
 void dv_replica_submit(struct dv_replica *replica, struct dv_write *write);
-
-/* Returns false to refuse. It runs again for the same request if Raft turns its batch away. */
-typedef bool dv_handler(void *context, struct dv_txn *txn, struct dv_slice request,
-                        struct dv_buf *reply);
 
 /* Makes this thread the writer until the replica closes. False if it has one. */
 [[nodiscard]] bool dv_replica_serve(struct dv_replica *replica, dv_handler *handler, void *context);
@@ -101,9 +92,19 @@ void dv_replica_barrier(struct dv_replica *replica, struct dv_barrier *barrier);
 
 /* Status */
 
+/* What this server knows of another. Times are by dv_clock_steady, and 0 for never. */
+struct dv_progress {
+    uint64_t match; /* as dv_raft_match */
+    int64_t heard_at;
+    bool connected;
+};
+
 struct dv_replica_status {
+    struct dv_raft_id id;
     struct dv_raft_status raft;
     struct dv_raft_members members;
+    struct dv_progress progress[DV_RAFT_MAX_MEMBERS]; /* parallels the members */
+    int64_t leader_heard_at;
     bool ready; /* a leader that has applied all that earlier leaders committed */
     uint64_t applied, snapshot_index, first_index;
     struct dv_error fault; /* why nothing can be written; an empty message if it can */
@@ -111,7 +112,8 @@ struct dv_replica_status {
 
 void dv_replica_status(struct dv_replica *replica, struct dv_replica_status *status);
 
-/* `changed` is called at once, and then whenever role, term, leader, members or readiness have. */
+/* `changed` is called at once, and then whenever role, term, leader, members, connections or
+ * readiness have. */
 struct dv_listener {
     void (*changed)(struct dv_listener *listener);
     struct dv_listener *next;
@@ -122,15 +124,35 @@ void dv_replica_unlisten(struct dv_replica *replica, struct dv_listener *listene
 
 /* Other servers */
 
-/* Takes what a transport was given to send. With a snapshot, `snapshot` is the path of the received
- * file, in the replica's directory and named "snapshot-..."; it is checked and synced on this
- * thread, and taken over whatever the result. Otherwise it is NULL. */
-[[nodiscard]] bool dv_replica_receive(struct dv_replica *replica, struct dv_slice message,
-                                      const char *snapshot, struct dv_error *err);
-void dv_replica_snapshot_ended(struct dv_replica *replica, const struct dv_raft_id *to);
+/* Takes over a connected stream socket. `dialed` is the server that was called; NULL for a
+ * connection that was accepted. Whoever makes connections watches `connected` in the status. */
+void dv_replica_adopt(struct dv_replica *replica, int fd, const struct dv_raft_id *dialed,
+                      struct dv_slice already_read);
 
-/* As dv_raft_change_members and dv_raft_transfer. Each waits for Raft's thread to start or refuse
- * it; the status shows when it is complete. */
-[[nodiscard]] bool dv_replica_change_members(struct dv_replica *replica,
-                                             const struct dv_raft_members *next);
-[[nodiscard]] bool dv_replica_transfer(struct dv_replica *replica, const struct dv_raft_id *to);
+enum dv_order_kind {
+    DV_ORDER_BOOTSTRAP, /* founders */
+    DV_ORDER_SET,       /* member: adds, promotes, demotes or moves it */
+    DV_ORDER_REMOVE,    /* member.id */
+    DV_ORDER_TRANSFER,  /* member.id; if empty, the voter that is furthest ahead */
+};
+
+/* The caller sets the first four fields and zeroes the rest. */
+struct dv_order {
+    enum dv_order_kind kind;
+    struct dv_raft_member member;
+    const struct dv_raft_members *founders;
+    void (*done)(struct dv_order *order, bool ok);
+    struct dv_error reason;
+    uint64_t term; /* in which it was started */
+    int64_t deadline;
+    struct dv_order *next;
+};
+
+/* Calls `done` once the order has taken effect, or has failed. */
+void dv_replica_order(struct dv_replica *replica, struct dv_order *order);
+
+/* Operators' snapshots. Both block, so neither is for a loop or for the writer. */
+
+[[nodiscard]] bool dv_replica_save(struct dv_replica *replica, int fd, struct dv_error *err);
+/* On the leader: replaces every server's state, but not the members, in one step. */
+[[nodiscard]] bool dv_replica_restore(struct dv_replica *replica, int fd, struct dv_error *err);

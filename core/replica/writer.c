@@ -33,7 +33,9 @@ static void put_back(struct dv_replica *replica, struct dv_write *writes) {
 static bool run_handler(struct batch *batch, struct dv_write *write, struct dv_error *err) {
     struct dv_txn *txn = &batch->replica->txn;
     write->reply.len = 0;
-    bool accepted = batch->handler(batch->context, txn, write->request, &write->reply);
+    bool accepted = write->handler
+                        ? write->handler(write, txn, write->request, &write->reply)
+                        : batch->handler(batch->context, txn, write->request, &write->reply);
     write->outcome = accepted ? DV_OUTCOME_OK : DV_OUTCOME_REFUSED;
     if (!dv_txn_sound(txn, err)) {
         write->outcome = DV_OUTCOME_FAILED;
@@ -41,7 +43,7 @@ static bool run_handler(struct batch *batch, struct dv_write *write, struct dv_e
         dv_buf_text(&write->reply, err->message);
     }
     write->has_entry = write->outcome == DV_OUTCOME_OK && dv_txn_size(txn) > 0;
-    write->index = txn->applied.index + write->has_entry;
+    write->index = dv_state_index(txn->applied) + write->has_entry;
     if (write->has_entry)
         return dv_txn_keep(txn, batch->term, err);
     dv_txn_discard(txn);

@@ -56,18 +56,13 @@ static int place_release(lua_State *L) {
     return 0;
 }
 
-static void set_integer(lua_State *L, const char *name, size_t value) {
-    lua_pushinteger(L, (lua_Integer)value);
-    lua_setfield(L, -2, name);
-}
-
 static void push_ports(lua_State *L, const struct dv_ask *ask, const struct dv_port *ports) {
     lua_createtable(L, (int)ask->port_count, 0);
     for (size_t i = 0; i < ask->port_count; i++) {
         lua_createtable(L, 0, 3);
         dv_push_slice(L, ask->ports[i].label);
         lua_setfield(L, -2, "label");
-        set_integer(L, "value", ports[i].number);
+        dv_set_integer(L, "value", ports[i].number);
         lua_pushstring(L, ports[i].ip.text);
         lua_setfield(L, -2, "ip");
         lua_rawseti(L, -2, (lua_Integer)i + 1);
@@ -101,10 +96,10 @@ static void push_metrics(lua_State *L, const struct dv_plan *plan) {
                                                   "ConstraintFiltered", "ClassExhausted",
                                                   "DimensionExhausted"};
     lua_createtable(L, 0, 8);
-    set_integer(L, "NodesInPool", plan->in_pool);
-    set_integer(L, "NodesEvaluated", plan->evaluated);
-    set_integer(L, "NodesFiltered", plan->filtered);
-    set_integer(L, "NodesExhausted", plan->exhausted);
+    dv_set_integer(L, "NodesInPool", plan->in_pool);
+    dv_set_integer(L, "NodesEvaluated", plan->evaluated);
+    dv_set_integer(L, "NodesFiltered", plan->filtered);
+    dv_set_integer(L, "NodesExhausted", plan->exhausted);
     for (int metric = 0; metric < DV_METRICS; metric++) {
         const struct dv_map *map = &plan->metrics[metric];
         if (map->count == 0)

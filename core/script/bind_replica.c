@@ -1,4 +1,5 @@
 /* core.replica: opening, finding and describing the process's replica. */
+#include "core/base/clock.h"
 #include "core/script/replica_types.h"
 
 #include <pthread.h>
@@ -31,11 +32,20 @@ static int replica_open(lua_State *L) {
         .id = dv_field_text(L, 1, "id", ""),
         .address = dv_field_text(L, 1, "address", ""),
         .boot = dv_field_text(L, 1, "boot_id", NULL),
+        .join = dv_field_boolean(L, 1, "join"),
+        .trailing_entries = field_count(L, "trailing_entries"),
+        .tick = (int64_t)field_count(L, "tick"),
         .format = field_count(L, "format"),
         .snapshot_bytes = field_count(L, "snapshot_bytes"),
     };
     luaL_argcheck(L, options.dir, 1, "field 'dir' is required");
     options.durable = lua_getfield(L, 1, "durable") == LUA_TNIL || lua_toboolean(L, -1);
+
+    struct dv_raft_members survivors;
+    if (lua_getfield(L, 1, "recover") != LUA_TNIL) {
+        dv_check_members(L, lua_gettop(L), &survivors);
+        options.recover = &survivors;
+    }
 
     struct handle *handle = dv_class_new(L, DV_REPLICA_CLASS, sizeof *handle);
     /* Other states rely on it, so only a close or the end of this state may stop it. */
@@ -93,11 +103,6 @@ static int replica_collect(lua_State *L) {
     return 0;
 }
 
-static void set_integer(lua_State *L, const char *name, uint64_t value) {
-    lua_pushinteger(L, (lua_Integer)value);
-    lua_setfield(L, -2, name);
-}
-
 static void set_boolean(lua_State *L, const char *name, bool value) {
     lua_pushboolean(L, value);
     lua_setfield(L, -2, name);
@@ -107,6 +112,12 @@ static void set_boolean(lua_State *L, const char *name, bool value) {
 static void set_text(lua_State *L, const char *name, const char *text) {
     lua_pushstring(L, text[0] ? text : NULL);
     lua_setfield(L, -2, name);
+}
+
+/* Leaves nil for never. */
+static void set_time_since(lua_State *L, const char *name, int64_t then, bool is_now) {
+    if (then || is_now)
+        dv_set_integer(L, name, is_now ? 0 : (uint64_t)(dv_clock_steady() - then));
 }
 
 void dv_push_replica_status(lua_State *L, struct dv_replica *replica) {
@@ -121,21 +132,28 @@ void dv_push_replica_status(lua_State *L, struct dv_replica *replica) {
     const struct dv_raft_members *members = &status.members;
     int leader = dv_raft_members_find(members, &status.raft.leader);
 
-    lua_createtable(L, 0, 12);
+    lua_createtable(L, 0, 16);
+    dv_set_integer(L, "peers_index", members->index);
+    set_text(L, "id", status.id.text);
+    set_time_since(L, "last_contact", status.leader_heard_at, status.raft.role == DV_RAFT_LEADER);
     set_text(L, "role", roles[status.raft.role]);
     set_boolean(L, "ready", status.ready);
-    set_integer(L, "term", status.raft.term);
+    dv_set_integer(L, "term", status.raft.term);
     set_text(L, "leader", status.raft.leader.text);
     set_text(L, "leader_address", leader >= 0 ? members->list[leader].address : "");
-    set_integer(L, "commit", status.raft.commit);
-    set_integer(L, "applied", status.applied);
-    set_integer(L, "first_index", status.first_index);
-    set_integer(L, "last_index", status.raft.last_index);
-    set_integer(L, "snapshot_index", status.snapshot_index);
+    dv_set_integer(L, "commit", status.raft.commit);
+    dv_set_integer(L, "applied", status.applied);
+    dv_set_integer(L, "first_index", status.first_index);
+    dv_set_integer(L, "last_index", status.raft.last_index);
+    dv_set_integer(L, "snapshot_index", status.snapshot_index);
     set_text(L, "fault", status.fault.message);
     lua_createtable(L, (int)members->count, 0);
     for (size_t i = 0; i < members->count; i++) {
-        lua_createtable(L, 0, 3);
+        lua_createtable(L, 0, 6);
+        bool is_self = dv_raft_id_equal(&members->list[i].id, &status.id);
+        set_boolean(L, "connected", is_self || status.progress[i].connected);
+        set_time_since(L, "last_contact", status.progress[i].heard_at, is_self);
+        dv_set_integer(L, "last_index", status.progress[i].match);
         set_text(L, "id", members->list[i].id.text);
         set_text(L, "address", members->list[i].address);
         set_boolean(L, "voter", members->list[i].voter);
@@ -156,13 +174,16 @@ int luaopen_core_replica(lua_State *L) {
         {"__gc", replica_collect},
         {NULL, NULL},
     };
-    static const luaL_Reg functions[] = {
-        {"open", replica_open}, {"current", replica_current}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"open", replica_open},
+                                         {"current", replica_current},
+                                         {"inspect", dv_inspect_snapshot},
+                                         {NULL, NULL}};
     dv_class_define(L, DV_REPLICA_CLASS, methods);
     dv_open_replica_access(L);
     dv_open_replica_events(L);
+    dv_open_replica_cluster(L);
     luaL_newlib(L, functions);
-    set_integer(L, "max_key", DV_MAX_KEY);
-    set_integer(L, "max_write", DV_MAX_ENTRY);
+    dv_set_integer(L, "max_key", DV_MAX_KEY);
+    dv_set_integer(L, "max_write", DV_MAX_ENTRY);
     return 1;
 }

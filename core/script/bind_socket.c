@@ -217,6 +217,13 @@ static int socket_address(lua_State *L) {
     return 2;
 }
 
+static int socket_fd(lua_State *L) {
+    uv_os_fd_t fd = -1;
+    uv_fileno(&check_socket(L)->handle, &fd);
+    lua_pushinteger(L, fd);
+    return 1;
+}
+
 static int socket_close(lua_State *L) {
     struct socket **owner = luaL_checkudata(L, 1, SOCKET);
     if (*owner)
@@ -273,10 +280,15 @@ static int socket_is_ip(lua_State *L) {
 
 int luaopen_core_socket(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"accept", socket_accept},   {"reading", socket_reading},
-        {"write", socket_write},     {"shutdown", socket_shutdown},
-        {"address", socket_address}, {"close", socket_close},
-        {"__gc", socket_close},      {NULL, NULL},
+        {"accept", socket_accept},
+        {"reading", socket_reading},
+        {"write", socket_write},
+        {"shutdown", socket_shutdown},
+        {"address", socket_address},
+        {"close", socket_close},
+        {"fd", socket_fd},
+        {"__gc", socket_close},
+        {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
         {"listen", socket_listen},

@@ -88,7 +88,7 @@ static int view_index(lua_State *L) {
     struct dv_error err;
     if (!dv_store_applied(view, &applied, &err))
         return luaL_error(L, "%s", err.message);
-    return push_number(L, view, applied.index);
+    return push_number(L, view, dv_state_index(applied));
 }
 
 static int view_table_index(lua_State *L) {
@@ -101,6 +101,18 @@ static int view_table_index(lua_State *L) {
 static int view_format(lua_State *L) {
     struct dv_view *view = check_view(L);
     return push_number(L, view, dv_store_format(view));
+}
+
+static int view_digest(lua_State *L) {
+    struct dv_view *view = check_view(L);
+    unsigned char digest[DV_DIGEST_SIZE];
+    dv_store_digest(view, digest);
+    check_reads(L, view);
+    struct dv_buf *hex = dv_scratch(L, 0);
+    for (size_t i = 0; i < sizeof digest; i++)
+        dv_buf_printf(hex, "%02x", digest[i]);
+    dv_push_slice(L, dv_buf_slice(hex));
+    return 1;
 }
 
 static int view_close(lua_State *L) {
@@ -147,7 +159,7 @@ static int txn_delete(lua_State *L) {
 
 static int txn_index(lua_State *L) {
     struct dv_txn *txn = dv_check_txn(L, 1);
-    return push_number(L, &txn->view, txn->applied.index + 1);
+    return push_number(L, &txn->view, dv_state_index(txn->applied) + 1);
 }
 
 static int txn_size(lua_State *L) {
@@ -228,15 +240,11 @@ static int replica_serve_writes(lua_State *L) {
 
 void dv_open_replica_access(lua_State *L) {
     static const luaL_Reg view_methods[] = {
-        {"get", view_get},
-        {"scan", view_scan},
-        {"index", view_index},
-        {"table_index", view_table_index},
-        {"format", view_format},
-        {"close", view_close},
-        {"__close", view_close},
-        {"__gc", view_close},
-        {NULL, NULL},
+        {"get", view_get},       {"scan", view_scan},
+        {"index", view_index},   {"table_index", view_table_index},
+        {"format", view_format}, {"digest", view_digest},
+        {"close", view_close},   {"__close", view_close},
+        {"__gc", view_close},    {NULL, NULL},
     };
     static const luaL_Reg txn_methods[] = {
         {"get", txn_get},       {"scan", txn_scan},

@@ -17,6 +17,16 @@ void dv_check_txn_sound(lua_State *L, const struct dv_txn *txn);
  * methods to the replica's. */
 void dv_open_replica_access(lua_State *L);
 void dv_open_replica_events(lua_State *L);
+void dv_open_replica_cluster(lua_State *L);
+int dv_inspect_snapshot(lua_State *L);
+
+/* Raises unless the list at `index`, which is positive, could be a cluster's. */
+void dv_check_members(lua_State *L, int index, struct dv_raft_members *members);
+
+static inline void dv_set_integer(lua_State *L, const char *name, uint64_t value) {
+    lua_pushinteger(L, (lua_Integer)value);
+    lua_setfield(L, -2, name);
+}
 
 /* Pushes the table that r:status() returns. */
 void dv_push_replica_status(lua_State *L, struct dv_replica *replica);

@@ -13,16 +13,19 @@
 
 #define MAGIC DV_SLICE("drover snapshot\n")
 
+#define LARGEST_INDEX (UINT64_C(1) << 60)
+
 enum {
     LENGTH_SIZE = 4,
     BLOCK_START = LENGTH_SIZE + DV_SEAL_SIZE,
     BLOCK_TARGET = 256 << 10,
     BLOCK_LIMIT = DV_MAX_ENTRY + 2 * BLOCK_TARGET,
-    BLOCKS_PER_COMMIT = 32,
+    BYTES_PER_COMMIT = 8 << 20,
 };
 
 struct file {
-    int fd;
+    int fd;                            /* for writing */
+    struct dv_snapshot_source *source; /* for reading */
     off_t offset;
     uint64_t number; /* of the next block */
     struct dv_buf block;
@@ -77,6 +80,7 @@ bool dv_snapshot_write(struct dv_view *view, int fd, const atomic_bool *cancel,
     dv_put_uint(&file.block, applied.index);
     dv_put_uint(&file.block, applied.term);
     dv_put_uint(&file.block, applied.bytes);
+    dv_put_uint(&file.block, applied.skipped);
     bool ok = write_bytes(&file, MAGIC, err) && write_block(&file, err) &&
               write_keys(view, &file, cancel, err) && write_block(&file, err);
     dv_buf_free(&file.block);
@@ -87,7 +91,8 @@ static bool read_bytes(struct file *file, size_t len, struct dv_error *err) {
     file->block.len = 0;
     char *into = dv_buf_reserve(&file->block, len);
     while (file->block.len < len) {
-        ssize_t done = pread(file->fd, into + file->block.len, len - file->block.len, file->offset);
+        ssize_t done = file->source->read(file->source, into + file->block.len,
+                                          len - file->block.len, file->offset);
         if (done < 0 && errno == EINTR)
             continue;
         if (done < 0)
@@ -127,64 +132,99 @@ static bool read_header(struct file *file, struct dv_applied *applied, struct dv
         return dv_fail(err,
                        "it has format %" PRIu64 ", from a newer drover; this one reads up to %d",
                        format, DV_SNAPSHOT_FORMAT);
-    applied->index = dv_take_uint(&in);
+    applied->index = dv_take_at_most(&in, LARGEST_INDEX);
     applied->term = dv_take_uint(&in);
     applied->bytes = dv_take_uint(&in);
+    applied->skipped = dv_take_at_most(&in, LARGEST_INDEX);
     return dv_took_all(&in) || dv_fail(err, "corrupt: its header is malformed");
 }
 
-bool dv_snapshot_inspect(int fd, bool whole, struct dv_applied *applied, struct dv_error *err) {
-    struct file file = {.fd = fd};
+bool dv_snapshot_read(struct dv_snapshot_source *source, struct dv_applied *applied,
+                      dv_snapshot_visitor *visit, void *context, struct dv_error *err) {
+    struct file file = {.source = source};
+    *applied = (struct dv_applied){0};
     bool ok = read_header(&file, applied, err);
-    for (struct dv_slice content = MAGIC; ok && whole && content.len > 0;)
-        ok = read_block(&file, &content, err);
+    for (bool more = visit; ok && more;) {
+        struct dv_reader in = {0};
+        ok = read_block(&file, &in.rest, err);
+        more = in.rest.len > 0;
+        for (struct dv_effect effect; ok && dv_effect_next(&in, &effect);)
+            ok = visit(context, effect.key, effect.value, err);
+        ok = ok && (!in.failed || dv_fail(err, "corrupt: a block is malformed"));
+    }
     dv_buf_free(&file.block);
     return ok;
 }
 
-static int put_block(struct dv_view *view, struct dv_slice content) {
-    struct dv_reader in = {.rest = content};
-    for (struct dv_effect effect; dv_effect_next(&in, &effect);) {
-        MDB_val key = dv_db_value(effect.key), value = dv_db_value(effect.value);
-        int code = mdb_put(view->txn, view->db->dbi, &key, &value, MDB_APPEND);
-        if (code != 0)
-            return code;
-    }
-    return in.failed ? MDB_CORRUPTED : 0;
+struct descriptor {
+    struct dv_snapshot_source source;
+    int fd;
+};
+
+static ssize_t read_descriptor(struct dv_snapshot_source *source, char *into, size_t len,
+                               off_t offset) {
+    return pread(DV_CONTAINER(source, struct descriptor, source)->fd, into, len, offset);
 }
 
-static int commit(struct dv_view *view) {
+static bool count_key(void *context, struct dv_slice key, struct dv_slice value,
+                      struct dv_error *err) {
+    (void)err;
+    struct dv_snapshot_contents *contents = context;
+    contents->keys[(uint8_t)key.data[0]]++;
+    contents->bytes[(uint8_t)key.data[0]] += key.len + value.len;
+    if (dv_slice_equal(key, DV_KEY_FORMAT))
+        contents->format = dv_take_uint(&(struct dv_reader){.rest = value});
+    return true;
+}
+
+bool dv_snapshot_inspect(int fd, struct dv_applied *applied, struct dv_snapshot_contents *contents,
+                         struct dv_error *err) {
+    struct descriptor file = {{read_descriptor}, fd};
+    if (contents)
+        *contents = (struct dv_snapshot_contents){.format = 1};
+    return dv_snapshot_read(&file.source, applied, contents ? count_key : NULL, contents, err);
+}
+
+struct loading {
+    struct dv_view view;
+    bool atomic;
+    size_t pending; /* bytes since the last commit */
+};
+
+static bool begin(struct dv_view *view, struct dv_error *err) {
+    return dv_db_check(view->db, mdb_txn_begin(view->db->env, NULL, 0, &view->txn), err);
+}
+
+static bool commit(struct dv_view *view, struct dv_error *err) {
     int code = mdb_txn_commit(view->txn);
     view->txn = NULL;
-    return code;
+    return dv_db_check(view->db, code, err);
 }
 
-static bool load(struct dv_store *store, struct dv_view *view, struct file *file, bool atomic,
-                 struct dv_error *err) {
-    const struct dv_db *db = &store->db;
-    struct dv_applied applied = {0};
-    if (!read_header(file, &applied, err) ||
-        !dv_db_check(db, mdb_txn_begin(db->env, NULL, 0, &view->txn), err) ||
-        !dv_db_check(db, mdb_drop(view->txn, db->dbi, 0), err))
+static bool load_key(void *context, struct dv_slice name, struct dv_slice bytes,
+                     struct dv_error *err) {
+    struct loading *loading = context;
+    struct dv_view *view = &loading->view;
+    MDB_val key = dv_db_value(name), value = dv_db_value(bytes);
+    if (!dv_db_check(view->db, mdb_put(view->txn, view->db->dbi, &key, &value, MDB_APPEND), err))
         return false;
-    for (struct dv_slice content = MAGIC; content.len > 0;) {
-        if (!read_block(file, &content, err) || !dv_db_check(db, put_block(view, content), err))
-            return false;
-        if (!atomic && file->number % BLOCKS_PER_COMMIT == 0 &&
-            !(dv_db_check(db, commit(view), err) &&
-              dv_db_check(db, mdb_txn_begin(db->env, NULL, 0, &view->txn), err)))
-            return false;
-    }
-    return dv_store_check_format(store, view, err) &&
-           dv_db_check(db, dv_store_put_applied(view, applied), err) &&
-           dv_db_check(db, commit(view), err);
+    loading->pending += name.len + bytes.len;
+    if (loading->atomic || loading->pending < BYTES_PER_COMMIT)
+        return true;
+    loading->pending = 0;
+    return commit(view, err) && begin(view, err);
 }
 
 bool dv_snapshot_restore(struct dv_store *store, int fd, bool atomic, struct dv_error *err) {
-    struct file file = {.fd = fd};
-    struct dv_view view = {.db = &store->db};
-    bool ok = load(store, &view, &file, atomic, err);
-    dv_view_close(&view);
-    dv_buf_free(&file.block);
+    const struct dv_db *db = &store->db;
+    struct descriptor file = {{read_descriptor}, fd};
+    struct loading loading = {.view.db = db, .atomic = atomic};
+    struct dv_view *view = &loading.view;
+    struct dv_applied applied;
+    bool ok = begin(view, err) && dv_db_check(db, mdb_drop(view->txn, db->dbi, 0), err) &&
+              dv_snapshot_read(&file.source, &applied, load_key, &loading, err) &&
+              dv_store_check_format(store, view, err) &&
+              dv_db_check(db, dv_store_put_applied(view, applied), err) && commit(view, err);
+    dv_view_close(view);
     return ok && dv_store_announce(store, err);
 }

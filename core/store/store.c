@@ -2,7 +2,10 @@
 
 #include "core/base/binary.h"
 
+#include <endian.h>
 #include <inttypes.h>
+#include <mbedtls/md.h>
+#include <stdlib.h>
 
 #define TABLE_KEY(table) ((struct dv_slice){(const char[]){0, 't', (char)(table)}, 3})
 
@@ -35,11 +38,13 @@ bool dv_store_applied(struct dv_view *view, struct dv_applied *applied, struct d
     applied->index = dv_take_uint(&in);
     applied->term = dv_take_uint(&in);
     applied->bytes = dv_take_uint(&in);
+    applied->skipped = dv_take_uint(&in);
     return dv_db_check(view->db, dv_took_all(&in) ? 0 : MDB_CORRUPTED, err);
 }
 
 int dv_store_put_applied(struct dv_view *view, struct dv_applied applied) {
-    uint64_t numbers[] = {DV_STORE_LAYOUT, applied.index, applied.term, applied.bytes};
+    uint64_t numbers[] = {DV_STORE_LAYOUT, applied.index, applied.term, applied.bytes,
+                          applied.skipped};
     return put_numbers(view, DV_KEY_APPLIED, numbers, DV_COUNT(numbers));
 }
 
@@ -64,6 +69,26 @@ uint64_t dv_store_table_index(struct dv_view *view, uint8_t table) {
 
 int dv_store_put_table_index(struct dv_view *view, uint8_t table, uint64_t index) {
     return put_numbers(view, TABLE_KEY(table), &index, 1);
+}
+
+static void digest_bytes(mbedtls_md_context_t *context, struct dv_slice bytes) {
+    uint64_t len = htole64(bytes.len);
+    mbedtls_md_update(context, (const unsigned char *)&len, sizeof len);
+    mbedtls_md_update(context, (const unsigned char *)bytes.data, bytes.len);
+}
+
+void dv_store_digest(struct dv_view *view, unsigned char digest[DV_DIGEST_SIZE]) {
+    mbedtls_md_context_t context;
+    mbedtls_md_init(&context);
+    if (mbedtls_md_setup(&context, mbedtls_md_info_from_type(MBEDTLS_MD_SHA256), 0) != 0)
+        abort(); /* out of memory */
+    mbedtls_md_starts(&context);
+    for (struct dv_scan scan = {0}; dv_scan_next(view, &scan);) {
+        digest_bytes(&context, scan.key);
+        digest_bytes(&context, scan.value);
+    }
+    mbedtls_md_finish(&context, digest);
+    mbedtls_md_free(&context);
 }
 
 bool dv_store_announce(struct dv_store *store, struct dv_error *err) {

@@ -2,6 +2,7 @@
 
 #include "core/base/memory.h"
 #include "core/store/effects.h"
+#include "core/store/stage.h"
 
 #include <inttypes.h>
 
@@ -38,6 +39,11 @@ static void tell_cache(const struct dv_txn *txn, struct dv_slice key) {
         cache->changed(cache, key);
 }
 
+static void tell_cache_of_all(const struct dv_txn *txn) {
+    if (txn->store->cache)
+        txn->store->cache->replaced(txn->store->cache);
+}
+
 static void forget_effects(struct dv_txn *txn, size_t start) {
     struct dv_reader in = {
         .rest = {dv_buf_slice(&txn->effects).data + start, txn->effects.len - start}};
@@ -49,7 +55,8 @@ static void forget_effects(struct dv_txn *txn, size_t start) {
 static void end_batch(struct dv_txn *txn) {
     txn->outer = txn->view.txn = NULL;
     txn->count = 0;
-    txn->spoiled = false;
+    txn->spoiled = txn->unpack = txn->replaced = false;
+    memset(txn->table_indexes, 0, sizeof txn->table_indexes);
     dv_buf_reset(&txn->effects);
 }
 
@@ -58,19 +65,15 @@ void dv_txn_abort(struct dv_txn *txn) {
     if (txn->outer)
         mdb_txn_abort(txn->outer); /* and its nested one */
     forget_effects(txn, 0);
+    if (txn->replaced)
+        tell_cache_of_all(txn);
     end_batch(txn);
 }
 
 static int put_indexes(struct dv_txn *txn) {
-    uint64_t indexes[256] = {0};
-    uint64_t first = txn->applied.index - txn->count + 1;
-    for (size_t i = 0; i < txn->count; i++) {
-        struct dv_reader in = {.rest = dv_txn_entry(txn, i)};
-        for (struct dv_effect effect; dv_effect_next(&in, &effect);)
-            indexes[(uint8_t)effect.key.data[0]] = first + i;
-    }
+    const uint64_t *indexes = txn->table_indexes;
     int code = dv_store_put_applied(&txn->view, txn->applied);
-    for (size_t table = 1; table < DV_COUNT(indexes) && code == 0; table++) {
+    for (size_t table = 1; table < DV_COUNT(txn->table_indexes) && code == 0; table++) {
         if (indexes[table])
             code = dv_store_put_table_index(&txn->view, (uint8_t)table, indexes[table]);
     }
@@ -88,9 +91,11 @@ bool dv_txn_commit(struct dv_txn *txn, struct dv_error *err) {
         dv_txn_abort(txn);
         return false;
     }
-    uint64_t first = txn->applied.index - txn->count + 1;
-    for (size_t i = 0; i < txn->count; i++)
+    uint64_t first = dv_state_index(txn->applied) - txn->count + 1;
+    for (size_t i = 0; i < txn->count && !txn->replaced; i++)
         dv_watches_publish(txn->store->watches, first + i, dv_txn_entry(txn, i));
+    if (txn->replaced)
+        dv_watches_reset(txn->store->watches, txn->table_indexes);
     end_batch(txn);
     return true;
 }
@@ -108,6 +113,7 @@ static int perform(struct dv_txn *txn, struct dv_effect effect) {
                                      : mdb_del(txn->view.txn, dbi, &key, NULL);
     if (code == 0) {
         dv_effect_write(&txn->effects, effect);
+        txn->unpack |= dv_slice_equal(effect.key, DV_KEY_UNPACK);
         tell_cache(txn, effect.key);
     }
     return code;
@@ -170,7 +176,21 @@ bool dv_txn_sound(const struct dv_txn *txn, struct dv_error *err) {
     return !txn->spoiled && dv_db_check(&txn->store->db, txn->view.failure, err);
 }
 
-static void end_entry(struct dv_txn *txn, uint64_t term) {
+static bool unpack(struct dv_txn *txn, struct dv_error *err) {
+    uint64_t index;
+    txn->unpack = false;
+    txn->replaced = true;
+    tell_cache_of_all(txn);
+    if (!dv_stage_unpack(txn->store, &txn->view, &index, err))
+        return false;
+    if (index >= dv_state_index(txn->applied))
+        txn->applied.skipped = index + 1 - txn->applied.index;
+    for (size_t table = 0; table < DV_COUNT(txn->table_indexes); table++)
+        txn->table_indexes[table] = dv_state_index(txn->applied);
+    return true;
+}
+
+static bool end_entry(struct dv_txn *txn, uint64_t term, struct dv_error *err) {
     if (txn->count == txn->capacity) {
         txn->capacity = txn->capacity * 2 + 16;
         txn->ends = dv_resize(txn->ends, txn->capacity, sizeof *txn->ends);
@@ -179,14 +199,17 @@ static void end_entry(struct dv_txn *txn, uint64_t term) {
     txn->applied.term = term;
     txn->applied.bytes += dv_txn_size(txn) + ENTRY_OVERHEAD;
     txn->ends[txn->count++] = txn->effects.len;
+    struct dv_reader in = {.rest = dv_txn_entry(txn, txn->count - 1)};
+    for (struct dv_effect effect; dv_effect_next(&in, &effect);)
+        txn->table_indexes[(uint8_t)effect.key.data[0]] = dv_state_index(txn->applied);
+    return !txn->unpack || unpack(txn, err);
 }
 
 bool dv_txn_keep(struct dv_txn *txn, uint64_t term, struct dv_error *err) {
     dv_scan_stop(&txn->view);
     int code = mdb_txn_commit(txn->view.txn);
     txn->view.txn = txn->outer;
-    end_entry(txn, term);
-    return dv_db_check(&txn->store->db, code, err);
+    return dv_db_check(&txn->store->db, code, err) && end_entry(txn, term, err);
 }
 
 void dv_txn_discard(struct dv_txn *txn) {
@@ -194,7 +217,7 @@ void dv_txn_discard(struct dv_txn *txn) {
     if (txn->view.txn != txn->outer)
         mdb_txn_abort(txn->view.txn);
     txn->view = (struct dv_view){.db = &txn->store->db, .txn = txn->outer};
-    txn->spoiled = false;
+    txn->spoiled = txn->unpack = false;
     forget_effects(txn, start_of(txn, txn->count));
 }
 
@@ -213,6 +236,5 @@ bool dv_txn_apply(struct dv_txn *txn, uint64_t term, struct dv_slice effects,
     }
     if (in.failed)
         return dv_fail(err, "it holds an effect that this version of drover does not know");
-    end_entry(txn, term);
-    return true;
+    return end_entry(txn, term, err);
 }

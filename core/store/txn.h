@@ -18,7 +18,10 @@ struct dv_txn {
     MDB_txn *outer;
     struct dv_buf effects; /* of each entry in turn, then of the write being made */
     size_t *ends, capacity;
-    bool spoiled; /* a change failed, so the write being made must be discarded */
+    uint64_t table_indexes[256]; /* of the batch's last write to each; 0 if there is none */
+    bool unpack;                 /* the entry in hand restores a staged snapshot */
+    bool replaced;               /* one in this batch has */
+    bool spoiled;                /* a change failed, so the write being made must be discarded */
     struct dv_error reason;
 };
 

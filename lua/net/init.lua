@@ -112,6 +112,11 @@ function Connection:peer()
   end
 end
 
+---@return integer? descriptor nil once it is closed
+function Connection:fd()
+  return self.socket and self.socket:fd()
+end
+
 --- Splits "host:port" or "[::1]:port".
 ---@param address string
 ---@param default_port integer?

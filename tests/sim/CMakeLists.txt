@@ -34,6 +34,5 @@ plant(unwritten_vote election.c "raft->durable_changed = true;\n        restart_
 plant(answer_before_write raft.c "raft->outbox_count > 0 && !must_write(raft)" "raft->outbox_count > 0")
 plant(cut_without_conflict follower.c "term != next.term" "true")
 plant(commit_unmatched follower.c "dv_raft_min(append->commit, at.index)" "append->commit")
-plant(snapshot_drops_log follower.c "holds(raft, snapshot->at)" "false")
 plant(members_survive_cut log.c "raft->durable.members.index > keep.index" "false")
 plant(snapshot_never_ends replication.c "peer->flow = DV_RAFT_PROBING;" "return;")

@@ -41,16 +41,10 @@ static void append(struct sim *sim, struct disk *disk, const struct dv_raft_entr
     check_fact(sim, entry->term, disk->last.index, state, "log matching");
 }
 
-static bool holds_committed(const struct sim *sim, const struct disk *disk, uint64_t index) {
-    return index <= sim->commit && index <= disk->last.index &&
-           (index < disk->durable.base.index || disk_state(disk, index) == sim->committed[index]);
-}
-
 void disk_write(struct sim *sim, struct server *server, const struct dv_raft_write *write) {
     struct disk *disk = &server->disk;
-    if (holds_committed(sim, disk, write->first))
-        sim_fail(sim, "durability: %s drops committed entry %" PRIu64, server->id.text,
-                 write->first);
+    if (write->first <= server->applied)
+        sim_fail(sim, "durability: %s drops applied entry %" PRIu64, server->id.text, write->first);
     if (write->durable && write->durable->term < disk->durable.term)
         sim_fail(sim, "the term of %s goes back", server->id.text);
     if (write->durable)

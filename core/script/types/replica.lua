@@ -6,6 +6,24 @@
 ---@field max_write integer bytes of effects in the largest write
 local replica = {}
 
+---@class core.Member
+---@field id string at most 63 bytes. A server that loses its directory must take a new one.
+---@field address string at most 127 bytes
+---@field voter boolean
+
+---@class core.Peer: core.Member
+---@field connected boolean
+---@field last_contact integer? nanoseconds since its last message; followers hear only the leader
+---@field last_index integer on the leader, the last entry known to be on its disk
+
+---@class core.SnapshotSummary
+---@field index integer as a view's
+---@field term integer
+---@field format integer
+---@field tables table<integer, { keys: integer, bytes: integer }>
+
+---@alias core.SnapshotCallback fun(summary: core.SnapshotSummary?, problem: string?)
+
 ---@class core.ReplicaOptions
 ---@field dir string created if its parent exists
 ---@field id string the same at every start
@@ -13,6 +31,11 @@ local replica = {}
 ---@field durable boolean? false never syncs; the default is true
 ---@field format integer? the newest cluster format that this program serves; the default is 1
 ---@field snapshot_bytes integer? the least growth of the log that earns a snapshot
+---@field trailing_entries integer? kept behind a snapshot for slow followers; the default is 8,192
+---@field tick integer? nanoseconds, 25 ms by default: a heartbeat every 3, an election after 28 to 56
+---@field join boolean? with an empty log, wait for `bootstrap` or to be added by a leader
+---@field recover core.Member[]? impose these members, after a majority is lost. Give every survivor
+--- the same list, once. A leader is elected when all its voters are up. A malformed list raises.
 ---@field boot_id string? in place of the kernel's
 
 --- Locks the directory, recovers and starts Raft. With an empty log the server founds a cluster of
@@ -24,6 +47,11 @@ function replica.open(options) end
 --- The open replica, from any Lua state.
 ---@return core.Replica?
 function replica.current() end
+
+--- Checks and describes a snapshot file, on the pool.
+---@param path string
+---@param callback core.SnapshotCallback
+function replica.inspect(path, callback) end
 
 --- What a view and a transaction can both do.
 ---@class core.Reader
@@ -52,6 +80,7 @@ function Reader:format() end
 --- The state at one moment. Close it, or make it a `<close>` variable, before any wait.
 ---@class core.View: core.Reader
 ---@field table_index fun(self: core.View, table: integer): integer the last write to it, or 0
+---@field digest fun(self: core.View): string equal on servers at the same index; it reads everything
 ---@field close fun(self: core.View)
 
 --- One write in progress; valid only while its handler runs. A change that breaks a limit raises,
@@ -66,7 +95,9 @@ function Reader:format() end
 ---@class core.Subscription
 ---@field close fun(self: core.Subscription)
 
+--- Its indexes are the log's. After a restore, those of views and writes may be ahead of them.
 ---@class core.ReplicaStatus
+---@field id string this server's
 ---@field role "follower"|"candidate"|"leader"
 ---@field ready boolean a leader that has applied all that earlier leaders committed
 ---@field term integer
@@ -77,7 +108,9 @@ function Reader:format() end
 ---@field first_index integer
 ---@field last_index integer
 ---@field snapshot_index integer
----@field peers { id: string, address: string, voter: boolean }[] this server included
+---@field last_contact integer? nanoseconds since a leader was heard; 0 on the leader
+---@field peers core.Peer[] this server included; empty until it has a cluster
+---@field peers_index integer the entry that made that list
 ---@field fault string? why the last attempt to write failed
 
 ---@alias core.Outcome
@@ -121,10 +154,57 @@ function Replica:read_barrier(callback) end
 ---@return core.ReplicaStatus
 function Replica:status() end
 
---- Calls back soon, and then after each change of role, term, leader, peers or readiness.
+--- Calls back soon, and then after each change of role, term, leader, peers, connections or
+--- readiness.
 ---@param callback fun(status: core.ReplicaStatus)
 ---@return core.Subscription
 function Replica:on_role(callback) end
+
+--- Gives Raft a connection to another server; `net.raft` calls it. The descriptor is duplicated, so
+--- close yours. Any stream socket serves, such as one end of a pair whose other end goes through TLS.
+---@param fd integer
+---@param bytes string what has been read from it already, after the protocol's byte
+---@param id string? the server that was dialled; nil if the connection was accepted
+---@return true?, string?
+function Replica:adopt(fd, bytes, id) end
+
+--- These four are carried out one at a time, and answered when they have taken effect. All but the
+--- first fail with "this server is not the leader" elsewhere. A malformed member raises.
+---@alias core.OrderCallback fun(ok: true?, problem: string?)
+
+--- Founds a cluster, on a server opened with `join`. Founders may be given the list in any order,
+--- and one that is never given it learns it from the first leader. Different lists make different
+--- clusters, which ignore each other. It fails once this server has heard from any cluster.
+---@param founders core.Member[]
+---@param callback core.OrderCallback
+function Replica:bootstrap(founders, callback) end
+
+--- Adds, promotes, demotes or readdresses a server. Add one as a non-voter until it has caught up:
+--- a voter that cannot be reached counts against the majority at once.
+---@param member core.Member
+---@param callback core.OrderCallback
+function Replica:set_member(member, callback) end
+
+--- Succeeds if it is no member. A leader that removes itself hands over.
+---@param id string
+---@param callback core.OrderCallback
+function Replica:remove_member(id, callback) end
+
+---@param id string? nil for the connected voter that is furthest ahead
+---@param callback core.OrderCallback
+function Replica:transfer(id, callback) end
+
+--- Writes this server's state to a file, without syncing it. Pass a `read_barrier` first, unless a
+--- stale one will do.
+---@param path string
+---@param callback core.SnapshotCallback
+function Replica:save(path, callback) end
+
+--- On the leader: replaces the state of every server in one step, and wakes all watches. The members
+--- and the leader stay, so the caller must rebuild whatever it derived from the old state.
+---@param path string
+---@param callback core.SnapshotCallback
+function Replica:restore(path, callback) end
 
 --- Stops cleanly; only for the opener. Writes that have not begun end as "failed".
 function Replica:close() end

@@ -49,6 +49,9 @@ function Socket:shutdown() end
 ---@return string? ip, integer? port
 function Socket:address(of_peer) end
 
+---@return integer
+function Socket:fd() end
+
 --- Discards what is queued.
 function Socket:close() end
 

@@ -221,13 +221,17 @@ end
 ---@param ip string
 ---@param port integer
 ---@param service rpc.Service
+---@param others table<string, fun(connection: net.Connection, bytes: string)>? protocols, by first byte
 ---@return net.Listener?, string?
-function rpc.listen(ip, port, service)
+function rpc.listen(ip, port, service, others)
   return net.listen(ip, port, function(connection)
     local _, bytes = async.timeout(HANDSHAKE_TIMEOUT, function()
       return connection:read()
     end)
-    if bytes and bytes:sub(1, 1) == Channel.MULTIPLEX then
+    local other = bytes and others and others[bytes:sub(1, 1)]
+    if other then
+      other(connection, bytes:sub(2))
+    elseif bytes and bytes:sub(1, 1) == Channel.MULTIPLEX then
       new_session(connection, false):run(service, bytes:sub(2))
     else
       answer(connection, bytes, service)
