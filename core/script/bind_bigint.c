@@ -148,9 +148,44 @@ static int bigint_to_integer(lua_State *L) {
     return 1;
 }
 
+/* Divides a big-endian number in place, and returns the remainder. */
+static uint64_t divide_bytes(unsigned char *bytes, size_t len, uint64_t divisor) {
+    uint64_t rest = 0;
+    for (size_t at = 0; at < len; at++) {
+        rest = rest << 8 | bytes[at];
+        bytes[at] = (unsigned char)(rest / divisor);
+        rest %= divisor;
+    }
+    return rest;
+}
+
+/* mbedTLS does a long division for each decimal digit, which is a hundred times slower. */
+static int push_decimal(lua_State *L, const mbedtls_mpi *number) {
+    enum { DIGITS = 16 };
+    size_t len = mbedtls_mpi_size(number), room = 3 * len + DIGITS + 2;
+    unsigned char *bytes = (unsigned char *)dv_buf_reserve(dv_scratch(L, 1), len + 1);
+    char *end = dv_buf_reserve(dv_scratch(L, 0), room) + room, *text = end;
+    int status = mbedtls_mpi_write_binary(number, bytes, len);
+    do {
+        uint64_t group = divide_bytes(bytes, len, 10000000000000000);
+        for (int digit = 0; digit < DIGITS; digit++, group /= 10)
+            *--text = (char)('0' + group % 10);
+        for (; len > 0 && *bytes == 0; len--)
+            bytes++;
+    } while (len > 0);
+    while (*text == '0' && text + 1 < end)
+        text++;
+    if (mbedtls_mpi_cmp_int(number, 0) < 0)
+        *--text = '-';
+    lua_pushlstring(L, text, (size_t)(end - text));
+    return finish(L, status, 1);
+}
+
 static int bigint_to_string(lua_State *L) {
     const mbedtls_mpi *number = check_bigint(L, 1);
     int base = check_base(L, 2);
+    if (base == 10)
+        return push_decimal(L, number);
     size_t size = mbedtls_mpi_bitlen(number) + 8, written = 0;
     char *text = dv_buf_reserve(dv_scratch(L, 0), size);
     int status = mbedtls_mpi_write_string(number, base, text, size, &written);

@@ -32,7 +32,7 @@ local function merge_field(field, old, new)
   local parsed = layout.plain(schema.parse(field.type))
   if parsed.kind == "record" then
     return merge(parsed.name, old or tables.deep_copy(field.default) or {}, new)
-  elseif parsed.kind == "map" then
+  elseif parsed.kind == "map" and not field.whole then
     return tables.merge(old, new)
   elseif field.key then
     local list = old or tables.deep_copy(field.default) or {}

@@ -95,6 +95,14 @@ for reason, paths in pairs(WITHOUT_EFFECT) do
 end
 support.verdicts, support.partly = verdicts, PARTLY
 
+--- The verdict on a setting, or on the nearest block around it that has one.
+---@param path string
+---@return true|string|nil
+function support.verdict(path)
+  local outer = path:match("^(.*)%.")
+  return verdicts[path] or outer and support.verdict(outer)
+end
+
 ---@param value any
 ---@return any value nil in place of an empty table
 local function present(value)

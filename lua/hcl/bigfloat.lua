@@ -104,6 +104,15 @@ function bigfloat.to_bigint(a)
   return exponent >= 0 and mantissa << exponent or mantissa >> -exponent
 end
 
+---@param a hcl.BigFloat
+---@return number nearest
+function bigfloat.to_float(a)
+  local dropped = math.max(a.mantissa:bits() - 62, 0)
+  -- The mantissa is odd, so what is dropped is never zero, and the last bit stands for it in the rounding.
+  local top = math.abs(assert((a.mantissa >> dropped):to_integer())) | 1
+  return tonumber(("%s0x%xp%d"):format(a.mantissa < ZERO and "-" or "", top, a.exponent + dropped)) --[[@as number]]
+end
+
 ---@param whole core.BigInt
 ---@return hcl.Number? number
 ---@return string? why
@@ -222,7 +231,7 @@ function bigfloat.shortest_digits(a)
     local digits, point = bigfloat.round_digits(exact, exact_point, count)
     local again = is_float and tonumber(("%s0.%se%d"):format(sign, digits, point))
       or from_decimal(sign .. digits, point - #digits, 0)
-    if again and again ~= math.huge and again ~= -math.huge and bigfloat.compare(again, a) == 0 then
+    if again == a or not is_float and again and bigfloat.compare(again, a) == 0 then
       return digits, point
     end
   end

@@ -11,7 +11,7 @@ local content = {}
 --- What a body may hold, by name. hcl.Entry is one such.
 ---@alias hcl.Expected table<string, { attribute: boolean?, block: boolean?, label_count: integer? }>
 
-local BLOCK_STEPS = 20
+local BLOCK_STEPS = 30
 
 --- JSON does not say which properties are blocks, so `expected` does.
 ---@param body hcl.Body

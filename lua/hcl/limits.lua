@@ -9,7 +9,7 @@ return {
   --- Elements in one value, counting nested ones.
   elements = 1000000,
   --- Steps for evaluating one file: this many, and two more for each of its bytes.
-  steps = 1500000,
+  steps = 1000000,
   --- Numbers lie within two to the power of plus and minus this.
   binary_exponent = 4096,
   --- Errors reported for one file.

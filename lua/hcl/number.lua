@@ -52,7 +52,7 @@ end
 ---@param a hcl.Number
 ---@return number
 function number.to_float(a)
-  return math_type(a) and a + 0.0 or tonumber(number.format(a) .. "e0") --[[@as number]]
+  return math_type(a) and a + 0.0 or big().to_float(a)
 end
 
 ---@param a hcl.Number

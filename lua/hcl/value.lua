@@ -15,7 +15,7 @@ local value = {}
 ---@alias hcl.Value any
 
 local BYTES = limits.bytes_per_element
-local LONG_NUMBER = 40 -- what it costs to write one out, in elements
+local LONG_NUMBER = 100 -- what it costs to write one out, in elements
 
 value.null = { kind = "null", type = "any" }
 
@@ -36,7 +36,7 @@ value.kind = kind_of
 local function size_of(item)
   local lua_type = type(item)
   if lua_type == "table" then
-    return item.size or item.kind == "number" and LONG_NUMBER or 1
+    return item.size or item.kind == "number" and LONG_NUMBER + item.exponent * item.exponent // 20000 or 1
   end
   return lua_type == "string" and #item // BYTES + 1 or math.type(item) == "float" and LONG_NUMBER or 1
 end

@@ -6,8 +6,8 @@ require("schema.job.spec")
 local jobspec = {}
 
 ---@class jobspec.Options: hcl.Inputs
----@field filename string? for errors; files that the job reads are looked for beside it
----@field allow_files boolean? whether `file` and its kin may be called
+---@field filename string? for errors
+---@field allow_files boolean? whether `file` and its kin may be called; as in Nomad, paths start in the current directory
 
 --- Reads a job in HCL's native or JSON syntax.
 ---@param source string
@@ -18,7 +18,7 @@ function jobspec.parse(source, options)
   options = options or {}
   local file, errors = hcl.load(source, "JobFile", {
     filename = options.filename,
-    directory = options.allow_files and require("util.files").directory_of(options.filename or "") or nil,
+    directory = options.allow_files and "." or nil,
     vars = options.vars,
     var_files = options.var_files,
     env = options.env,

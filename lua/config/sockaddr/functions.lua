@@ -92,26 +92,43 @@ end
 
 --- "a|b" passes if either does.
 ---@param test fun(each: sockaddr.Address, word: string): boolean
----@param all boolean? both must
 ---@return fun(each: sockaddr.Address, words: string): boolean
-local function by_words(test, all)
+local function by_words(test)
   return function(each, words)
     for word in words:gmatch("[^|]+") do
-      if test(each, word) ~= (all or false) then
-        return not all
+      if test(each, word) then
+        return true
       end
     end
-    return all or false
+    return false
   end
+end
+
+local OF_INTERFACE = tables.set({ "up", "down", "loopback" })
+
+--- As in go-sockaddr, an address passes with all the flags named for its interface, or any named for itself.
+---@param each sockaddr.Address
+---@param words string
+---@return boolean
+local function by_flags(each, words)
+  local interface_passes
+  for word in words:lower():gmatch("[^|]+") do
+    local holds = choose(FLAGS, word, "flag")(each)
+    if OF_INTERFACE[word] then
+      interface_passes = holds and interface_passes ~= false
+    elseif holds then
+      return true
+    end
+  end
+  return interface_passes == true
 end
 
 ---@type table<string, fun(each: sockaddr.Address, parameter: string): boolean>
 local SELECTORS = {
   address = by_pattern("address"),
   name = by_pattern("name"),
-  flag = by_words(function(each, word)
-    return choose(FLAGS, word, "flag")(each)
-  end, true),
+  flag = by_flags,
+  flags = by_flags,
   network = by_words(function(each, word)
     local network, problem = ip.parse_network(word)
     return ip.contains(network or diagnostic.raise(nil, nil, "%s", problem), each.bytes)
@@ -126,7 +143,6 @@ local SELECTORS = {
     return choose({ ip = #each.bytes, ipv4 = 4, ipv6 = 16, unix = 0 }, word, "type") == #each.bytes
   end),
 }
-SELECTORS.flags = SELECTORS.flag
 
 --- What to sort by, lowest first.
 ---@type table<string, fun(each: sockaddr.Address): any>
@@ -188,10 +204,14 @@ local function column(attribute, list)
 end
 
 ---@param scope function `include` for private addresses, `exclude` for public ones
+---@param orders string?
 ---@return fun(machine: sockaddr.Address[]): sockaddr.Address[]
-local function routable(scope)
+local function routable(scope, orders)
   return function(machine)
-    return sort("default,type,size", scope(nil, "rfc", "6890", tables.filter(machine, FLAGS.forwardable)))
+    return sort(
+      orders or "default,type,size",
+      scope(nil, "rfc", "6890", tables.filter(machine, FLAGS.forwardable))
+    )
   end
 end
 
@@ -211,18 +231,18 @@ end
 
 --- Defines NAME for the first address, and NAMEs for all of them.
 ---@param name string
----@param find fun(machine: sockaddr.Address[]): sockaddr.Address[]
-local function define_shortcuts(name, find)
+---@param scope function
+local function define_shortcuts(name, scope)
   define(name, {}, function(machine)
-    return column("address", find(machine))[1] or ""
+    return column("address", routable(scope)(machine))[1] or ""
   end)
   define(name .. "s", {}, function(machine)
-    return table.concat(column("address", find(machine)), " ")
+    return table.concat(column("address", routable(scope, "type,size")(machine)), " ")
   end)
 end
 
-define_shortcuts("GetPrivateIP", routable(include))
-define_shortcuts("GetPublicIP", routable(exclude))
+define_shortcuts("GetPrivateIP", include)
+define_shortcuts("GetPublicIP", exclude)
 
 define("GetInterfaceIPs", { "string" }, function(machine, pattern)
   return table.concat(column("address", sort("type,size", include(nil, "name", pattern, machine))), " ")

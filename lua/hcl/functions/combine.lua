@@ -123,7 +123,7 @@ combine.setproduct = {
       is_set = is_set or factor.kind == "set"
     end
     value.check_size(total * (#factors + 1))
-    scopes.spend(scope, math.floor(total) * (#factors + 1) * (is_set and 8 or 2))
+    scopes.spend(scope, math.floor(total) * (#factors + 1) * (is_set and 6 or 1))
     local rows = {}
     for count = 0, math.floor(total) - 1 do
       local row, rest = {}, count

@@ -6,7 +6,7 @@ local scopes = require("hcl.scope")
 local functions = {}
 
 -- What the slow ones take from the budget.
-local BCRYPT_ROUND_STEPS, RSA_STEPS_PER_BYTE = 150, 12
+local BCRYPT_ROUND_STEPS, RSA_STEPS_PER_BYTE = 110, 12
 
 for _, name in ipairs({ "md5", "sha1", "sha256", "sha512" }) do
   functions[name] = {

@@ -6,7 +6,7 @@ local value = require("hcl.value")
 ---@type table<string, hcl.Function>
 local functions = {}
 
-local ENTRY_STEPS, LONGEST_GLOB = 10, 1024
+local ENTRY_STEPS, LONGEST_GLOB = 20, 1024
 
 --- Removes ".", ".." and extra slashes, without looking at the disk.
 ---@param path string

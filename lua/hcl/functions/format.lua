@@ -14,7 +14,7 @@ local value = require("hcl.value")
 ---@field width integer
 ---@field precision? integer
 
-local VERB_STEPS = 10
+local VERB_STEPS, WIDEST = 10, 1000000
 
 ---@param verb hcl.Verb
 ---@param text string
@@ -171,7 +171,9 @@ local function read_verb(spec, at)
   local flags, width, dot, precision, rest = spec:match("^%%([#0 +-]*)(%d*)(%.?)(%d*)()", at)
   local argument, after = spec:match("^%[([1-9]%d?%d?%d?%d?%d?)%]()", rest)
   after = after or rest
-  value.check_length(tonumber("0" .. width) + tonumber("0" .. precision))
+  if tonumber("0" .. width) + tonumber("0" .. precision) > WIDEST then
+    diagnostic.past_limit(nil, nil, "a verb's width and precision may add up to %d.", WIDEST)
+  end
   local verb = {
     letter = spec:sub(after, after),
     flags = {},

@@ -46,7 +46,7 @@ for family, names in pairs(families) do
   end
 end
 
-local CALL_STEPS, MOST_ARGUMENTS = 8, 100000
+local CALL_STEPS, MOST_ARGUMENTS = 14, 100000
 
 ---@param item hcl.Value
 ---@param wanted hcl.Type

@@ -14,16 +14,19 @@ local BY_CHARACTER, BY_CLUSTER = 16, 2
 text.lower = { "string", run = unicode.lower }
 text.upper = { "string", run = unicode.upper }
 
+---@param scope hcl.Scope
 ---@param subject string
 ---@param drops fun(code: integer): boolean
 ---@return string
-local function trim(subject, drops)
+local function trim(scope, subject, drops)
   local first, last = 1, #subject
   while first <= last and drops(utf8.codepoint(subject, first)) do
     first = utf8.offset(subject, 2, first)
+    scopes.spend(scope, 1)
   end
   while last >= first and drops(utf8.codepoint(subject, utf8.offset(subject, 0, last))) do
     last = utf8.offset(subject, 0, last) - 1
+    scopes.spend(scope, 1)
   end
   return subject:sub(first, last)
 end
@@ -36,9 +39,9 @@ end
 
 text.trimspace = {
   "string",
-  cost = BY_CLUSTER,
-  run = function(subject)
-    return trim(subject, is_space)
+  scoped = true,
+  run = function(scope, subject)
+    return trim(scope, subject, is_space)
   end,
 }
 
@@ -53,13 +56,14 @@ text.chomp = {
 text.trim = {
   "string",
   "string",
-  cost = BY_CLUSTER,
-  run = function(subject, characters)
+  scoped = true,
+  run = function(scope, subject, characters)
+    scopes.spend(scope, #characters // 4)
     local dropped = {}
     for _, code in utf8.codes(characters) do
       dropped[code] = true
     end
-    return trim(subject, function(code)
+    return trim(scope, subject, function(code)
       return dropped[code]
     end)
   end,

@@ -4,6 +4,7 @@
 --- Beside the attributes of the codec and of hcl.legacy, it may have:
 ---
 ---   append    a later file's list is added to an earlier one's, and does not replace it
+---   whole     a later file's map replaces an earlier one's, and is not merged into it
 ---   key       the field that names each block of a list. A later block replaces an earlier one of that name,
 ---             or with `merge` is merged into it.
 ---

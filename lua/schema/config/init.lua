@@ -63,7 +63,7 @@ record("AgentConfig", {
   { "RPC", "RPCConfig", "Tuning of the connections between nodes and servers." },
   { "Client", "ClientConfig", "The half of the agent that runs tasks." },
   { "Server", "ServerConfig", "The half of the agent that keeps the cluster's state." },
-  { "Plugins", "[]PluginConfig", "Settings of a task driver or another plugin.", hcl = "plugin", key = "Name" },
+  { "Plugins", "[]PluginConfig", "Settings of a task driver or another plugin.", hcl = "plugin", key = "Name", merge = true },
   { "ACL", "ACLConfig", "Access control." },
   { "TLSConfig", "TLSConfig", "Encryption of HTTP and RPC.", hcl = "tls" },
   { "KEKProviders", "[]KeyringConfig", "What protects the root keys.", hcl = "keyring", append = true },
@@ -121,7 +121,7 @@ record("ServerJoinConfig", {
 record("PluginConfig", {
   { "Name", "string", label = true },
   { "Args", "[]string", "Arguments for an external plugin." },
-  { "Config", "map[any]", "The plugin's own settings." },
+  { "Config", "map[any]", "The plugin's own settings.", whole = true },
 })
 
 record("EventlogConfig", {
