@@ -27,7 +27,7 @@ local function port_rules(port, at, network, taken)
     at:reject("duplicate port label")
   end
   taken.labels[port.Label] = true
-  if port.Value > MAX_PORT then
+  if port.Value < 0 or port.Value > MAX_PORT then
     check.between(at, "static", port.Value, 1, MAX_PORT)
   elseif port.Value > 0 then
     local key = port.HostNetwork .. ":" .. port.Value

@@ -17,14 +17,6 @@ job "running" {
     }
     network {
       port "http" {}
-      dns {
-        servers = ["127.0.0.1"]
-      }
-    }
-    service {
-      name     = "app"
-      provider = "nomad"
-      port     = "http"
     }
 
     task "main" {
@@ -39,15 +31,6 @@ job "running" {
       affinity {
         attribute = "${node.class}"
         value     = "small"
-      }
-      template {
-        data        = "text"
-        destination = "local/text"
-      }
-      identity {
-        name = "outside"
-        aud  = ["example.com"]
-        ttl  = "1h"
       }
       action "flush" {
         command = "/bin/true"

@@ -138,7 +138,8 @@ test.case("the reference in docs/ is current", function()
 Every block and setting of a job file. This page is generated from the schemas in `lua/schema/job`.
 [Jobs](jobs.md) says how a job is checked and updated, and [HCL](hcl.md) describes the language.
 
-A job that uses one of these is stored with a warning, because this version of drover does not carry it out:
+A job that uses one of these is stored with a warning, because this version of drover does not carry it out.
+If its tasks depend on the feature, the job is not placed, or the node fails them with an event that names it.
 
 - ]] .. table.concat(tables.keys(names), "\n- ")
   local page = { title = "Job reference", introduction = introduction, record = "JobFile" }
