@@ -14,21 +14,7 @@ local subjects = {}
 
 local ADDRESS = "http://127.0.0.1:4646"
 
---- Without this Nomad would spend its start looking for clouds, Docker, Consul and updates.
-local OFFLINE = [[
-disable_update_check = true
-client {
-  options = {
-    "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
-    "driver.denylist"      = "docker"
-  }
-}
-consul {
-  auto_advertise   = false
-  server_auto_join = false
-  client_auto_join = false
-}
-]]
+local OFFLINE = require("tests.lib.agent").OFFLINE
 
 local SERVER = [[
 bind_addr = "127.0.0.1"
@@ -139,22 +125,27 @@ function Subject:last_words()
   return (files.read(self.log) or ""):sub(-2000)
 end
 
---- The harness is drover too. A copy shares no pages with it, which would flatter its PSS.
-local function drover(directory)
-  local copy = directory .. "/drover"
-  assert(fs.write(copy, assert(files.read(assert(os.getenv("DROVER_BIN")))), tonumber("755", 8)))
-  return copy
-end
+local LOCATE = {
+  drover = function()
+    return assert(os.getenv("DROVER_BIN"))
+  end,
+  nomad = function()
+    return test.need("nomad")
+  end,
+}
 
 function subjects.find(only)
   local directory, found = assert(os.getenv("TMPDIR"), "start this with tests/bench/run"), {}
   for _, name in ipairs(only and { only } or { "drover", "nomad" }) do
-    local ok, program = pcall(name == "nomad" and test.need or drover, name == "nomad" and name or directory)
-    if not ok or (name ~= "drover" and name ~= "nomad") then
+    local located, original = pcall(LOCATE[name])
+    if not located then
       return nil, ("cannot run %s: the subjects are drover, and nomad 1.11.3 (set NOMAD_BIN)"):format(name)
     end
-    found[#found + 1] =
-      setmetatable({ name = name, program = program, log = ("%s/%s.log"):format(directory, name) }, Subject)
+    -- A copy shares no pages with the harness or another agent, which would flatter its PSS.
+    local program = directory .. "/" .. name
+    assert(process.run({ "cp", original, program }).code == 0, "cannot copy " .. original)
+    assert(fs.sync(program))
+    found[#found + 1] = setmetatable({ name = name, program = program, log = program .. ".log" }, Subject)
   end
   return found
 end

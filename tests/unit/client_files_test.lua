@@ -39,16 +39,24 @@ test.case("no path or link leads out of the directory, or to a secret", function
   assert(fs.symlink("../../../outside", root .. "/t/local/up"))
   assert(fs.symlink(root .. "/../outside", root .. "/t/local/absolute"))
   assert(fs.symlink("../secrets", root .. "/t/local/hidden"))
+  assert(fs.symlink(root .. "/t", root .. "/t/local/home"))
   assert(fs.symlink("a", root .. "/t/local/near"))
   for _, path in ipairs({ "../outside", "/../outside", "t/local/up", "t/local/absolute" }) do
     test.fails("escapes", read("file", root, { Path = path }))
     test.fails("escapes", files.stat(root, path))
   end
-  for _, path in ipairs({ "t/secrets/key", "/t//local/../secrets/key", "t/local/hidden/key", "t/private/key" }) do
+  for _, path in ipairs({
+    "t/secrets/key",
+    "/t//local/../secrets/key",
+    "t/local/hidden/key",
+    "t/private/key",
+    "t/local/home/secrets/key",
+  }) do
     test.fails("prohibited", read("file", root, { Path = path }))
   end
   test.fails("NUL", files.list(root, "t\0"))
   test.equal(read("file", root, { Path = "/t/local/near" }), "a")
+  test.equal(read("file", root, { Path = "t/local/home/local/a" }), "a")
   test.equal(assert(files.list(root, "t/local"))[2].FileMode, "Lrwxrwxrwx")
 end)
 

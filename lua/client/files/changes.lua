@@ -11,8 +11,9 @@ local changes = {}
 local POLL = 200 * duration.MILLISECOND
 local OVERFLOW = -1
 
----@type core.File?, async.Task?
-local notifier, reader
+--- It is never closed, because that would stall the loop while the kernel retires it.
+---@type core.File?
+local notifier
 ---@type table<integer, table<client.Changes, true>>
 local watchers = {}
 
@@ -33,7 +34,6 @@ end
 
 ---@param source core.File
 local function read_events(source)
-  local _ <close> = source
   while true do
     process.readable(source)
     local events, at = source:read(65536) or "", 1
@@ -53,7 +53,9 @@ end
 function changes.watch(target)
   if not notifier then
     notifier = file.notifier()
-    reader = notifier and async.spawn(read_events, notifier)
+    if notifier then
+      async.spawn(read_events, notifier)
+    end
   end
   local self = setmetatable({ id = notifier and notifier:watch(target), signal = async.signal() }, Changes)
   if self.id then
@@ -79,10 +81,6 @@ function Changes:__close()
       watchers[self.id] = nil
       assert(notifier):unwatch(self.id)
     end
-  end
-  if reader and not next(watchers) then
-    reader:cancel()
-    notifier, reader = nil, nil
   end
 end
 

@@ -30,6 +30,11 @@ function files.open(root, path)
   local opened
   if top then
     opened, problem, code = top:beneath("./" .. path, true)
+    -- The kernel refuses every absolute link. Where one leads back inside, that path is opened instead.
+    local resolved = code == "EXDEV" and fs.realpath(root .. "/" .. path) or ""
+    if resolved:sub(1, #root + 1) == root .. "/" then
+      opened, problem, code = top:beneath(resolved:sub(#root + 2), true)
+    end
   end
   if code == "EXDEV" then
     return nil, "Path escapes the alloc directory", 403
