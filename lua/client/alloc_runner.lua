@@ -353,6 +353,9 @@ function Runner:update(alloc)
   self.group = alloc_runner.group_of(alloc) or self.group
   alloc.Job = alloc_runner.group_of(alloc) and alloc.Job or self.alloc.Job
   self.alloc = alloc
+  if alloc.ClientStatus == "unknown" then
+    self.client.reporter:add(self)
+  end
   for _, task in ipairs(self.tasks) do
     task.definition = tables.find(self.group.Tasks, "Name", task.name) or task.definition
   end

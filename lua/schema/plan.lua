@@ -3,18 +3,34 @@ local schema = require("schema")
 require("schema.deployment")
 require("schema.evaluation")
 
+schema.record("NodeBrief", {
+  doc = "The part of a node that decisions are made from.",
+  { "ID", "string" },
+  { "Name", "string" },
+  { "Status", "string" },
+  { "Drain", "bool" },
+  { "SchedulingEligibility", "string" },
+  { "StatusUpdatedAt", "int" },
+  { "ModifyIndex", "uint" },
+})
+
 schema.record("PlanAlloc", {
   doc = "An allocation as the scheduler saw it, and what to do with it.",
   { "ID", "string" },
   { "AllocModifyIndex", "uint" },
+  { "NodeStatus", "string", doc = "If it is set, this and ClientStatus are relied on too." },
+  { "ClientStatus", "string" },
   { "Reason", "string", doc = "Why it is stopped. Of a placement's predecessor, empty if it is not." },
   { "Lost", "bool" },
-  { "RetryAt", "int", doc = "When it is to be rescheduled." },
+  { "RetryAt", "int", doc = "When it is to be looked at again." },
+  { "Known", "bool", doc = "Its node is in touch again." },
 })
 
 schema.record("PlanPlacement", {
   { "Name", "string" },
   { "Canary", "bool" },
+  { "Node", "string", doc = "The only one that will do." },
+  { "Probe", "bool", doc = "If it fails, it is not queued." },
   { "Previous", "?PlanAlloc" },
   { "RescheduleTracker", "?RescheduleTracker" },
 })
@@ -68,6 +84,7 @@ schema.record("PlanProgress", {
   { "Residents", "map[map[int]]", doc = "Live allocations by group and node." },
   { "Failed", "map[AllocMetric]" },
   { "Queued", "map[int]" },
+  { "Indexes", "[]uint", doc = "Of the slices so far." },
   { "DeploymentID", "string" },
 })
 
@@ -75,8 +92,10 @@ schema.record("Plan", {
   { "EvalID", "string" },
   { "Superseded", "[]string", doc = "Evaluations of the same job that this one makes needless." },
   { "SnapshotIndex", "uint" },
+  { "Now", "int", doc = "The time that the reconciler was given." },
   { "JobID", "string" },
   { "JobType", "string" },
+  { "JobPriority", "int" },
   { "JobIndex", "uint", doc = "The JobModifyIndex that it was made for; 0 if the job is gone." },
   { "JobCreateIndex", "uint" },
   { "SeenDeployment", "?PlanDeploymentStatus" },
@@ -84,6 +103,7 @@ schema.record("Plan", {
   { "DeploymentStatus", "?PlanDeploymentStatus" },
   { "Stop", "[]PlanAlloc" },
   { "Delay", "[]PlanAlloc" },
+  { "Contact", "[]PlanAlloc" },
   { "Groups", "[]PlanGroup" },
   { "Progress", "PlanProgress" },
   { "Annotations", "?PlanAnnotations", doc = "Set in the last slice, which ends the evaluation." },

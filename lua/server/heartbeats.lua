@@ -65,7 +65,7 @@ function Heartbeats:run()
     self.silent = self.silent ~= silent and self.silent or nil
   end)
   for _, node in ipairs(server:look(state.nodes.briefs)) do
-    if node.Status ~= "down" then
+    if not state.nodes.is_silent(node) then
       self:expect(node.ID, server.settings.heartbeat.failover)
     end
   end

@@ -86,6 +86,7 @@ local function create(work, wanted, found, metrics)
     Name = wanted.Name,
     NodeID = node,
     NodeName = work.node_names[node],
+    Score = found.score,
     Granted = found.ports[1] and work.group.Granted,
     Metrics = codec.raw(
       metrics,
@@ -115,7 +116,7 @@ end
 local function succeed(work, wanted)
   local db, ask, name = work.db, work.group.Ask, work.group.Name
   local previous, reason = assert(state.allocs.get(db, wanted.Previous.ID)), wanted.Previous.Reason
-  local use = previous.Holding and state.allocs.use(previous)
+  local use = previous.Holding and previous.ClientStatus ~= "unknown" and state.allocs.use(previous)
   local leaves = reason ~= "" and state.allocs.is_live(previous) and 1 or 0
   if use then
     place.release(db.store, previous.NodeID, use)
@@ -151,7 +152,8 @@ end
 ---@param work server.Placing
 ---@param metrics table?
 ---@param count integer copies that found no node
-local function fail(work, metrics, count)
+---@param wanted table the first of them
+local function fail(work, metrics, count, wanted)
   local progress, group = work.plan.Progress, work.group
   local failure = progress.Failed[group.Name]
   if not failure then
@@ -159,9 +161,42 @@ local function fail(work, metrics, count)
     failure.NodePool, failure.CoalescedFailures = group.Ask.pool, -1
     failure.ResourcesExhausted = resources.exhausted(group.Granted, failure.DimensionExhausted)
     progress.Failed[group.Name] = failure
+  elseif metrics then
+    failure.NodesEvaluated = failure.NodesEvaluated + metrics.NodesEvaluated
+    failure.NodesExhausted = failure.NodesExhausted + metrics.NodesExhausted
+    for dimension, nodes in pairs(metrics.DimensionExhausted or {}) do
+      failure.DimensionExhausted = failure.DimensionExhausted or {}
+      failure.DimensionExhausted[dimension] = (failure.DimensionExhausted[dimension] or 0) + nodes
+    end
   end
   failure.CoalescedFailures = failure.CoalescedFailures + count
-  progress.Queued[group.Name] = (progress.Queued[group.Name] or 0) + count
+  progress.Queued[group.Name] = (progress.Queued[group.Name] or 0) + (wanted.Probe and 0 or count)
+end
+
+--- Places the next copy, and with it those after it that are alike.
+---@param work server.Placing
+---@param first integer
+---@return integer tried, integer placed, table metrics
+local function place_some(work, first)
+  local wanted, count = work.group.Place, 1
+  work.group.Ask.only = wanted[first].Node ~= "" and wanted[first].Node or nil
+  if wanted[first].Previous then
+    local placed, metrics = succeed(work, wanted[first])
+    return 1, placed and 1 or 0, metrics
+  end
+  while
+    wanted[first + count]
+    and not wanted[first + count].Previous
+    and wanted[first + count].Node == wanted[first].Node
+  do
+    count = count + 1
+  end
+  local placements, metrics = run(work, count)
+  local packed = pack_metrics(work, metrics)
+  for position, found in ipairs(placements) do
+    create(work, wanted[first + position - 1], found, packed)
+  end
+  return count, #placements, metrics
 end
 
 ---@param db server.Db
@@ -183,6 +218,7 @@ local function template_of(db, plan, group)
     CreateTime = db.now,
     ModifyTime = db.now,
     JobType = plan.JobType,
+    JobPriority = plan.JobPriority,
     JobVersion = group.JobVersion,
     JobIndex = group.JobIndex,
     JobCreateIndex = plan.JobCreateIndex,
@@ -193,7 +229,7 @@ local function template_of(db, plan, group)
   return template
 end
 
---- Once one copy finds no node, the rest of the group is not tried.
+--- Once one copy finds no node, the rest of the group is not tried, unless each has a node of its own.
 ---@param db server.Db
 ---@param plan table
 ---@param group table
@@ -209,31 +245,19 @@ function placing.place(db, plan, group, dry)
     write_ports = resources.port_writer(group.Ask, group.Granted),
     node_names = {},
   }
-  local wanted, done, metrics = group.Place, 0, nil
-  local failed = plan.Progress.Failed[group.Name]
-  while done < #wanted and not failed do
-    if wanted[done + 1].Previous then
-      local placed
-      placed, metrics = succeed(work, wanted[done + 1])
-      done, failed = done + (placed and 1 or 0), not placed
-    else
-      local count, placements = 1, nil
-      while wanted[done + count + 1] and not wanted[done + count + 1].Previous do
-        count = count + 1
-      end
-      placements, metrics = run(work, count)
-      local packed = pack_metrics(work, metrics)
-      for position, found in ipairs(placements) do
-        create(work, wanted[done + position], found, packed)
-      end
-      done, failed = done + #placements, #placements < count
+  local wanted, position, made = group.Place, 1, 0
+  while wanted[position] do
+    local tried, placed, metrics = #wanted - position + 1, 0, nil
+    if wanted[position].Node ~= "" or not plan.Progress.Failed[group.Name] then
+      tried, placed, metrics = place_some(work, position)
     end
+    if placed < tried then
+      fail(work, metrics, tried - placed, wanted[position])
+    end
+    position, made = position + tried, made + placed
   end
-  if done > 0 and not dry then
-    state.summaries.count(db, work.template, nil, "pending", done, done)
-  end
-  if done < #wanted then
-    fail(work, metrics, #wanted - done)
+  if made > 0 and not dry then
+    state.summaries.count(db, work.template, nil, "pending", made, made)
   end
 end
 

@@ -28,12 +28,12 @@ function planner.read(db, namespace, id)
     deployment = state.deployments.latest(db, namespace, id),
     nodes = {},
     versions = {},
-    now = sys.now(),
+    now = db.now or sys.now(),
     index = db.index,
   }
   for _, alloc in ipairs(case.allocations) do
     alloc.packed = nil
-    if not state.allocs.has_ended(alloc) then
+    if not state.allocs.has_ended(alloc) or alloc.JobType:find("^sys") then
       case.nodes[alloc.NodeID] = case.nodes[alloc.NodeID] or state.nodes.brief(db, alloc.NodeID)
     end
     if not head or alloc.JobIndex ~= head.JobModifyIndex then
@@ -44,21 +44,56 @@ function planner.read(db, namespace, id)
   return case
 end
 
+--- Adds what a system job needs: the nodes that suit each group.
 ---@param case server.Case
----@return fun(index: integer): table
-local function version_reader(case)
-  local decoded = case.job and { [case.job.JobModifyIndex] = case.job } or {}
-  return function(index)
-    decoded[index] = decoded[index] or assert(schema.type("Job"):unpack(case.versions[index]))
-    return decoded[index]
+---@param find fun(asks: table<string, table>): table?, string? runs Leader.FindSuited
+---@return true?, string?
+local function add_suited_nodes(case, find)
+  local job, asks = case.job, {}
+  if not job or job.Stop or job.Type ~= "system" and job.Type ~= "sysbatch" then
+    return true
+  end
+  for _, group in ipairs(job.TaskGroups) do
+    asks[group.Name] = resources.ask(job, group)
+  end
+  local reply, problem = find(asks)
+  if not reply then
+    return nil, problem
+  end
+  case.suited = {}
+  for name in pairs(asks) do
+    case.suited[name] = tables.set(reply.Suited[name])
+  end
+  for _, node in ipairs(reply.Nodes or {}) do
+    case.nodes[node.ID] = case.nodes[node.ID] or node
+  end
+  case.node_order = tables.keys(case.nodes)
+  return true
+end
+
+--- Finds a version of the job with only one of its groups, so that no cost grows with their number.
+---@alias server.Narrower fun(index: integer, group: string): table
+
+---@param case server.Case
+---@return server.Narrower
+local function narrower(case)
+  local jobs, groups = case.job and { [case.job.JobModifyIndex] = case.job } or {}, {}
+  return function(index, name)
+    if not groups[index] then
+      jobs[index], groups[index] = jobs[index] or assert(schema.type("Job"):unpack(case.versions[index])), {}
+      for _, group in ipairs(jobs[index].TaskGroups) do
+        groups[index][group.Name] = group
+      end
+    end
+    return tables.merge(jobs[index], { TaskGroups = { groups[index][name] } })
   end
 end
 
 ---@param job table
----@param version fun(index: integer): table
+---@param narrow server.Narrower
 ---@param misfits table<string, true>
 ---@return fun(alloc: table): string
-local function effect_finder(job, version, misfits)
+local function effect_finder(job, narrow, misfits)
   local known = {}
   return function(alloc)
     if alloc.JobIndex == job.JobModifyIndex then
@@ -66,9 +101,13 @@ local function effect_finder(job, version, misfits)
     elseif misfits[alloc.ID] or alloc.JobCreateIndex ~= job.CreateIndex then
       return "destructive"
     end
-    local key = alloc.JobIndex .. alloc.TaskGroup
+    local name, key = alloc.TaskGroup, alloc.JobIndex .. " " .. alloc.TaskGroup
     known[key] = known[key]
-      or require("jobspec.diff").group_effect(version(alloc.JobIndex), job, alloc.TaskGroup)
+      or require("jobspec.diff").group_effect(
+        narrow(alloc.JobIndex, name),
+        narrow(job.JobModifyIndex, name),
+        name
+      )
     return known[key] == "destructive" and "destructive" or "in-place"
   end
 end
@@ -94,12 +133,23 @@ local function seen(alloc, fields)
   return fields
 end
 
----@param job table
----@param name string
+--- As `seen`, for a change that follows from its node being in or out of touch.
+---@param case server.Case
+---@param alloc table
+---@param fields table
+---@return table PlanAlloc
+local function seen_with_node(case, alloc, fields)
+  local node = case.nodes[alloc.NodeID]
+  fields.NodeStatus, fields.ClientStatus = node and node.Status or "purged", alloc.ClientStatus
+  return seen(alloc, fields)
+end
+
+---@param job table with one group
 ---@param deployment table?
 ---@return table PlanGroup
-local function plan_group(job, name, deployment)
-  local group = assert(tables.find(job.TaskGroups, "Name", name))
+local function plan_group(job, deployment)
+  local group = job.TaskGroups[1]
+  local name = group.Name
   local ask, granted = resources.ask(job, group)
   return {
     Name = name,
@@ -138,8 +188,8 @@ end
 ---@param most integer changes in a slice
 ---@return table[] plans
 function planner.plan(case, eval, misfits, most)
-  local job, latest, version = case.job, case.deployment, version_reader(case)
-  local ctx = hooks.context({ effect = job and effect_finder(job, version, misfits) })
+  local job, latest, narrow = case.job, case.deployment, narrower(case)
+  local ctx = hooks.context({ effect = job and effect_finder(job, narrow, misfits) })
   ---@type drover.Outcome
   local outcome = hooks.run("reconcile", case, ctx)
   local created = outcome.new_deployment and complete_deployment(assert(job), eval, outcome.new_deployment)
@@ -155,12 +205,15 @@ function planner.plan(case, eval, misfits, most)
         SnapshotIndex = case.index,
         Namespace = eval.Namespace,
         JobID = eval.JobID,
+        Now = case.now,
         JobType = job and job.Type,
+        JobPriority = job and job.Priority,
         JobIndex = job and job.JobModifyIndex,
         JobCreateIndex = job and job.CreateIndex,
         SeenDeployment = joined and { ID = joined.ID, Status = joined.Status },
         Stop = {},
         Delay = {},
+        Contact = {},
         Groups = {},
       }
     end
@@ -168,9 +221,9 @@ function planner.plan(case, eval, misfits, most)
     return plans[#plans]
   end
   local function group_in_slice(name, index)
-    local plan, key = slice(), index .. name
+    local plan, key = slice(), index .. " " .. name
     if not groups[key] then
-      groups[key] = plan_group(version(index), name, index == plan.JobIndex and joined or nil)
+      groups[key] = plan_group(narrow(index, name), index == plan.JobIndex and joined or nil)
       table.insert(plan.Groups, groups[key])
     end
     return groups[key]
@@ -184,7 +237,17 @@ function planner.plan(case, eval, misfits, most)
     table.insert(group_in_slice(alloc.TaskGroup, first.JobIndex).Update, seen(alloc, {}))
   end
   for _, each in ipairs(outcome.stop) do
-    table.insert(slice().Stop, seen(each.alloc, { Reason = each.reason, Lost = each.lost }))
+    local fields = { Reason = each.reason, Lost = each.lost }
+    table.insert(
+      slice().Stop,
+      each.lost and seen_with_node(case, each.alloc, fields) or seen(each.alloc, fields)
+    )
+  end
+  for _, each in ipairs(outcome.contact) do
+    table.insert(
+      slice().Contact,
+      seen_with_node(case, each.alloc, { Known = each.known, RetryAt = each.expires })
+    )
   end
   for _, each in ipairs(outcome.delay) do
     table.insert(slice().Delay, seen(each.alloc, { RetryAt = each.at }))
@@ -196,6 +259,8 @@ function planner.plan(case, eval, misfits, most)
       {
         Name = each.name,
         Canary = each.canary,
+        Node = each.node,
+        Probe = each.probe,
         Previous = previous and seen(previous, { Reason = each.stop_previous }),
         RescheduleTracker = each.tracker,
       }
@@ -209,20 +274,27 @@ end
 --- Plans and applies until the writer accepts every slice.
 ---@param read fun(): server.Case? nil if there is nothing to do
 ---@param eval table
----@param apply fun(plan: table): table?, string?
----@param whole boolean? make a single slice
+---@param write fun(method: string, request: table): table?, string?
+---@param dry boolean? only try it, as a single slice
 ---@return table? progress, any annotations_or_problem
-function planner.carry_out(read, eval, apply, whole)
+function planner.carry_out(read, eval, write, dry)
   local misfits = {}
   for _ = 1, 20 do
     local case = read()
     if not case then
       return {}
     end
-    local outcome, problem
-    for _, plan in ipairs(planner.plan(case, eval, misfits, whole and math.maxinteger or SLICE)) do
+    case.trigger = eval.TriggeredBy
+    local outcome
+    local ok, problem = add_suited_nodes(case, function(asks)
+      return write("Leader.FindSuited", { Asks = asks })
+    end)
+    if not ok then
+      return nil, problem
+    end
+    for _, plan in ipairs(planner.plan(case, eval, misfits, dry and math.maxinteger or SLICE)) do
       plan.Progress = outcome and outcome.Progress or plan.Progress
-      outcome, problem = apply(plan)
+      outcome, problem = write(dry and "Leader.TryPlan" or "Leader.ApplyPlan", plan)
       if not outcome then
         return nil, problem
       elseif outcome.Stale or outcome.Misfits then

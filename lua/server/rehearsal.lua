@@ -28,14 +28,20 @@ return function(server, job, with_diff)
     return not problem and succession.is_scheduled(job) and case or nil
   end
 
-  local eval = { ID = sys.uuid(), Namespace = job.Namespace, JobID = job.ID, Priority = job.Priority }
+  local eval = {
+    ID = sys.uuid(),
+    Namespace = job.Namespace,
+    JobID = job.ID,
+    Priority = job.Priority,
+    TriggeredBy = "job-register",
+  }
   local progress, annotations = planner.carry_out(
     function()
       return server:look(read)
     end,
     eval,
-    function(plan)
-      return server:write_and_read("Leader.TryPlan", plan)
+    function(method, request)
+      return server:write_and_read(method, request)
     end,
     true
   )

@@ -29,15 +29,19 @@ end
 ---@param db server.Db
 ---@param alloc table
 ---@param report table
----@return boolean failed it has failed just now, and should be running
+---@return string? trigger of the evaluation that its job needs
 local function record(db, alloc, report)
-  local ended = state.allocs.has_ended(alloc)
+  local ended, unknown = state.allocs.has_ended(alloc), alloc.ClientStatus == "unknown"
   local health = new_health(db, alloc, report)
   local changes = {
     TaskStates = report.TaskStates,
     NetworkStatus = report.NetworkStatus or codec.null,
     DeploymentStatus = health,
+    RunningSince = 0,
   }
+  for _, task in pairs(report.TaskStates or {}) do
+    changes.RunningSince = math.max(changes.RunningSince, task.StartedAt)
+  end
   -- An end is final: its resources may have been given out, and its replacement placed.
   if not ended or alloc.ClientStatus == "lost" and state.allocs.has_ended(report) then
     changes.ClientStatus, changes.ClientDescription = report.ClientStatus, report.ClientDescription
@@ -47,7 +51,8 @@ local function record(db, alloc, report)
   if health and alloc.DeploymentID ~= "" then
     state.deployments.count_health(db, alloc, nil)
   end
-  return not ended and alloc.ClientStatus == "failed" and alloc.DesiredStatus == "run"
+  local failed = not ended and alloc.ClientStatus == "failed" and not alloc.JobType:find("^sys")
+  return alloc.DesiredStatus == "run" and (unknown and "reconnect" or failed and "alloc-failure") or nil
 end
 
 ---@param db server.Db
@@ -55,16 +60,21 @@ end
 ---@param list table[] allocations, with only the fields that a node sets
 ---@return table? reply, string? problem, integer? status
 function reports.apply(db, node, list)
-  local evaluated = {}
+  local evaluated, brief = {}, state.nodes.brief(db, node)
+  if brief and state.nodes.is_silent(brief) then
+    return nil, ("node %s is not allowed to update allocs while in status %s"):format(node, brief.Status)
+  end
   for _, report in ipairs(list) do
     local alloc = state.allocs.get(db, report.ID)
     if alloc and alloc.NodeID ~= node then
       return nil, require("api.errors").DENIED
     elseif not STATUSES[report.ClientStatus] then
       return nil, ("%q is not a status that a node can report"):format(report.ClientStatus), 400
-    elseif alloc and record(db, alloc, report) and not evaluated[keys.jobs(alloc.Namespace, alloc.JobID)] then
+    end
+    local trigger = alloc and record(db, alloc, report)
+    if alloc and trigger and not evaluated[keys.jobs(alloc.Namespace, alloc.JobID)] then
       evaluated[keys.jobs(alloc.Namespace, alloc.JobID)] = true
-      state.evals.create(db, state.allocs.job_of(db, alloc), "alloc-failure")
+      state.evals.create(db, state.allocs.job_of(db, alloc), trigger)
     end
   end
   return {}

@@ -5,7 +5,7 @@ local async = require("async")
 local json = require("json")
 local planner = require("server.planner")
 local state = require("server.state")
-local succession = require("server.succession")
+
 local writes = require("server.writes")
 local logger = require("log").named("server.scheduler")
 
@@ -14,26 +14,18 @@ local logger = require("log").named("server.scheduler")
 ---@param ticket table
 ---@return any done, string? problem worth another try
 local function evaluate(replica, settings, ticket)
-  local unscheduled
   local function read()
     local db <close> = Db.reading(replica:view(), settings)
     local eval = state.evals.get(db, ticket.ID)
-    local case = eval and state.evals.is_open(eval) and planner.read(db, ticket.Namespace, ticket.JobID)
-    local job = case and case.job
-    unscheduled = job and not job.Stop and not succession.is_scheduled(job) and job.Type
-    return not unscheduled and case or nil
+    return eval and state.evals.is_open(eval) and planner.read(db, ticket.Namespace, ticket.JobID) or nil
   end
-  local ok, done, problem = async.try(planner.carry_out, read, ticket, function(plan)
-    return writes.submit_and_read(replica, "Leader.ApplyPlan", plan)
+  local ok, done, problem = async.try(planner.carry_out, read, ticket, function(method, request)
+    return writes.submit_and_read(replica, method, request)
   end)
   local fault = not ok and done or not done and problem:find("^internal error") and problem
   if fault then
     logger:error("evaluation failed", "eval_id", ticket.ID, "job_id", ticket.JobID, "error", fault)
-  end
-  local reason = fault and fault:match("[^\n]*")
-    or unscheduled and ("drover does not schedule %s jobs"):format(unscheduled)
-  if reason then
-    return writes.submit(replica, "Leader.FailEval", { EvalID = ticket.ID, Reason = reason })
+    return writes.submit(replica, "Leader.FailEval", { EvalID = ticket.ID, Reason = fault:match("[^\n]*") })
   end
   return done, problem
 end

@@ -10,9 +10,7 @@ local succession = {}
 ---@param job table
 ---@return boolean
 function succession.is_scheduled(job)
-  return (job.Type == "service" or job.Type == "batch")
-    and not job.Periodic
-    and (job.Dispatched or not job.ParameterizedJob)
+  return not job.Periodic and (job.Dispatched or not job.ParameterizedJob)
 end
 
 ---@param db server.Db

@@ -1,6 +1,8 @@
 --- Compares a job with its allocations, and says what to place, stop and update. It is pure: the
 --- time is an input, and running it again on its own outcome changes nothing.
-local reconcile_group = require("policies.reconcile.group")
+local Work = require("policies.reconcile.work")
+local on_each_node = require("policies.reconcile.system")
+local to_count = require("policies.reconcile.group")
 local rollout = require("policies.reconcile.rollout")
 
 ---@class drover.Situation
@@ -9,6 +11,9 @@ local rollout = require("policies.reconcile.rollout")
 ---@field nodes table<string, table> those of the allocations, by ID; a purged one is absent
 ---@field deployment table? the job's latest
 ---@field now integer nanoseconds
+---@field trigger string why the job is evaluated
+---@field suited table<string, table<string, true>>? for a system job: by group, the nodes that meet its constraints
+---@field node_order string[]? for a system job: the IDs of `nodes`, which holds the suited ones too
 
 ---@class drover.Placement
 ---@field group string
@@ -18,12 +23,15 @@ local rollout = require("policies.reconcile.rollout")
 ---@field stop_previous string? stop that one, for this reason, only if this one finds a node
 ---@field as_previous boolean? run that one's version of the job
 ---@field tracker table? a RescheduleTracker
+---@field node string? the only node that will do
+---@field probe boolean? it is only to find out why no node suits, and does not wait for one
 
 ---@class drover.Outcome
 ---@field place drover.Placement[]
 ---@field update table[] allocations to move to the job's version as they run
 ---@field stop { alloc: table, reason: string, lost: boolean? }[]
----@field delay { alloc: table, at: integer }[] failed allocations to look at again
+---@field delay { alloc: table, at: integer }[] allocations to look at again
+---@field contact { alloc: table, known: boolean?, expires: integer? }[] those that become unknown, or known again
 ---@field counts table<string, table> a DesiredUpdates for each group
 ---@field new_deployment table?
 ---@field deployment_status { Status: string, Description: string }? for the latest one
@@ -35,7 +43,7 @@ local rollout = require("policies.reconcile.rollout")
 ---@param ctx drover.Context
 ---@return drover.Outcome
 local function reconcile(situation, ctx)
-  local outcome = { place = {}, update = {}, stop = {}, delay = {}, counts = {} }
+  local outcome = { place = {}, update = {}, stop = {}, delay = {}, contact = {}, counts = {} }
   local job = situation.job
   local names, groups, members = {}, {}, {}
   for _, group in ipairs(job and not job.Stop and job.TaskGroups or {}) do
@@ -49,15 +57,22 @@ local function reconcile(situation, ctx)
   end
 
   local progress = rollout.begin(situation, outcome)
+  local everywhere = job and (job.Type == "system" or job.Type == "sysbatch")
   for _, name in ipairs(names) do
-    reconcile_group({
+    local work = Work.new({
       situation = situation,
       outcome = outcome,
       rollout = progress,
       effect = ctx.effect,
       name = name,
       group = groups[name],
-    }, members[name])
+    })
+    if work.group then
+      (everywhere and on_each_node or to_count)(work, members[name])
+    else
+      work:sort_out(members[name], {})
+    end
+    outcome.counts[name] = (work.group or next(work.counts)) and work.counts or nil
   end
   progress:finish()
   return outcome
@@ -66,6 +81,6 @@ end
 return {
   name = "reconcile",
   api = 1,
-  summary = "Keeps each group of a service or batch job at its count and version.",
+  summary = "Keeps each group of a job at its count and version.",
   hooks = { reconcile = reconcile },
 }

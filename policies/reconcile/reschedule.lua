@@ -27,28 +27,28 @@ end
 
 ---@param policy table?
 ---@param alloc table
+---@param since integer when it failed
 ---@return integer? at nil if it is not to be replaced
-function reschedule.time(policy, alloc)
-  if alloc.DesiredTransition.ForceReschedule then
-    return 0
-  elseif not policy then
+function reschedule.time(policy, alloc, since)
+  if not policy then
     return nil
   end
   local events, used = alloc.RescheduleTracker and alloc.RescheduleTracker.Events or {}, 0
   for _, event in ipairs(events) do
-    used = used + (alloc.EndTime - event.RescheduleTime < policy.Interval and 1 or 0)
+    used = used + (since - event.RescheduleTime < policy.Interval and 1 or 0)
   end
   if policy.Unlimited or used < policy.Attempts then
-    return alloc.EndTime + next_delay(policy, events, alloc.EndTime)
+    return since + next_delay(policy, events, since)
   end
 end
 
 --- The record of failures that the replacement carries.
 ---@param policy table?
 ---@param alloc table
+---@param since integer
 ---@param now integer
 ---@return table RescheduleTracker
-function reschedule.tracker(policy, alloc, now)
+function reschedule.tracker(policy, alloc, since, now)
   local past, events = alloc.RescheduleTracker and alloc.RescheduleTracker.Events or {}, {}
   for position, event in ipairs(past) do
     local limited = policy and not policy.Unlimited
@@ -59,7 +59,7 @@ function reschedule.tracker(policy, alloc, now)
     RescheduleTime = now,
     PrevAllocID = alloc.ID,
     PrevNodeID = alloc.NodeID,
-    Delay = policy and next_delay(policy, past, alloc.EndTime) or 0,
+    Delay = policy and next_delay(policy, past, since) or 0,
   }
   return { Events = events }
 end

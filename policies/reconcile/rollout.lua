@@ -41,7 +41,7 @@ function rollout.begin(situation, outcome)
     deployment = current and status ~= "successful" and latest or nil,
     halted = current and (status == "paused" or status == "failed") or false,
     rejected = rejected,
-    may_start = job and not stopped and not current and job.Type == "service",
+    may_start = job and not stopped and not current and (job.Type == "service" or job.Type == "system"),
     started = {},
   }, Rollout)
 end
@@ -60,17 +60,46 @@ function Rollout:state_of(group)
   return self.deployment and self.deployment.TaskGroups[group.Name]
 end
 
+--- The IDs of a group's canaries, until they are promoted.
+---@param group table
+---@return table<string, true>
+function Rollout:on_trial(group)
+  local state, ids = self:state_of(group), {}
+  for _, id in ipairs(state and not state.Promoted and state.PlacedCanaries or {}) do
+    ids[id] = true
+  end
+  return ids
+end
+
+--- How many more of a group's allocations may be replaced before some turn healthy.
+---@param group table
+---@param holders table[]
+---@param placing integer new ones that this outcome has already
+---@return integer
+function Rollout:room(group, holders, placing)
+  if not self:governs(group) then
+    return #holders
+  end
+  local room, id = group.Update.MaxParallel - placing, self.deployment and self.deployment.ID
+  for _, alloc in ipairs(holders) do
+    local healthy = alloc.DeploymentStatus and alloc.DeploymentStatus.Healthy
+    if alloc.DeploymentID == id and not healthy then
+      room = healthy == false and 0 or room - 1
+    end
+  end
+  return room
+end
+
 --- Tells of a group's changes, which start the deployment if it is yet to start.
 ---@param group table
 ---@param total integer allocations that are to run this version
 ---@param canaries integer
----@param settled boolean nothing is left to place, move or update
+---@param settled boolean nothing is left to place, move or update, and all are healthy
 function Rollout:report(group, total, canaries, settled)
   local state = self:state_of(group)
   if state then
     local promoted = state.DesiredCanaries == 0 or state.Promoted
-    self.unfinished = self.unfinished
-      or not (settled and promoted and state.HealthyAllocs >= state.DesiredTotal)
+    self.unfinished = self.unfinished or not (settled and promoted)
   elseif total > 0 and self:governs(group) then
     local update = group.Update
     self.started[group.Name] = {

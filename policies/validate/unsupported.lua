@@ -22,29 +22,17 @@ local function other_than(...)
   end
 end
 
----@param migrate table
----@return boolean
-local function tuned(migrate)
-  return migrate.MaxParallel ~= 1
-    or migrate.HealthCheck ~= "checks"
-    or migrate.MinHealthyTime ~= 10000000000
-    or migrate.HealthyDeadline ~= 300000000000
-end
-
 --- By record: `{ feature, field, test }`. The feature is used if the field is there and passes the test.
 ---@type table<string, { [1]: string, [2]: string, [3]: (fun(value: any): any)? }[]>
 -- stylua: ignore
 unsupported.features = {
   Job = {
-    { "system and sysbatch jobs", "Type", function(name) return name == "system" or name == "sysbatch" end },
     { "periodic", "Periodic" },
     { "parameterized", "ParameterizedJob" },
     { "multiregion", "Multiregion" },
     { "all_at_once", "AllAtOnce" },
   },
   TaskGroup = {
-    { "migrate", "Migrate", tuned },
-    { "disconnect", "Disconnect" },
     { "scaling policy", "Scaling", function(scaling) return next(scaling.Policy or NONE) end },
     { "ephemeral_disk sticky and migrate", "EphemeralDisk", function(disk) return disk.Sticky or disk.Migrate end },
     { "volume", "Volumes" },
@@ -59,10 +47,6 @@ unsupported.features = {
     { "network hostname", "Hostname", set },
     { "network dns", "DNS" },
     { "network cni", "CNI" },
-  },
-  Port = {
-    { "port host_network", "HostNetwork", other_than("default") },
-    { "port ignore_collision", "IgnoreCollision" },
   },
   Task = {
     { "drivers other than raw_exec", "Driver", other_than("raw_exec", "") },
@@ -87,7 +71,6 @@ unsupported.features = {
     { "resources secrets", "SecretsMB", set },
     { "resources device", "Devices" },
     { "resources numa", "NUMA", function(numa) return numa.Affinity ~= "none" end },
-    { "resources network", "Networks" },
   },
 }
 
@@ -105,18 +88,6 @@ local function survey(record, value, used)
   end
 end
 
----@param network table
----@param used table
-local function survey_network(network, used)
-  survey("NetworkResource", network, used)
-  for _, port in ipairs(network.ReservedPorts or NONE) do
-    survey("Port", port, used)
-  end
-  for _, port in ipairs(network.DynamicPorts or NONE) do
-    survey("Port", port, used)
-  end
-end
-
 ---@param job table
 ---@param ctx table
 function unsupported.warn(job, ctx)
@@ -125,7 +96,7 @@ function unsupported.warn(job, ctx)
   for _, group in ipairs(job.TaskGroups or NONE) do
     survey("TaskGroup", group, used)
     for _, network in ipairs(group.Networks or NONE) do
-      survey_network(network, used)
+      survey("NetworkResource", network, used)
     end
     for _, service in ipairs(group.Services or NONE) do
       survey("Service", service, used)

@@ -34,6 +34,17 @@ for name, dry in pairs({ ApplyPlan = false, TryPlan = true }) do
   })
 end
 
+api.method("Leader.FindSuited", {
+  doc = "Finds the nodes that meet the constraints of each group of a system job.",
+  request = { { "Asks", "map[PlanAsk]" } },
+  reply = { { "Suited", "map[[]string]" }, { "Nodes", "[]NodeBrief" } },
+  allow = "internal",
+  dry = true,
+  write = function(db, request)
+    return state.nodes.suited(db, request.Asks)
+  end,
+})
+
 api.method("Leader.FailEval", {
   doc = "Gives up on an evaluation.",
   request = { { "EvalID", "string" }, { "Reason", "string" } },

@@ -3,6 +3,7 @@ local api = require("api")
 local codec = require("core.codec")
 local schema = require("schema")
 local state = require("server.state")
+local tables = require("util.tables")
 require("schema.allocation")
 require("schema.node")
 
@@ -103,7 +104,8 @@ local function action(name, path, doc, fields, act)
 end
 
 action("Evaluate", "evaluate", "Has the scheduler look again at the jobs on a node.", {}, function(db, node)
-  return state.nodes.evaluate(db, node.ID)
+  local ids = tables.extend(state.nodes.evaluate(db, node.ID), state.nodes.evaluate_system_jobs(db, node))
+  return tables.keys(tables.set(ids))
 end)
 
 action("Deregister", "purge", "Forgets a node. Its allocations are lost.", {}, function(db, node)
@@ -121,11 +123,37 @@ action(
     local wanted = request.Eligibility
     if wanted ~= "eligible" and wanted ~= "ineligible" then
       return nil, ("invalid scheduling eligibility %q"):format(wanted)
+    elseif wanted == "eligible" and node.Drain then
+      return nil, "can not set node's scheduling eligibility to eligible while it is draining"
     elseif wanted ~= node.SchedulingEligibility then
       node.SchedulingEligibility = wanted
       state.nodes.note(db, node, ("Node marked as %s for scheduling"):format(wanted))
-      state.nodes.save(db, node)
+      return state.nodes.save(db, node)
     end
     return {}
   end
 )
+
+local DRAIN_OPTIONS =
+  { NODE_ID, { "MarkEligible", "bool", doc = "When ending a drain." }, { "Meta", "map[string]" } }
+
+api.method("Node.UpdateDrain", {
+  doc = "Starts or changes the emptying of a node; with no DrainSpec, ends it.",
+  route = "PUT /v1/node/{NodeID}/drain",
+  request = { { "DrainStrategy", "?DrainStrategy" }, table.unpack(DRAIN_OPTIONS) },
+  body = { { "DrainSpec", "?DrainSpec" }, table.unpack(DRAIN_OPTIONS) },
+  from_http = function(request)
+    request.DrainStrategy = request.DrainSpec
+    return request
+  end,
+  reply = UPDATED,
+  allow = { node = "write" },
+  write = function(db, request)
+    local node = state.nodes.get(db, request.NodeID)
+    if not node then
+      return nil, "node not found", 404
+    end
+    local ids = state.drains.set(db, node, request.DrainStrategy, request.MarkEligible, request.Meta)
+    return { NodeModifyIndex = db.index, EvalIDs = ids, EvalCreateIndex = ids[1] and db.index }
+  end,
+})

@@ -97,7 +97,7 @@ api.method("Node.Store", {
       node.SchedulingEligibility = node.SchedulingEligibility == "ineligible" and "ineligible" or "eligible"
       db:put(state.keys.node_secrets(node.SecretID), node.ID)
     end
-    if not old or old.Status == "down" then
+    if not old or state.nodes.is_silent(old) then
       state.nodes.note(db, node, old and "Node re-registered" or "Node registered")
     end
     node.Status = (node.Status == "ready" or old and old.Status == "ready") and "ready" or "initializing"

@@ -20,7 +20,12 @@ schema.record("AllocBookkeeping", {
   { "JobIndex", "uint", doc = "The JobModifyIndex of its version of the job." },
   { "JobCreateIndex", "uint" },
   { "Holding", "bool", doc = "Its resources count against its node." },
+  { "JobPriority", "int" },
+  { "Score", "float", doc = "Of its node, when it was placed." },
+  { "RunningSince", "int", doc = "When the last of its tasks to start did so." },
   { "EndTime", "int", doc = "When its tasks had all ended." },
+  { "RetryAt", "int", doc = "The time for which FollowupEvalID was made." },
+  { "UnknownSince", "int", doc = "Set until the scheduler has seen that it is back." },
 })
 
 schema.record("StoredAllocation", {
@@ -171,6 +176,9 @@ function allocs.update(db, alloc, changes, for_node)
     end
   end
   local live = (allocs.is_live(alloc) and 1 or 0) - (was_live and 1 or 0)
+  if live ~= 0 or status ~= alloc.ClientStatus or changes.DeploymentStatus then
+    state.drains.notice(db, alloc)
+  end
   if live ~= 0 or status ~= alloc.ClientStatus then
     summaries.count(db, alloc, status, alloc.ClientStatus, live)
   end
@@ -183,6 +191,16 @@ end
 function allocs.job_of(db, alloc)
   return state.jobs.head(db, alloc.Namespace, alloc.JobID)
     or { Namespace = alloc.Namespace, ID = alloc.JobID, Type = alloc.JobType, Priority = 50 }
+end
+
+--- The version of the job that an allocation runs.
+---@param db server.Db
+---@param alloc table
+---@return table Job
+function allocs.job_version(db, alloc)
+  return assert(
+    schema.type("Job"):unpack(assert(state.jobs.version(db, alloc.Namespace, alloc.JobID, alloc.JobIndex)))
+  )
 end
 
 --- Asks the scheduler to move, reschedule or hurry an allocation.

@@ -22,11 +22,13 @@ end
 local function holds_a_place(alloc, head)
   if not head or head.Stop or alloc.JobCreateIndex ~= head.CreateIndex then
     return false
-  elseif alloc.DesiredStatus ~= "run" or alloc.NextAllocation ~= "" then
+  elseif alloc.NextAllocation ~= "" then
     return false
+  elseif head.Type:find("batch") then
+    return alloc.JobVersion == head.Version
+      and (alloc.DesiredStatus == "run" or alloc.DesiredTransition.MigrateDisablePlacement == true)
   end
-  return head.Type == "batch" and alloc.JobVersion == head.Version
-    or head.Type ~= "batch" and alloc.ClientStatus == "failed"
+  return alloc.DesiredStatus == "run" and alloc.ClientStatus == "failed"
 end
 
 ---@param db server.Db
@@ -42,7 +44,7 @@ local function is_over(db, head, allocs, is_old)
     end
     last = math.max(last, alloc.ModifyTime)
   end
-  local finishes = head.Stop or head.Type == "batch"
+  local finishes = head.Stop or head.Type:find("batch") ~= nil
   return head.Status == "dead"
     and finishes
     and is_old(last, "job")

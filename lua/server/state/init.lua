@@ -1,12 +1,13 @@
 --- The cluster's state, by subject. The parts load together on first use, so that the command line,
 --- which reads the method table but runs no handler, pays for none.
 local PARTS =
-  "allocs collection deployments evals garbage jobs keys listing namespaces nodes plans summaries timers"
+  "allocs collection deployments drains evals garbage jobs keys listing namespaces nodes plans summaries timers"
 
 ---@class server.State
 ---@field allocs state.allocs
 ---@field collection state.collection
 ---@field deployments state.deployments
+---@field drains state.drains
 ---@field evals state.evals
 ---@field garbage state.garbage
 ---@field jobs state.jobs

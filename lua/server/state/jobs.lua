@@ -87,6 +87,17 @@ function jobs.history(db, head)
   return history
 end
 
+--- The system jobs that are not stopped.
+---@param db server.Db
+---@return table[] heads
+function jobs.system(db)
+  local heads = {}
+  for position, key in ipairs((db:scan(keys.system_jobs()))) do
+    heads[position] = db:get_as(keys.jobs() .. key:sub(2), "JobHead")
+  end
+  return heads
+end
+
 --- Whether the job only stands for the children that it launches.
 ---@param head table
 ---@return boolean
@@ -119,6 +130,11 @@ function jobs.store(db, packed, submission)
     ParameterizedJob = outline.ParameterizedJob ~= nil and not outline.Dispatched,
   }))
   jobs.save_head(db, head)
+  if head.Type == "system" and not head.Stop then
+    db:put(keys.system_jobs(namespace, id), "")
+  elseif head.Type == "system" then
+    db:delete(keys.system_jobs(namespace, id))
+  end
   state.summaries.add_groups(db, head, outline.TaskGroups)
   if submission then
     submission.Namespace, submission.JobID = namespace, id
@@ -160,7 +176,7 @@ end
 ---@param db server.Db
 ---@param head table
 function jobs.purge(db, head)
-  for _, table_of in ipairs({ keys.jobs, keys.summaries, keys.scaling_events }) do
+  for _, table_of in ipairs({ keys.jobs, keys.summaries, keys.scaling_events, keys.system_jobs }) do
     db:delete(table_of(head.Namespace, head.ID))
   end
   for _, key in ipairs((db:scan(keys.submissions(head.Namespace, head.ID)))) do

@@ -48,6 +48,8 @@ local keys = {
   deployment_ages = stored(24), -- ID: age
   job_deployments = stored(25), -- namespace, job, age
   timers = stored(26), -- time, kind, ID
+  system_jobs = stored(27), -- namespace, ID: those that are not stopped
+  draining = stored(28), -- node
 }
 
 --- A number as a key part that sorts.

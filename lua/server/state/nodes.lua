@@ -1,5 +1,6 @@
 --- Nodes. Each change is passed on to the placer.
 local codec = require("core.codec")
+local glob = require("util.glob")
 local keys = require("server.state.keys")
 local place = require("core.place")
 local ranges = require("util.ranges")
@@ -7,6 +8,7 @@ local schema = require("schema")
 local state = require("server.state")
 local tables = require("util.tables")
 require("schema.node")
+require("schema.plan")
 
 ---@class state.nodes
 local nodes = {}
@@ -17,16 +19,7 @@ schema.record("StoredNode", {
   { embed = "Node" },
   { "Address", "string", doc = "For lists, as is Version." },
   { "Version", "string" },
-})
-
-schema.record("NodeBrief", {
-  { "ID", "string" },
-  { "Name", "string" },
-  { "Status", "string" },
-  { "Drain", "bool" },
-  { "SchedulingEligibility", "string" },
-  { "StatusUpdatedAt", "int" },
-  { "ModifyIndex", "uint" },
+  { "DownAt", "int", doc = "When a disconnected node is given up." },
 })
 
 ---@param db server.Db
@@ -49,6 +42,24 @@ function nodes.briefs(db)
   return tables.map(select(2, db:scan(keys.nodes())), function(packed)
     return assert(schema.type("NodeBrief"):unpack(packed))
   end)
+end
+
+--- The nodes, ready or not, that meet each set of constraints. Only a write can ask.
+---@param db server.Db
+---@param asks table<string, core.PlaceAsk>
+---@return { Suited: table<string, string[]>, Nodes: table[] }
+function nodes.suited(db, asks)
+  local found = { Suited = {}, Nodes = {} }
+  for _, node in ipairs(nodes.briefs(db)) do
+    for name, ask in pairs(asks) do
+      if place.matches(db.store, node.ID, ask) then
+        found.Suited[name] = found.Suited[name] or {}
+        table.insert(found.Suited[name], node.ID)
+        found.Nodes[#found.Nodes + 1] = found.Nodes[#found.Nodes] ~= node and node or nil
+      end
+    end
+  end
+  return found
 end
 
 ---@param db server.Db
@@ -140,18 +151,50 @@ local function profile_of(node)
   }
 end
 
+--- Evaluates a job on a node's account, once in a write.
+---@param db server.Db
+---@param id string
+---@param job table
+---@return string eval_id
+local function evaluate_job(db, id, job)
+  local name = "node-update " .. keys.jobs(job.Namespace, job.ID)
+  db.edits[name] = db.edits[name]
+    or state.evals.create(db, job, "node-update", { NodeID = id, NodeModifyIndex = db.index })
+  return db.edits[name]
+end
+
 ---@param db server.Db
 ---@param node table
+---@return string[] eval_ids
+function nodes.evaluate_system_jobs(db, node)
+  local ids = {}
+  for _, head in ipairs(state.jobs.system(db)) do
+    local datacenter = tables.filter(head.Datacenters, function(pattern)
+      return glob.matches(pattern, node.Datacenter)
+    end)[1]
+    if datacenter and (head.NodePool == "all" or head.NodePool == node.NodePool) then
+      ids[#ids + 1] = evaluate_job(db, node.ID, head)
+    end
+  end
+  return ids
+end
+
+--- Stores a node. If it now offers something new, what waits for that is woken.
+---@param db server.Db
+---@param node table
+---@return string[] eval_ids
 function nodes.save(db, node)
-  node.ModifyIndex = db.index
+  node.ModifyIndex, node.Drain = db.index, node.DrainStrategy ~= nil
   node.Address = node.HTTPAddr:match("^%[?(.-)%]?:%d+$") or ""
   node.Version = node.Attributes and node.Attributes["nomad.version"]
   db:put(keys.nodes(node.ID), schema.type("StoredNode"):pack(node))
-  local profile = profile_of(node)
+  local profile, effects = profile_of(node), db.store:size()
   place.set_node(db.store, node.ID, profile)
-  if profile.ready then
-    state.evals.unblock(db)
+  if not profile.ready or db.store:size() == effects then
+    return {}
   end
+  state.evals.unblock(db)
+  return nodes.evaluate_system_jobs(db, node)
 end
 
 --- Adds to a node's events; the caller saves the node.
@@ -177,27 +220,63 @@ function nodes.evaluate(db, id)
     local job = keys.jobs(alloc.Namespace, alloc.JobID)
     if not seen[job] and not state.allocs.has_ended(alloc) then
       seen[job] = true
-      local fields = { NodeID = id, NodeModifyIndex = db.index }
-      ids[#ids + 1] = state.evals.create(db, state.allocs.job_of(db, alloc), "node-update", fields)
+      ids[#ids + 1] = evaluate_job(db, id, state.allocs.job_of(db, alloc))
     end
   end
   return ids
 end
 
+--- How long the node's allocations are waited for when it falls silent.
+---@param db server.Db
+---@param id string
+---@return integer
+local function patience_with(db, id)
+  local longest, jobs = 0, {}
+  for _, alloc in ipairs(state.allocs.of_node(db, id)) do
+    if state.allocs.is_live(alloc) then
+      jobs[alloc.JobIndex] = jobs[alloc.JobIndex] or state.allocs.job_version(db, alloc)
+      local rules = assert(tables.find(jobs[alloc.JobIndex].TaskGroups, "Name", alloc.TaskGroup)).Disconnect
+      longest = math.max(longest, rules and rules.LostAfter or 0)
+    end
+  end
+  return longest
+end
+
+---@param node table
+---@return boolean
+function nodes.is_silent(node)
+  return node.Status == "down" or node.Status == "disconnected"
+end
+
+--- A node that is to be "down" is first "disconnected", if any of its allocations is waited for.
 ---@param db server.Db
 ---@param node table
 ---@param status string
----@return string[] eval_ids
 function nodes.set_status(db, node, status)
-  if status == "down" then
-    node.LastMissedHeartbeatIndex = db.index
+  local was_silent = nodes.is_silent(node)
+  if status == "down" and not was_silent then
+    node.LastMissedHeartbeatIndex, node.DownAt = db.index, db.now + patience_with(db, node.ID)
     nodes.note(db, node, "Node heartbeat missed")
-  elseif node.Status == "down" then
+    state.timers.set(db, node.DownAt, "nodes", node.ID)
+  elseif status ~= "down" and was_silent then
     nodes.note(db, node, "Node reregistered by heartbeat")
   end
-  node.Status, node.StatusUpdatedAt = status, db.now // 1000000000
+  node.Status = status == "down" and node.DownAt > db.now and "disconnected" or status
+  node.StatusUpdatedAt = db.now // 1000000000
   nodes.save(db, node)
-  return status == "down" and nodes.evaluate(db, node.ID) or {}
+  if status == "down" then
+    nodes.evaluate(db, node.ID)
+    state.drains.advance(db, node.ID)
+  end
+end
+
+---@param db server.Db
+---@param id string
+function nodes.on_timer(db, id)
+  local node = nodes.get(db, id)
+  if node and node.Status == "disconnected" and node.DownAt <= db.now then
+    nodes.set_status(db, node, "down")
+  end
 end
 
 ---@param db server.Db
@@ -211,6 +290,7 @@ function nodes.remove(db, node)
   end
   place.remove_node(db.store, node.ID)
   db:delete(keys.nodes(node.ID))
+  db:delete(keys.draining(node.ID))
   db:delete(keys.node_secrets(node.SecretID))
   db:delete(keys.node_allocs(node.ID))
   return nodes.evaluate(db, node.ID)

@@ -2,8 +2,10 @@
 --- cannot starve.
 local codec = require("core.codec")
 local place = require("core.place")
+local schema = require("schema")
 local placing = require("server.placing")
 local state = require("server.state")
+local tables = require("util.tables")
 
 ---@class state.plans
 local plans = {}
@@ -15,36 +17,32 @@ local DELAY_WINDOW = 5 * require("util.duration").SECOND
 ---@param plan table
 ---@return table<string, table>? allocs those that it touches, by ID; nil if it is stale
 local function check(db, plan)
-  local allocs, fresh = {}, true
+  local allocs, fresh, mine = {}, true, tables.set(plan.Progress.Indexes)
   local function load(seen)
     local alloc = allocs[seen.ID] or state.allocs.get(db, seen.ID)
+    allocs[seen.ID] = alloc
+    -- An earlier slice of this plan may have changed it, and then its own index shows that.
     fresh = fresh
       and alloc ~= nil
-      and (allocs[seen.ID] ~= nil or alloc.AllocModifyIndex == seen.AllocModifyIndex)
-    allocs[seen.ID] = alloc
-    return alloc
-  end
-  for _, seen in ipairs(plan.Stop or {}) do
-    local alloc = load(seen)
-    if alloc and seen.Lost then
-      local node = state.nodes.brief(db, alloc.NodeID)
-      fresh = fresh and (not node or node.Status == "down") and not state.allocs.has_ended(alloc)
+      and (alloc.AllocModifyIndex == seen.AllocModifyIndex or mine[alloc.AllocModifyIndex])
+    if fresh and seen.NodeStatus ~= "" then
+      local node = state.nodes.brief(db, assert(alloc).NodeID)
+      fresh = (node and node.Status or "purged") == seen.NodeStatus
+        and assert(alloc).ClientStatus == seen.ClientStatus
     end
   end
-  for _, seen in ipairs(plan.Delay or {}) do
-    load(seen)
+  for _, list in ipairs({ plan.Stop or {}, plan.Delay or {}, plan.Contact or {} }) do
+    for _, seen in ipairs(list) do
+      load(seen)
+    end
   end
   for _, group in ipairs(plan.Groups or {}) do
     for _, seen in ipairs(group.Update or {}) do
       load(seen)
     end
     for _, wanted in ipairs(group.Place or {}) do
-      local previous = wanted.Previous
-      -- One that is stopped whatever happens was checked with the stops, perhaps in an earlier slice.
-      if previous and previous.Reason ~= "" then
-        load(previous)
-      elseif previous then
-        fresh = fresh and state.allocs.rows:get(db, previous.ID) ~= nil
+      if wanted.Previous then
+        load(wanted.Previous)
       end
     end
   end
@@ -86,7 +84,8 @@ local function stop(db, plan, alloc, seen, dry)
   end
   local changes = { DesiredStatus = "stop", DesiredDescription = seen.Reason }
   if seen.Lost then
-    changes.ClientStatus, changes.EndTime = "lost", db.now
+    changes.ClientStatus, changes.EndTime = "lost", plan.Now
+    changes.FollowupEvalID = ""
   elseif dry then
     changes.Holding = false -- it would soon end, and make room
   end
@@ -98,7 +97,12 @@ end
 ---@param group table
 ---@param alloc table
 local function update_in_place(db, plan, group, alloc)
-  local changes = { EvalID = plan.EvalID, JobVersion = group.JobVersion, JobIndex = group.JobIndex }
+  local changes = {
+    EvalID = plan.EvalID,
+    JobVersion = group.JobVersion,
+    JobIndex = group.JobIndex,
+    JobPriority = plan.JobPriority,
+  }
   if group.DeploymentID ~= "" and group.DeploymentID ~= alloc.DeploymentID then
     changes.DeploymentID, changes.DeploymentStatus = group.DeploymentID, codec.null
     placing.join(db, state.deployments.edit(db, group.DeploymentID), group.Name)
@@ -123,7 +127,34 @@ local function delay(db, plan, allocs)
         StatusDescription = "created for delayed rescheduling",
       })
     end
-    state.allocs.update(db, allocs[seen.ID], { FollowupEvalID = id })
+    state.allocs.update(db, allocs[seen.ID], { FollowupEvalID = id, RetryAt = seen.RetryAt })
+  end
+end
+
+--- Marks allocations unknown, or known again.
+---@param db server.Db
+---@param plan table
+---@param allocs table<string, table>
+local function change_contact(db, plan, allocs)
+  local awaited = {}
+  for _, seen in ipairs(plan.Contact) do
+    local alloc = allocs[seen.ID]
+    local changes = { UnknownSince = 0, NextAllocation = "", FollowupEvalID = "", RetryAt = 0 }
+    if not seen.Known then
+      changes = { UnknownSince = plan.Now, ClientStatus = "unknown" }
+      changes.ClientDescription = "alloc is unknown since its node is disconnected"
+    end
+    changes.AllocStates =
+      schema.type("[]AllocState"):unpack(codec.field(alloc.packed, "AllocStates") or "\x90")
+    table.insert(changes.AllocStates, { Value = changes.ClientStatus or alloc.ClientStatus, Time = db.now })
+    state.allocs.update(db, alloc, changes, true)
+    if seen.RetryAt > 0 and not awaited[seen.RetryAt] then
+      awaited[seen.RetryAt] =
+        state.evals.create(db, state.allocs.job_of(db, alloc), "max-disconnect-timeout", {
+          WaitUntil = seen.RetryAt,
+          StatusDescription = "created for delayed disconnect timeout",
+        })
+    end
   end
 end
 
@@ -133,7 +164,10 @@ end
 ---@param eval table
 local function conclude(db, plan, eval)
   local evals, progress = state.evals, plan.Progress
-  local summary, failed = state.summaries.edit(db, plan.Namespace, plan.JobID), next(progress.Failed)
+  local summary, failed = state.summaries.edit(db, plan.Namespace, plan.JobID), false
+  for _, count in pairs(progress.Queued) do
+    failed = failed or count > 0
+  end
   for name, counts in pairs(summary and summary.Summary or {}) do
     counts.Queued = progress.Queued[name] or 0
   end
@@ -155,8 +189,8 @@ local function conclude(db, plan, eval)
     local reason = failed and ("existing blocked evaluation exists for job %q"):format(plan.JobID)
     evals.close(db, blocked, "canceled", reason or ("evaluation %q successful"):format(eval.ID))
   end
+  eval.FailedTGAllocs = next(progress.Failed) and progress.Failed
   if failed then
-    eval.FailedTGAllocs = progress.Failed
     eval.BlockedEval =
       evals.create(db, assert(state.jobs.head(db, plan.Namespace, plan.JobID)), "queued-allocs", {
         Status = "blocked",
@@ -165,8 +199,6 @@ local function conclude(db, plan, eval)
         PreviousEval = eval.ID,
         FailedTGAllocs = progress.Failed,
       })
-  else
-    eval.FailedTGAllocs = nil
   end
   eval.DeploymentID = progress.DeploymentID ~= "" and progress.DeploymentID or eval.DeploymentID
   eval.QueuedAllocations, eval.PlanAnnotations, eval.SnapshotIndex =
@@ -206,6 +238,9 @@ function plans.apply(db, plan, dry)
   for _, each in ipairs(plan.Stop or {}) do
     stop(db, plan, allocs[each.ID], each, dry)
   end
+  if plan.Contact and not dry then
+    change_contact(db, plan, allocs)
+  end
   if plan.Delay and not dry then
     delay(db, plan, allocs)
   end
@@ -218,6 +253,7 @@ function plans.apply(db, plan, dry)
     end
   end
   if not plan.Annotations then
+    progress.Indexes = tables.extend(progress.Indexes or {}, { db.index })
     return { Progress = progress }
   elseif eval then
     conclude(db, plan, eval)

@@ -11,7 +11,7 @@ local MOST_AT_ONCE = 200
 --- anything is still due, so a timer never needs cancelling.
 ---@param db server.Db
 ---@param at integer
----@param kind "evals"|"deployments"
+---@param kind "evals"|"deployments"|"nodes"|"drains"
 ---@param id string
 function timers.set(db, at, kind, id)
   db:put(keys.timers(keys.number(at), kind, id), "")

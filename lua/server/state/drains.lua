@@ -1,0 +1,164 @@
+--- Emptying nodes. Services leave at the pace of their `migrate` block, batch work is waited for,
+--- and system jobs go last; at the deadline everything goes. Nothing polls: each change to an
+--- allocation takes the next step.
+local keys = require("server.state.keys")
+local state = require("server.state")
+local tables = require("util.tables")
+
+---@class state.drains
+local drains = {}
+
+---@return true
+local function always()
+  return true
+end
+
+--- Runs `step` when the write ends, once however often it is asked for.
+---@param db server.Db
+---@param name string
+---@param step fun()
+local function later(db, name, step)
+  db:edit(name, always, step)
+end
+
+---@param db server.Db
+---@param allocs table[]
+local function move(db, allocs)
+  local evaluated = {}
+  for _, alloc in ipairs(allocs) do
+    local job = keys.jobs(alloc.Namespace, alloc.JobID)
+    if state.allocs.is_live(alloc) and not alloc.DesiredTransition.Migrate then
+      state.allocs.request(
+        db,
+        alloc,
+        { Migrate = true, MigrateDisablePlacement = alloc.JobType:find("batch") and true }
+      )
+      evaluated[job] = evaluated[job] or state.evals.create(db, state.allocs.job_of(db, alloc), "node-drain")
+    end
+  end
+end
+
+--- Moves as many of a service job's allocations off draining nodes as leaves each group with all but
+--- `max_parallel` of its count.
+---@param db server.Db
+---@param namespace string
+---@param id string
+local function advance_job(db, namespace, id)
+  later(db, "drain " .. keys.jobs(namespace, id), function()
+    local steady, leaving, head = {}, {}, state.jobs.head(db, namespace, id)
+    for _, alloc in ipairs(head and state.allocs.of_job(db, namespace, id) or {}) do
+      if
+        state.allocs.is_live(alloc)
+        and not alloc.DesiredTransition.Migrate
+        and alloc.ClientStatus ~= "unknown"
+      then
+        local judged = (alloc.DeploymentStatus or {}).Healthy ~= nil
+        steady[alloc.TaskGroup] = (steady[alloc.TaskGroup] or 0) + (judged and 1 or 0)
+        if db:get(keys.draining(alloc.NodeID)) then
+          leaving[alloc.TaskGroup] = tables.extend(leaving[alloc.TaskGroup] or {}, { alloc })
+        end
+      end
+    end
+    local moving = {}
+    for _, group in ipairs(head and next(leaving) and state.jobs.decode(db, head).TaskGroups or {}) do
+      local allocs = leaving[group.Name] or {}
+      local spare = (steady[group.Name] or 0)
+        - (group.Count - (group.Migrate and group.Migrate.MaxParallel or 1))
+      table.move(allocs, 1, math.min(spare, #allocs), #moving + 1, moving)
+    end
+    move(db, moving)
+  end)
+end
+
+---@param db server.Db
+---@param node table
+---@param status string
+---@param message string
+---@return string[] eval_ids
+local function conclude(db, node, status, message)
+  node.DrainStrategy, node.LastDrain.Status, node.LastDrain.UpdatedAt = nil, status, db.now
+  db:delete(keys.draining(node.ID))
+  state.nodes.note(db, node, { Message = message, Subsystem = "Drain", Timestamp = db.now })
+  return state.nodes.save(db, node)
+end
+
+--- Takes the next step of a node's drain, if it has one.
+---@param db server.Db
+---@param id string
+function drains.advance(db, id)
+  later(db, "drain " .. id, function()
+    local node = db:get(keys.draining(id)) and state.nodes.get(db, id)
+    if not node then
+      return
+    end
+    local strategy, ordinary, system = node.DrainStrategy, {}, {}
+    for _, alloc in ipairs(state.allocs.of_node(db, id)) do
+      if not state.allocs.has_ended(alloc) then
+        table.insert(alloc.JobType == "system" and system or ordinary, alloc)
+      end
+    end
+    local forced = strategy.ForceDeadline > 0 and strategy.ForceDeadline <= db.now or node.Status == "down"
+    if ordinary[1] and not forced then
+      for _, alloc in ipairs(ordinary) do
+        if alloc.JobType == "service" then
+          advance_job(db, alloc.Namespace, alloc.JobID)
+        end
+      end
+      return
+    end
+    conclude(db, node, "complete", "Node drain complete")
+    move(db, tables.extend(ordinary, not strategy.IgnoreSystemJobs and system or nil))
+  end)
+end
+
+drains.on_timer = drains.advance
+
+--- Called when an allocation has ended, has been stopped, or has been judged.
+---@param db server.Db
+---@param alloc table
+function drains.notice(db, alloc)
+  if db:has_any(keys.draining()) then
+    if alloc.JobType == "service" then
+      advance_job(db, alloc.Namespace, alloc.JobID)
+    end
+    if state.allocs.has_ended(alloc) then
+      drains.advance(db, alloc.NodeID)
+    end
+  end
+end
+
+---@param db server.Db
+---@param node table
+---@param spec table? a DrainSpec; nil ends the drain
+---@param mark_eligible boolean
+---@param meta table<string, string>?
+---@return string[] eval_ids
+function drains.set(db, node, spec, mark_eligible, meta)
+  local current = node.DrainStrategy
+  if current then
+    node.LastDrain.Meta = meta or node.LastDrain.Meta
+  end
+  if not spec then
+    node.SchedulingEligibility = mark_eligible and "eligible" or node.SchedulingEligibility
+    return current and conclude(db, node, "canceled", "Node drain disabled") or state.nodes.save(db, node)
+  end
+
+  local deadline = spec.Deadline ~= 0
+      and db.now + math.min(math.max(spec.Deadline, 0), math.maxinteger - db.now)
+    or 0
+  node.SchedulingEligibility = "ineligible"
+  node.DrainStrategy =
+    tables.merge(spec, { ForceDeadline = deadline, StartedAt = current and current.StartedAt or db.now })
+  node.LastDrain = current and node.LastDrain or { StartedAt = db.now, Status = "draining", Meta = meta }
+  node.LastDrain.UpdatedAt = db.now
+  local message = current and "Node drain strategy updated" or "Node drain strategy set"
+  state.nodes.note(db, node, { Message = message, Subsystem = "Drain", Timestamp = db.now })
+  db:put(keys.draining(node.ID), "")
+  if deadline > db.now then
+    state.timers.set(db, deadline, "drains", node.ID)
+  end
+  drains.advance(db, node.ID)
+  return state.nodes.save(db, node)
+end
+
+return drains
