@@ -38,11 +38,8 @@ local function format_file(run, path, from_input)
       run.cli:say("%s", path)
     end
     -- Written in place, so that links, the owner and the mode stay.
-    local ok, failure = true, nil
-    if writes then
-      ok, failure = fs.write(path, formatted)
-    end
-    if not ok then
+    local failure = writes and select(2, fs.write(path, formatted))
+    if failure then
       complain(run, failure)
     end
     run.status = options.check and 1 or run.status

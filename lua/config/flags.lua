@@ -55,7 +55,8 @@ local function follow(path, sparse)
   for name in path:gmatch("(%w+)%.") do
     local parsed = schema.parse(schema.get(record).by_name[name].type)
     block[name] = block[name] or parsed.element and { {} } or {}
-    record, block = (parsed.element or parsed).name, parsed.element and block[name][1] or block[name]
+    record = assert((parsed.element or parsed).name)
+    block = parsed.element and block[name][1] or block[name]
   end
   return schema.get(record).by_name[path:match("%w+$")], block
 end

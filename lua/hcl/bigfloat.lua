@@ -52,8 +52,10 @@ end
 local function split(a)
   if type(a) == "table" then
     return a.mantissa, a.exponent
-  elseif math.type(a) == "integer" then
-    return bigint.new(a), 0
+  end
+  ---@cast a number
+  if math.type(a) == "integer" then
+    return bigint.new(a --[[@as integer]]), 0
   end
   local bits = string.unpack("<i8", string.pack("<d", a))
   local exponent, fraction = (bits >> 52) & 0x7FF, bits & ((1 << 52) - 1)

@@ -49,7 +49,7 @@ local function convert_members(item, wanted, element)
   local result = {}
   local keys = item.fields and tables.keys(wanted.fields or item.fields)
   for i = 1, #(keys or item) do
-    local key = keys and keys[i] or i
+    local key = keys and keys[i] or i ---@type any
     local member = (item.fields or item)[key]
     if member == nil then
       return nil, ("attribute %s is required"):format(diagnostic.quote(key))

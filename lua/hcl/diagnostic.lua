@@ -41,6 +41,7 @@ end
 ---@param span hcl.Span?  nil leaves the place to whoever catches it
 ---@param format string
 ---@param ... any
+---@return any nothing  it never returns, so it can end a chain of `or`
 function diagnostic.raise(source, span, format, ...)
   error(diagnostic.new(source, span, format, ...), 0)
 end

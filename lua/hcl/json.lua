@@ -14,10 +14,17 @@ local escapes = { b = "\b", f = "\f", n = "\n", r = "\r", t = "\t", ['"'] = '"',
 ---@param source hcl.Source
 ---@param at integer
 ---@param wanted string
+---@return any nothing
 local function fail(source, at, wanted)
   local found = at > #source.text and "the end of the file"
     or diagnostic.quote(source.text:match(utf8.charpattern, at))
-  diagnostic.raise(source, { from = at, to = at }, "Invalid JSON: expected %s, but found %s.", wanted, found)
+  return diagnostic.raise(
+    source,
+    { from = at, to = at },
+    "Invalid JSON: expected %s, but found %s.",
+    wanted,
+    found
+  )
 end
 
 ---@param source hcl.Source
@@ -74,7 +81,7 @@ end
 ---@return hcl.Expression
 local function parse_constant(source, from)
   local word = source.text:match("^[%w.+-]*", from)
-  local constant = constants[word]
+  local constant = constants[word] ---@type hcl.Value
   if constant == nil then
     local rest = word:match("^%-?0(.*)") or word:match("^%-?%d+(.*)")
     local valid = rest and rest:gsub("^%.%d+", ""):gsub("^[eE][+-]?%d+$", "") == ""

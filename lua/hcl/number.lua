@@ -10,7 +10,7 @@ local math_type = math.type
 
 ---@return table bigfloat
 local function big()
-  return require("hcl.bigfloat")
+  return (require("hcl.bigfloat"))
 end
 
 ---@param a hcl.Number
@@ -91,10 +91,14 @@ function number.truncate(a)
 end
 
 ---@param operator string
----@param a integer
----@param b integer
+---@param a any  an integer
+---@param b any  an integer
 ---@return integer? result  nil if it is not a whole number that fits
-local function integer_result(operator, a, b)
+local function integer_result(
+  operator,
+  a --[[@as integer]],
+  b --[[@as integer]]
+)
   if operator == "+" then
     local sum = a + b
     return (a ~ sum) & (b ~ sum) >= 0 and sum or nil

@@ -6,7 +6,7 @@ local report = {}
 
 ---@class hcl.Report
 ---@field problems hcl.Diagnostic[]
----@field blocks { name: string, labels: string[] }[]  those that are open, outermost first
+---@field blocks { name: string, labels: string[]? }[]  those that are open, outermost first
 local Report = {}
 Report.__index = Report
 

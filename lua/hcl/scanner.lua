@@ -9,7 +9,7 @@ local byte, find, sub = string.byte, string.find, string.sub
 
 local scanner = {}
 
----@class hcl.Mode
+---@class hcl.Mode: hcl.Span
 ---@field scan fun(self: hcl.Scanner, at: integer): string, integer, integer
 ---@field outer? hcl.Mode
 ---@field from integer     where the construct opened
@@ -174,7 +174,7 @@ local function scan_heredoc(self, at)
     local _, indent = find(text, "^[ \t]*", at)
     local to = indent + #mode.marker
     if sub(text, indent + 1, to) == mode.marker then
-      _, to = find(text, "^[ \t]*", to + 1)
+      to = text:match("^[ \t]*()", to + 1) - 1
       if to == #text or find(text, "^\r?\n", to + 1) then
         self.mode = mode.outer
         return "close_heredoc", at, to --[[@as integer]]

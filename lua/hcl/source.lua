@@ -64,6 +64,7 @@ function source.new(text, name, verbatim)
   end
   local valid, offset = utf8.len(self.text)
   if not valid then
+    ---@cast offset integer
     local problem =
       diagnostic.new(self, { from = offset, to = offset }, "Invalid character encoding: this is not UTF-8.")
     problem.secret = true -- the line cannot be printed as it is

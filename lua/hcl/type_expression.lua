@@ -70,7 +70,7 @@ function read(node, source, loose)
   end
   local word, call = node.kind == "variable" and not node[1] and node.name, node.kind == "call" and node.name
   if primitives[word] or (word == "any" and loose) then
-    return word
+    return word --[[@as string]]
   elseif word == "any" or call == "optional" then
     fail(node, source, '"%s" cannot be used here: an exact type is required.', word or call)
   elseif not known[word or call] then

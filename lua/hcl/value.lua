@@ -88,7 +88,7 @@ local function seal(collection, size, depth)
 end
 
 ---@param kind string
----@param elements hcl.Value[]  becomes the value
+---@param elements table  becomes the value
 ---@param element? hcl.Type
 ---@return hcl.Value
 local function sequence(kind, elements, element)

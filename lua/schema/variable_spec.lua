@@ -1,6 +1,5 @@
 --- A variable, as its file states it.
 require("schema").record("VariableSpec", {
-  lenient = true,
   { "Namespace", "string", hcl = "namespace" },
   { "Path", "string", hcl = "path" },
   { "Items", "map[string]", hcl = "items", secret = true },

@@ -211,7 +211,7 @@ test.case("ACL policies, in both syntaxes", function()
     Node = { Policy = "write" },
   }
   local text = [[
-    namespace { policy = "read" }
+    namespace "default" { policy = "read" }
     namespace "web-*" { variables { path "a/*" { capabilities = ["list"] } } }
     node { policy = "write" }]]
   test.equal(kinds.parse("acl_policy", text, "p.hcl"), want)
@@ -220,6 +220,8 @@ test.case("ACL policies, in both syntaxes", function()
   test.equal(kinds.parse("acl_policy", text, "p.json"), want)
   test.fails("must be one of", kinds.parse("acl_policy", 'node { policy = "all" }', "p.hcl"))
   test.fails('Did you mean "node"?', kinds.parse("acl_policy", 'nodes { policy = "read" }', "p.hcl"))
+  test.fails("Invalid name", kinds.parse("acl_policy", 'namespace { policy = "read" }', "p.hcl"))
+  test.fails("Duplicate node", kinds.parse("acl_policy", ('node { policy = "read" }\n'):rep(2), "p.hcl"))
   test.fails("no rules", kinds.parse("acl_policy", "", "p.hcl"))
 end)
 

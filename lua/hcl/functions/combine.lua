@@ -33,7 +33,8 @@ combine.merge = {
   rest = "nullable",
   cost = 2,
   run = function(...)
-    local fields, common = {}, ... and types.of((...))
+    local fields = {}
+    local common = ... and types.of((...)) ---@type any
     for _, map in ipairs({ ... }) do
       local kind = value.kind(map)
       if kind ~= "null" and not value.is_mapping[kind] then

@@ -80,7 +80,7 @@ local function general(a, precision)
     digits, point = bigfloat.exact_digits(a)
     digits, point = bigfloat.round_digits(digits, point, precision)
   end
-  local limit = not precision and 6 or #digits >= point and math.min(precision, #digits) or precision
+  local limit = precision and (#digits >= point and math.min(precision, #digits) or precision) or 6
   if digits ~= "" and (point - 1 < -4 or point - 1 >= limit) then
     return scientific(digits, point, #digits - 1)
   end

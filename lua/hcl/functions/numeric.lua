@@ -95,11 +95,11 @@ numeric.parseint = {
       return nil, ("%s is not a whole number in base %d"):format(require("hcl.diagnostic").quote(text), base)
     end
     local new = require("core.bigint").new
-    local total = new(0)
+    local total = new(0) ---@type core.BigInt
     for digit in digits:gmatch(".") do
       total = total * new(base) + new(DIGITS:find(digit, 1, true) - 1)
     end
-    return require("hcl.bigfloat").from_bigint(sign == "-" and -total or total)
+    return require("hcl.bigfloat").from_bigint(total * new(sign == "-" and -1 or 1))
   end,
 }
 

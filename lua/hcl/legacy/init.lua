@@ -3,6 +3,7 @@
 --- The schema's attributes are those of hcl.decode, but the rules are looser: names match in any case, `a = { }`
 --- is a block, a repeated block or list adds to the first, and a number or a bool may be quoted. There are also:
 ---   on a field    check = function(value) -> problem?    choices = { "a", "b" }    (neither applies to "")
+---                 once = true           its block cannot be repeated
 ---   on a record   lenient = true        an unknown name gets a warning, not an error
 ---                 misplaced = { name = "where it belongs" }    likewise, for these names
 ---                 rest = "Field"        a map that takes the names that are not known
@@ -78,6 +79,9 @@ end
 ---@param result table
 local function fill_blocks(decoder, entry, key, node, result)
   local name, label_field = entry.field.name, entry.labels[1]
+  if result[name] and entry.field.once then
+    diagnostic.raise(decoder.source, key, "Duplicate %s block: only one is allowed.", key.value)
+  end
   result[name] = result[name] or {}
   each_block(decoder.source, node, label_field ~= nil, function(body, label)
     local target = result[name]

@@ -16,8 +16,9 @@ end
 ---@param source hcl.Source
 ---@param node hcl.Expression
 ---@param wanted string
+---@return any nothing
 local function mismatch(source, node, wanted)
-  diagnostic.raise(source, node, "%s is required.", wanted)
+  return diagnostic.raise(source, node, "%s is required.", wanted)
 end
 
 --- One block, or a list of them as JSON writes it.

@@ -83,7 +83,7 @@ end
 ---@param wanted? string  describes the token, if its kind does not
 function cursor.expect(tokens, kind, summary, wanted)
   if peek(tokens) ~= kind then
-    cursor.fail(tokens, summary, wanted or '"' .. kind .. '"')
+    cursor.fail(tokens, summary, wanted or ('"%s"'):format(kind))
   end
   tokens:advance()
 end

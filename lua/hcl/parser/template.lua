@@ -203,7 +203,7 @@ local function nest(tokens, pieces, start, opener)
   if opener and not pieces[at] then
     diagnostic.raise(
       tokens.source,
-      opener,
+      opener --[[@as hcl.Span]],
       "Unexpected end of template: %%{ end%s } is missing.",
       opener.directive
     )
