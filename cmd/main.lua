@@ -55,7 +55,7 @@ local function run(name, command, words)
   cli.failure_status = command.failure_status or cli.failure_status
   return cli:protect(function()
     if not options then
-      cli:misuse("%s", args)
+      return cli:misuse("%s", args)
     elseif options.help then
       return cli:say(require("cmd.lib.help").command(name, command))
     end

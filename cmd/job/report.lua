@@ -70,7 +70,7 @@ local function show_failures(cli, evals)
   for group, metric in tables.sorted(latest and latest.FailedTGAllocs or nil) do
     if #parts == MAX_FAILURES_SHOWN then
       parts[#parts + 1] = "Placement failures truncated. To see remainder run:\ndrover eval status "
-        .. latest.ID
+        .. assert(latest).ID
       break
     end
     parts[#parts + 1] = ('Task Group "%s":\n%s'):format(group, eval_view.causes(metric, "  "))

@@ -53,7 +53,7 @@ end
 ---@param name string such as "job run"
 ---@return cmd.Command?
 function catalog.load(name)
-  local module = MODULES[name] or "cmd." .. name:gsub("[ -]", { [" "] = ".", ["-"] = "_" })
+  local module = MODULES[name] or ("cmd." .. name):gsub("[ -]", { [" "] = ".", ["-"] = "_" })
   local command = name:find("^%l[%l%d -]*$") and exists(module) and require(module)
   return type(command) == "table" and command.run and command or nil
 end

@@ -39,8 +39,11 @@ local function on_thread(packed)
   async.await(function(wake)
     worker:listen(function(message)
       answer = message or answer
-      return message or wake()
+      if not message then
+        wake()
+      end
     end)
+    return nil
   end)
   worker:join()
   return answer

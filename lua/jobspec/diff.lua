@@ -16,6 +16,27 @@ function diff.changed(old, new)
   return effect.of("Job", old, new) > effect.NONE
 end
 
+--- Where each group was last found in a list of groups, since callers ask about each in turn.
+---@type table<table[], table<string, integer>>
+local positions = setmetatable({}, { __mode = "k" })
+
+---@param job table
+---@param name string
+---@return table?
+local function group_of(job, name)
+  local groups = job.TaskGroups or {}
+  local group = positions[groups] and groups[positions[groups][name]]
+  if group and group.Name == name then
+    return group
+  end
+  local found = {}
+  for position, each in ipairs(groups) do
+    found[each.Name] = position
+  end
+  positions[groups] = found
+  return groups[found[name]]
+end
+
 --- The job as one group sees it: without the other groups, and with the meta that each task ends up with.
 ---@param job table
 ---@param group table
@@ -37,8 +58,8 @@ end
 ---@param group_name string
 ---@return "none"|"in-place"|"destructive"
 function diff.group_effect(old_job, new_job, group_name)
-  local old = tables.find(old_job.TaskGroups, "Name", group_name)
-  local new = tables.find(new_job.TaskGroups, "Name", group_name)
+  local old = group_of(old_job, group_name)
+  local new = group_of(new_job, group_name)
   if not (old and new) then
     return (old or new) and "destructive" or "none"
   end
@@ -95,16 +116,6 @@ local function annotate_group(group, old, new)
   end
 end
 
----@param job table?
----@return table<string, table>
-local function groups_by_name(job)
-  local groups = {}
-  for _, group in ipairs(job and job.TaskGroups or {}) do
-    groups[group.Name] = group
-  end
-  return groups
-end
-
 --- The diff of a plan: contextual, and saying what each change forces.
 ---@param old table?
 ---@param new table
@@ -112,9 +123,8 @@ end
 ---@return table JobDiff
 function diff.plan(old, new, desired)
   local result = diff.jobs(old, new, true)
-  local old_groups, new_groups = groups_by_name(old), groups_by_name(new)
   for _, group in ipairs(result.TaskGroups or {}) do
-    annotate_group(group, old_groups[group.Name], new_groups[group.Name])
+    annotate_group(group, old and group_of(old, group.Name), group_of(new, group.Name))
     for name, count in pairs(desired and desired[group.Name] or {}) do
       if UPDATES[name] and count > 0 then
         group.Updates = group.Updates or {}

@@ -102,6 +102,13 @@ local function in_order(a, b)
   return a.Old < b.Old or a.Old == b.Old and a.New < b.New
 end
 
+---@param a table
+---@param b table
+---@return boolean
+local function by_name(a, b)
+  return a.Name < b.Name
+end
+
 ---@param list table[]
 ---@return table[]?
 local function unless_empty(list)
@@ -188,6 +195,20 @@ local function add_field(parts, field, old, new, contextual)
   end
 end
 
+--- A group or a task that has not changed is only named.
+---@param record string
+---@param value table
+---@return table
+local function unchanged(record, value)
+  local tasks = record == "TaskGroup"
+    and value.Tasks
+    and tables.map(value.Tasks, function(task)
+      return unchanged("Task", task)
+    end)
+  table.sort(tasks or {}, by_name)
+  return { Type = "None", Name = value.Name, Tasks = tasks or nil }
+end
+
 ---@param field jobspec.Field
 ---@param old table[]?
 ---@param new table[]?
@@ -195,11 +216,10 @@ end
 ---@return table[]
 local function members(field, old, new, contextual)
   local nodes = tables.map(effect.pair(field, old, new), function(pair)
-    return record_diff(field.record, (pair[1] or pair[2]).Name, pair[1], pair[2], contextual)
+    return pair.equal and unchanged(field.record, pair[2])
+      or record_diff(field.record, (pair[1] or pair[2]).Name, pair[1], pair[2], contextual)
   end)
-  table.sort(nodes, function(a, b)
-    return a.Name < b.Name
-  end)
+  table.sort(nodes, by_name)
   return nodes
 end
 
@@ -213,7 +233,9 @@ function record_diff(record, name, old, new, contextual)
   local parts, inner = { Fields = {}, Objects = {} }, {}
   for _, field in ipairs(ordered[record]) do
     local declared, a, b = field.declared, (old or EMPTY)[field.name], (new or EMPTY)[field.name]
-    local hidden = declared.diff == false or declared.diff_as == "edits" and (a == b or not (old and new))
+    local hidden = a == nil and b == nil
+      or declared.diff == false
+      or declared.diff_as == "edits" and (a == b or not (old and new))
     if field.name == MEMBERS[record] then
       inner = members(field, a, b, contextual)
     elseif declared.update ~= "none" and not hidden and field.name ~= HEADINGS[record] then

@@ -40,7 +40,7 @@ end
 ---@param field jobspec.Field
 ---@param old table?
 ---@param new table?
----@return { [1]: table|false, [2]: table|false }[]
+---@return { [1]: table|false, [2]: table|false, equal: boolean? }[]
 function effect.pair(field, old, new)
   old, new = old or EMPTY, new or EMPTY
   local pairs_found = {}
@@ -72,6 +72,7 @@ function effect.pair(field, old, new)
   match_by(function(item)
     return type:pack(item)
   end)
+  local equal = tables.merge(partners)
   if key then
     match_by(function(item)
       return item[key]
@@ -83,7 +84,7 @@ function effect.pair(field, old, new)
     end
   end
   for position, item in ipairs(new) do
-    pairs_found[position] = { old[partners[position]] or false, item }
+    pairs_found[position] = { old[partners[position]] or false, item, equal = equal[position] ~= nil }
   end
   for position, item in ipairs(old) do
     pairs_found[#pairs_found + 1] = not taken[position] and { item, false } or nil
@@ -108,7 +109,8 @@ local function of_collection(field, old, new, level)
   end
   local worst = NONE
   for _, pair in ipairs(effect.pair(field, old, new)) do
-    worst = math.max(worst, of_record(field.record, pair[1] or nil, pair[2] or nil, level))
+    worst =
+      math.max(worst, pair.equal and NONE or of_record(field.record, pair[1] or nil, pair[2] or nil, level))
   end
   if worst == NONE and field.container == "list" then
     return field.declared.unordered and IN_PLACE or level

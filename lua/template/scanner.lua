@@ -128,7 +128,8 @@ end
 local function action(tokens, source, at, right)
   if source:find("^/%*", at) then
     local stop = source:find("*/", at + 2, true) or fail(at, "unclosed comment")
-    return closing(source, stop + 2, right) or fail(stop, "comment ends before closing delimiter")
+    local after = closing(source, assert(stop) + 2, right)
+    return after or fail(at, "comment ends before closing delimiter") --[[@as integer]]
   end
   tokens[#tokens + 1] = { kind = "open", at = at }
   while true do

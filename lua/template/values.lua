@@ -4,6 +4,8 @@ local tables = require("util.tables")
 
 local values = {}
 
+local SIMPLE_KINDS = { string = "string", boolean = "bool", ["function"] = "func" }
+
 ---@param value any
 ---@return "nil"|"bool"|"int"|"float64"|"string"|"list"|"map"|"struct"|"func"
 function values.kind(value)
@@ -13,7 +15,7 @@ function values.kind(value)
   elseif kind == "table" then
     return json.is_array(value) and "list" or (getmetatable(value) or {}).__name and "struct" or "map"
   end
-  return kind == "string" and kind or kind == "boolean" and "bool" or kind == "function" and "func" or "nil"
+  return SIMPLE_KINDS[kind] or "nil"
 end
 
 --- Whether a value is neither a zero nor empty.

@@ -33,7 +33,7 @@ end
 ---@return string
 function view.causes(metric, margin)
   local lines = {}
-  ---@param counts table<string, integer>?
+  ---@param counts table?
   ---@param line string
   local function each(counts, line)
     for name, count in tables.sorted(counts) do
