@@ -94,11 +94,7 @@ end
 ---@param a any  an integer
 ---@param b any  an integer
 ---@return integer? result  nil if it is not a whole number that fits
-local function integer_result(
-  operator,
-  a --[[@as integer]],
-  b --[[@as integer]]
-)
+local function integer_result(operator, a, b)
   if operator == "+" then
     local sum = a + b
     return (a ~ sum) & (b ~ sum) >= 0 and sum or nil
