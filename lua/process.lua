@@ -129,6 +129,7 @@ end
 function process.spawn(args, options)
   options = options or {}
   local child = setmetatable({}, Child)
+  ---@type table<string, any>
   local request = { args = args, env = environment(options), cwd = options.cwd, session = options.session }
   local lent = {}
   local _ <close> = async.defer(function()
@@ -138,6 +139,7 @@ function process.spawn(args, options)
   end)
 
   for own_fd, name in ipairs({ "stdout", "stderr" }) do
+    ---@type any, any, any
     local wanted, opened, problem = options[name] or "inherit", nil, nil
     if wanted == "inherit" or wanted == "stdout" then
       request[name] = wanted == "inherit" and own_fd or request.stdout

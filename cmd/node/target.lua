@@ -17,7 +17,11 @@ function target.id(cli, prefix)
     cli:misuse("Node ID must be specified if -self isn't being used")
   end
   local agent = cli:must("Error querying agent info", cli.client.Agent.Self())
-  return ((agent.stats or {}).client or {}).node_id or cli:fail("The agent is not running in client mode")
+  local id = ((agent.stats or {}).client or {}).node_id
+  if not id then
+    cli:fail("The agent is not running in client mode")
+  end
+  return id
 end
 
 return target

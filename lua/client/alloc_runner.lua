@@ -38,6 +38,7 @@ local PENDING_UNREPORTED = 100 * duration.MILLISECOND
 ---@field package created integer
 ---@field package judged_since integer
 ---@field package abandoned boolean? it is to end at once, poststop tasks too
+---@field package detached boolean?
 ---@field package helpers table<string, async.Task>
 local Runner = {}
 Runner.__index = Runner
@@ -86,7 +87,7 @@ end
 --- Runs a method beside the others, unless it is running already.
 ---@param name string
 function Runner:keep_going(name)
-  if not self.helpers[name] then
+  if not self.helpers[name] and not self.detached then
     self.helpers[name] = async.spawn(function()
       local _ <close> = async.defer(function()
         self.helpers[name] = nil
@@ -240,6 +241,7 @@ function Runner:judge_health()
   end
   self.state.Health = { Healthy = verdict.healthy, Timestamp = now }
   for task, why in pairs(alloc.DeploymentID ~= "" and verdict.blame or {}) do
+    ---@cast task client.TaskRunner
     task:emit(events.unhealthy(why))
   end
   self:changed()
@@ -367,11 +369,12 @@ end
 
 --- Lets go of the tasks, and leaves them running.
 function Runner:detach()
+  self.detached = true
   for _, task in ipairs(self.tasks) do
     task:detach()
   end
-  while next(self.helpers) do
-    local name, helper = next(self.helpers)
+  -- A helper that was cancelled before it began cannot take itself off the list.
+  for name, helper in pairs(tables.merge(self.helpers)) do
     helper:cancel()
     helper:join()
     self.helpers[name] = nil

@@ -9,7 +9,7 @@ local disk = {}
 ---@return any, string?
 local function await(operation, path)
   return async.await(function(wake)
-    operation(path, wake)
+    return operation(path, wake)
   end)
 end
 

@@ -111,6 +111,7 @@ end
 function Client:take_turn()
   async.await(function(wake)
     self.turns:push(wake)
+    return nil
   end)
 end
 
@@ -180,12 +181,13 @@ end
 
 ---@return string? problem
 function Client:open_directories()
-  local settings, problem = self.settings, nil
+  local settings = self.settings
   if settings.state_dir == "" or settings.alloc_dir == "" then
-    self.temporary, problem = files.temporary_directory("drover-client-")
-    if not self.temporary then
+    local temporary, problem = files.temporary_directory("drover-client-")
+    if not temporary then
       return problem
     end
+    self.temporary = temporary
     fs.chmod(self.temporary, UNLISTABLE)
     settings.state_dir = settings.state_dir ~= "" and settings.state_dir or self.temporary .. "/client"
     settings.alloc_dir = settings.alloc_dir ~= "" and settings.alloc_dir or self.temporary .. "/alloc"
@@ -195,8 +197,11 @@ function Client:open_directories()
     return failure
   end
   settings.alloc_dir = assert(fs.realpath(settings.alloc_dir))
-  self.store, problem = store.open(settings.state_dir, not settings.dev)
-  return problem
+  local opened, problem = store.open(settings.state_dir, not settings.dev)
+  if not opened then
+    return problem
+  end
+  self.store = opened
 end
 
 ---@return string? problem
@@ -204,15 +209,15 @@ function Client:describe_node()
   local settings = self.settings
   local identity, problem =
     self.store:identity(settings.client.NoHostUUID == false and fingerprint.host_id() or nil)
-  if identity then
-    self.node, problem = fingerprint.node(settings, identity)
-  end
-  if not problem then
-    self.drivers, problem = drivers.load(settings)
-  end
-  if problem then
+  if not identity then
     return problem
   end
+  local node, undescribed = fingerprint.node(settings, identity)
+  local loaded, unloaded = drivers.load(settings)
+  if not node or not loaded then
+    return undescribed or unloaded
+  end
+  self.node, self.drivers = node, loaded
   drivers.describe(self.drivers, self.node)
   self.node_id, self.node_values = self.node.ID, environment.node_values(self.node, settings.agent.Region)
   self.host_env = sys.environ()
@@ -242,8 +247,12 @@ function client.start(config)
   self.presence, self.reporter, self.collector = presence.new(self), reporter.new(self), collector.new(self)
   local servers = tables.extend({}, config.Client.Servers)
   tables.extend(servers, (config.Client.ServerJoin or {}).RetryJoin)
-  self.link, problem = link.new(servers, require("api.service")({ client = self, config = config }))
-  problem = problem or self:open_directories() or self:describe_node() or self:restore()
+  local connection, bad_server = link.new(servers, require("api.service")({ client = self, config = config }))
+  if not connection then
+    return nil, bad_server
+  end
+  self.link = connection
+  problem = self:open_directories() or self:describe_node() or self:restore()
   if problem then
     self:release()
     return nil, problem

@@ -36,7 +36,7 @@ function link.new(configured, service)
   end
   local self = { addresses = addresses, configured = addresses, position = 0, service = service }
   self.dropped = async.signal()
-  return setmetatable(self, Link)
+  return setmetatable(self, Link), nil
 end
 
 --- Takes the servers' own list. The configured addresses remain, for when none of those answers.

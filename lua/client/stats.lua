@@ -13,11 +13,10 @@ local stats = {}
 local SHORTEST_WINDOW, LONGEST_WINDOW = 100 * duration.MILLISECOND, 30 * duration.SECOND
 
 --- The two samples to compare.
----@generic S: { time: integer }
----@param kept { earlier: S?, later: S? } updated for the next request
----@param measure fun(): S?
----@param is_idle (fun(earlier: S, later: S): boolean)? nothing was used between them, however far apart
----@return S? earlier, S? later
+---@param kept { earlier: table?, later: table? } updated for the next request
+---@param measure fun(): table? a sample, which has a `time`
+---@param is_idle (fun(earlier: table, later: table): boolean)? nothing was used between them, however far apart
+---@return table? earlier, table? later
 local function window(kept, measure, is_idle)
   local now, before = measure(), kept.later
   if not now then

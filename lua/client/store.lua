@@ -50,7 +50,7 @@ function store.open(root, durable)
     lock:close()
     return nil, root .. " is in use by another agent"
   end
-  return setmetatable({ root = assert(fs.realpath(root)), durable = durable, lock = lock }, Store)
+  return setmetatable({ root = assert(fs.realpath(root)), durable = durable, lock = lock }, Store), nil
 end
 
 function Store:close()

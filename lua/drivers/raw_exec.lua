@@ -194,6 +194,6 @@ return {
     end
     local driver =
       { enabled = enabled, denied_uids = uids, denied_gids = gids, denied_envvars = options.denied_envvars }
-    return setmetatable(driver, RawExec)
+    return setmetatable(driver, RawExec), nil
   end,
 }

@@ -136,7 +136,7 @@ function shim.recover(path)
       os.remove(path)
       return nil
     elseif state == "idle" or (watcher and record.pid) then
-      return new_run(path, watcher, record)
+      return new_run(path, watcher, record), nil
     elseif watcher then
       watcher:close()
     end
@@ -206,9 +206,7 @@ function shim.start(launch)
   end
   local reader <close>, writer = file.pipe()
   if not reader then
-    return nil,
-      writer, --[[@as string]]
-      true
+    return nil, tostring(writer), true
   end
   ---@cast writer core.File
   local watcher, failure = exec.start_run({

@@ -196,6 +196,23 @@ test.case("finished allocations are collected past gc_max_allocs, and on request
   end)
 end)
 
+test.case("logs are rotated, and read as one", function()
+  local agent = cluster.dev()
+  local logs = block("logs", "max_files = 2", "max_file_size = 1")
+  agent:run(job("j", BATCH, group("g", task("t", "seq 1 500000", logs))))
+  local alloc = agent:wait_allocs("j", "complete")[1]
+  local text = test.wait_for("the end of the log", function()
+    local read = agent:cli({ "alloc", "logs", alloc.ID }).stdout
+    return #read <= 2 << 20 and read:sub(-7) == "500000\n" and read
+  end)
+  local expected = tonumber(text:match("%d+"))
+  assert(#text > 1 << 20, "an older file is missing")
+  for line in text:gmatch("[^\n]+") do
+    assert(tonumber(line) == expected, "the log has a gap at " .. line)
+    expected = expected + 1
+  end
+end)
+
 test.case("a task that needs what the client lacks fails, and says what", function()
   cluster.only_drover()
   local agent = cluster.dev()

@@ -12,7 +12,7 @@ local function default_interface()
   local route = "\n(%S+)%s+00000000%s+%x+%s+%x+%s+%d+%s+%d+%s+(%d+)%s+00000000"
   for name, metric in (files.read("/proc/net/route") or ""):gmatch(route) do
     if tonumber(metric) < lowest then
-      best, lowest = name, tonumber(metric)
+      best, lowest = name, tonumber(metric) or lowest
     end
   end
   for name in
