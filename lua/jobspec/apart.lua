@@ -35,16 +35,14 @@ local function on_thread(packed)
     busy = false
     freed:notify()
   end)
-  local worker, answer = assert(thread.start("jobspec.apart", packed)), nil
-  async.await(function(wake)
-    worker:listen(function(message)
-      answer = message or answer
-      if not message then
-        wake()
-      end
-    end)
-    return nil
+  local worker, ended, answer = assert(thread.start("jobspec.apart", packed)), async.signal(), nil
+  worker:listen(function(message)
+    answer = message or answer
+    if not message then
+      ended:notify()
+    end
   end)
+  ended:wait()
   worker:join()
   return answer
 end
