@@ -51,7 +51,7 @@ local function record(db, alloc, report)
   if health and alloc.DeploymentID ~= "" then
     state.deployments.count_health(db, alloc, nil)
   end
-  local failed = not ended and alloc.ClientStatus == "failed" and not alloc.JobType:find("^sys")
+  local failed = not ended and alloc.ClientStatus == "failed"
   return alloc.DesiredStatus == "run" and (unknown and "reconnect" or failed and "alloc-failure") or nil
 end
 

@@ -25,30 +25,34 @@ function names.free(job, group, holders)
   end
 end
 
---- Splits allocations into the `count` to keep and the rest. The first to go are those whose name a
---- newer one has too, then those that are `leaving` anyway, then the highest names.
+--- Splits allocations into those to keep and the rest. Of those with one name, the one to keep is
+--- not `leaving`, and has the latest version. Past `count`, the leaving go first, then the highest names.
 ---@param allocs table[] from old to new
 ---@param count integer
 ---@param leaving fun(alloc: table): boolean
 ---@return table[] kept, table[] surplus
 function names.trim(allocs, count, leaving)
-  if #allocs <= count then
-    return allocs, {}
-  end
-  local ranked, newest = {}, {}
+  local best, kept, surplus = {}, {}, {}
   for _, alloc in ipairs(allocs) do
-    newest[alloc.Name] = alloc
+    local rival = best[alloc.Name]
+    local wins = not rival or leaving(rival) and not leaving(alloc)
+    if wins or leaving(rival) == leaving(alloc) and alloc.JobIndex >= rival.JobIndex then
+      best[alloc.Name] = alloc
+    end
   end
-  for position, alloc in ipairs(allocs) do
-    local class = newest[alloc.Name] ~= alloc and 2 or leaving(alloc) and 1 or 0
-    ranked[position] = { alloc = alloc, rank = class << 60 | names.index(alloc) << 28 | position }
+  for _, alloc in ipairs(allocs) do
+    table.insert(best[alloc.Name] == alloc and kept or surplus, alloc)
   end
-  table.sort(ranked, function(a, b)
-    return a.rank < b.rank
-  end)
-  local kept, surplus = {}, {}
-  for position, each in ipairs(ranked) do
-    table.insert(position <= count and kept or surplus, each.alloc)
+  if #kept > count then
+    local rank = {}
+    for _, alloc in ipairs(kept) do
+      rank[alloc] = names.index(alloc) + (leaving(alloc) and math.maxinteger // 2 or 0)
+    end
+    table.sort(kept, function(a, b)
+      return rank[a] < rank[b]
+    end)
+    table.move(kept, count + 1, #kept, #surplus + 1, surplus)
+    kept = table.move(kept, 1, count, 1, {})
   end
   return kept, surplus
 end

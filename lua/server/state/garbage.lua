@@ -90,7 +90,13 @@ local function collect_job(db, namespace, id, is_old)
 
   for _, alloc in ipairs(allocs) do
     local kind = alloc.JobType == "batch" and "batch_eval" or "eval"
-    if state.allocs.has_ended(alloc) and not holds_a_place(alloc, head) and goes(alloc.ModifyTime, kind) then
+    local awaited = head and alloc.ClientStatus == "lost" and alloc.RetryAt > db.now
+    if
+      state.allocs.has_ended(alloc)
+      and not awaited
+      and not holds_a_place(alloc, head)
+      and goes(alloc.ModifyTime, kind)
+    then
       state.allocs.remove(db, alloc)
     else
       needed[alloc.JobIndex], needed[alloc.EvalID], needed[alloc.DeploymentID] = true, true, true

@@ -1,0 +1,25 @@
+--- The server's own writer, on the clock and the IDs of `tests.lib.world`.
+local core = require("core.replica")
+local sys = require("core.sys")
+
+return function(settings)
+  local replica, made = assert(core.current()), 0
+  function sys.uuid()
+    made = made + 1
+    return ("%08x-0000-0000-0000-000000000000"):format(made)
+  end
+  function core.current()
+    return {
+      serve_writes = function(_, handler)
+        replica:serve_writes(function(txn, message)
+          local now, start = string.unpack("i8", message)
+          function sys.now()
+            return now
+          end
+          return handler(txn, message:sub(start))
+        end)
+      end,
+    }
+  end
+  return require("server.writer")(settings)
+end
