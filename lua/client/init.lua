@@ -109,15 +109,14 @@ end
 --- Starting a process holds up the loop for a moment, so many starts go one by one, with the
 --- network served in between.
 function Client:take_turn()
-  async.await(function(wake)
-    self.turns:push(wake)
-    return nil
-  end)
+  local turn = async.signal()
+  self.turns:push(turn)
+  turn:wait()
 end
 
 function Client:give_turns()
   while true do
-    self.turns:pop()()
+    self.turns:pop():notify()
     async.pause()
   end
 end
