@@ -273,6 +273,8 @@ bool dv_driver_step(struct dv_replica *replica, struct dv_error *err) {
     publish(replica, written);
     pthread_mutex_unlock(&replica->lock);
     dv_inputs_free(replica, inputs);
+    if (replica->options.durable && written && driver->started)
+        dv_db_pad(&replica->log);
     if (!written)
         *err = driver->fault;
     return written;

@@ -54,7 +54,7 @@ bool dv_log_read_head(struct dv_view *log, struct dv_log_head *head, struct dv_e
     dv_take_text(&in, head->owner.text, sizeof head->owner.text);
     dv_take_text(&in, head->boot, sizeof head->boot);
     durable->cluster = dv_take_uint(&in);
- durable->term = dv_take_uint(&in);
+    durable->term = dv_take_uint(&in);
     dv_take_text(&in, durable->vote.text, sizeof durable->vote.text);
     durable->base = take_position(&in);
     durable->snapshot = take_position(&in);
@@ -72,7 +72,7 @@ static int put_head(const struct dv_db *log, MDB_txn *txn, const struct dv_log_h
     dv_put_text(&out, head->owner.text);
     dv_put_text(&out, head->boot);
     dv_put_uint(&out, durable->cluster);
- dv_put_uint(&out, durable->term);
+    dv_put_uint(&out, durable->term);
     dv_put_text(&out, durable->vote.text);
     put_position(&out, durable->base);
     put_position(&out, durable->snapshot);

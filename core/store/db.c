@@ -1,6 +1,7 @@
 #include "core/store/db.h"
 
 #include "core/base/buf.h"
+#include "core/base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +15,8 @@
 
 /* LMDB fits its table of readers to the lock file: about 1,000 in this. */
 enum { LOCK_FILE_SIZE = 64 << 10 };
+
+enum { PADDING = 256 << 10 };
 
 bool dv_db_check(const struct dv_db *db, int code, struct dv_error *err) {
     if (code == 0)
@@ -93,6 +96,21 @@ bool dv_db_open(struct dv_db *db, const char *dir, const char *name, bool sync,
         unlink(db->path); /* half a header would look like damage next time */
     dv_db_close(db);
     return false;
+}
+
+void dv_db_pad(const struct dv_db *db) {
+    int fd;
+    MDB_envinfo info;
+    MDB_stat tree;
+    mdb_env_get_fd(db->env, &fd);
+    mdb_env_info(db->env, &info);
+    mdb_env_stat(db->env, &tree);
+    off_t used = (off_t)((info.me_last_pgno + 1) * tree.ms_psize), size = lseek(fd, 0, SEEK_END);
+    if (size < 0 || size - used >= PADDING / 4)
+        return;
+    char *zeros = dv_alloc(1, PADDING);
+    [[maybe_unused]] ssize_t written = pwrite(fd, zeros, PADDING, size);
+    free(zeros);
 }
 
 void dv_db_close(struct dv_db *db) {

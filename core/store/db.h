@@ -20,6 +20,10 @@ struct dv_db {
 /* No view may be open. Does nothing to a zeroed or closed one. */
 void dv_db_close(struct dv_db *db);
 
+/* For the writing thread: keeps zeros written ahead of the last page. Syncing a page that only
+ * overwrites them is far cheaper than one that also grows the file. A failure does no harm. */
+void dv_db_pad(const struct dv_db *db);
+
 /* True for an LMDB result of 0. For any other, fills `err`, naming the file. */
 bool dv_db_check(const struct dv_db *db, int code, struct dv_error *err);
 

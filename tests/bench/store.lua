@@ -43,7 +43,7 @@ test.case("synced writes of 256 bytes", function()
 end)
 
 test.case("from killing the leader of three to the next write", function()
-  local servers, times = cluster.start({ "a", "b", "c" }, { tick = 25000000 }), {}
+  local servers, times = cluster.start({ "a", "b", "c" }, { durable = true }), {}
   for round = 1, 9 do
     servers:converge()
     local leader, b, c = servers:leader()

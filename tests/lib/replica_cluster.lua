@@ -178,7 +178,8 @@ end
 function cluster.start(ids, options, unfounded)
   local self =
     setmetatable({ dir = test.directory(), servers = {}, blocked = {}, healed = async.signal() }, Cluster)
-  self.options = tables.merge({ join = true, tick = 8000000 }, options or {})
+  -- Without syncs, a busy disk cannot stall a leader into an election that a case does not expect.
+  self.options = tables.merge({ join = true, durable = false }, options or {})
   local listener = assert(net.listen("127.0.0.1", 0, function(connection)
     serve(self, connection)
   end))

@@ -87,8 +87,8 @@ struct sim {
 };
 
 /* main.c */
-[[gnu::noreturn, gnu::format(printf, 2, 3)]] void sim_fail(const struct sim *sim, const char *format,
-                                                      ...);
+[[gnu::noreturn, gnu::format(printf, 2, 3)]] void sim_fail(const struct sim *sim,
+                                                           const char *format, ...);
 [[gnu::format(printf, 2, 3)]] void sim_trace(const struct sim *sim, const char *format, ...);
 int sim_below(struct sim *sim, int limit);
 bool sim_chance(struct sim *sim, int thousandths);

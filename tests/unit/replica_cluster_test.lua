@@ -58,7 +58,7 @@ end
 local INCREMENT = [[local n = tostring((txn:get("\1n") or 0) + 1) txn:put("\1n", n) return true, n]]
 
 test.case("three servers replicate, and only the leader writes or reads consistently", function()
-  local servers = cluster.start(THREE, { tick = 25000000 })
+  local servers = cluster.start(THREE)
   local leader, follower = servers:leader()
   local watcher = async.spawn(follower.call, follower, "watch", "\1", 0)
   local outcome, _, index = leader:put("\1a", "one")
@@ -91,7 +91,7 @@ test.case("a leader that is cut off acknowledges no write, refusal or read", fun
 end)
 
 test.case("a batch that was appended but lost is undone, in the placer too", function()
-  local servers = cluster.start(THREE, { tick = 25000000 })
+  local servers = cluster.start(THREE)
   local old = servers:leader()
   local place_one =
     [[return true, tostring(#require("core.place").run(txn, { count = 1, datacenters = { "*" }, cpu = 1 }))]]
@@ -117,7 +117,7 @@ test.case("a batch that was appended but lost is undone, in the placer too", fun
 end)
 
 test.case("a batch is computed again if leadership is lost and regained in its middle", function()
-  local servers = cluster.start(THREE, { tick = 25000000 })
+  local servers = cluster.start(THREE)
   local first, second = servers:leader()
   local resume =
     stall(first, [[local n = (txn:get("\1n") or 0) + 1 txn:put("\1n", n) return true, tostring(n)]])
@@ -162,7 +162,7 @@ test.case("members join as non-voters, catch up from a snapshot, and change", fu
 end)
 
 test.case("a handover to a server that is down fails, and writes go on", function()
-  local servers = cluster.start(THREE, { tick = 25000000 })
+  local servers = cluster.start(THREE)
   local leader, down, up = servers:leader()
   down:kill()
   test.fails("did not take over", leader:call("order", "transfer", down.id))
@@ -180,7 +180,7 @@ test.case("a saved snapshot replaces the state of every server of another cluste
   x:call("write", [[require("core.place").set_node(txn, "n", { ready = true }) return true]])
   local saved = assert(x:call("order", "save", path))
 
-  local servers = cluster.start(THREE, { tick = 25000000 })
+  local servers = cluster.start(THREE)
   local leader, follower, absent = servers:leader()
   local count_nodes =
     [[return true, tostring(select(2, require("core.place").run(txn, { datacenters = { "*" } })).NodesInPool)]]
@@ -291,7 +291,8 @@ end
 
 test.case("a counter stays linearizable while servers are killed, paused and cut off", function()
   math.randomseed(tonumber(os.getenv("SEED") or "1"))
-  local servers = cluster.start(THREE, { snapshot_bytes = 4000, trailing_entries = 10 })
+  local servers =
+    cluster.start(THREE, { durable = true, tick = 10000000, snapshot_bytes = 4000, trailing_entries = 10 })
   local highest, acknowledged, doubtful, seen, running = 0, 0, 0, {}, true
 
   -- Each write gets a number of its own, and nothing sees less than what was seen before it began.
