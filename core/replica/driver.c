@@ -273,8 +273,7 @@ bool dv_driver_step(struct dv_replica *replica, struct dv_error *err) {
     publish(replica, written);
     pthread_mutex_unlock(&replica->lock);
     dv_inputs_free(replica, inputs);
-    if (replica->options.durable && written && driver->started)
-        dv_db_pad(&replica->log);
+
     if (!written)
         *err = driver->fault;
     return written;
@@ -322,7 +321,8 @@ static void *run(void *argument) {
     pthread_setname_np(pthread_self(), "raft");
     while (wait_for_work(replica)) {
         restart_if_due(replica);
-        dv_driver_step(replica, &(struct dv_error){0});
+        if (dv_driver_step(replica, &(struct dv_error){0}) && replica->options.durable)
+            dv_db_pad(&replica->log);
         if (driver->raft && driver->sweeping)
             sweep(replica);
     }
