@@ -77,13 +77,13 @@ function Work:keep(alloc)
   if standing == "back" then
     table.insert(self.outcome.contact, { alloc = alloc, known = true })
     self:count("Reconnect")
-  elseif standing == "unknown" and alloc.ClientStatus ~= "unknown" then
-    local patience = assert(self.group).Disconnect.LostAfter
-    table.insert(
-      self.outcome.contact,
-      { alloc = alloc, expires = patience > 0 and self.situation.now + patience or nil }
-    )
-    self:count("Disconnect")
+  elseif standing == "unknown" then
+    local news, patience = alloc.ClientStatus ~= "unknown", assert(self.group).Disconnect.LostAfter
+    local expires = patience > 0 and (news and self.situation.now or alloc.UnknownSince) + patience or 0
+    if news or expires ~= alloc.ExpiresAt then
+      table.insert(self.outcome.contact, { alloc = alloc, expires = expires })
+      self:count("Disconnect")
+    end
   end
 end
 

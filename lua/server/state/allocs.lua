@@ -25,6 +25,7 @@ schema.record("AllocBookkeeping", {
   { "RunningSince", "int", doc = "When the last of its tasks to start did so." },
   { "EndTime", "int", doc = "When its tasks had all ended." },
   { "RetryAt", "int", doc = "The time for which FollowupEvalID was made." },
+  { "ExpiresAt", "int", doc = "When an unknown one is to be lost." },
   { "UnknownSince", "int", doc = "Set until the scheduler has seen that it is back." },
 })
 

@@ -141,7 +141,8 @@ local function change_contact(db, plan, allocs)
     local alloc = allocs[seen.ID]
     local changes = { UnknownSince = 0, NextAllocation = "", FollowupEvalID = "", RetryAt = 0 }
     if not seen.Known then
-      changes = { UnknownSince = plan.Now, ClientStatus = "unknown" }
+      changes = { ClientStatus = "unknown", ExpiresAt = seen.RetryAt }
+      changes.UnknownSince = alloc.ClientStatus ~= "unknown" and plan.Now or nil
       changes.ClientDescription = "alloc is unknown since its node is disconnected"
     end
     changes.AllocStates =
