@@ -7,11 +7,19 @@ local remote = require("api.remote")
 local dispatch = {}
 
 ---@param agent api.Agent
+---@param size integer
 ---@param stream net.Stream?
 ---@param session rpc.Session?
 ---@return api.Context
-function dispatch.context(agent, stream, session)
-  return { agent = agent, server = agent.server, client = agent.client, stream = stream, session = session }
+function dispatch.context(agent, size, stream, session)
+  return {
+    agent = agent,
+    server = agent.server,
+    client = agent.client,
+    size = size,
+    stream = stream,
+    session = session,
+  }
 end
 
 --- Runs `body` until it returns or the caller goes away.
@@ -60,7 +68,9 @@ end
 ---@param ctx api.Context
 ---@return any reply, string? problem, integer? status
 function dispatch.run(method, request, ctx)
-  if not method.streams then
+  if method.heavy and ctx.size > method.heavy then
+    return require("api.aside").handle(method, request, ctx)
+  elseif not method.streams then
     return method.handler(request, ctx)
   end
   return while_connected(ctx, function()

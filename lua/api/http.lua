@@ -4,55 +4,15 @@ local dispatch = require("api.dispatch")
 local duration = require("util.duration")
 local errors = require("api.errors")
 local message = require("net.http.message")
-local parameters = require("api.parameters")
-local router = require("api.router")
+local read = require("api.http_request")
 local schema = require("schema")
-local url = require("net.url")
 
 local JSON = "Content-Type: application/json\r\n"
-local NO_QUERY = {}
-
---- Gives each absent field of a request its zero, without copying them in.
-local zeros_of = setmetatable({}, {
-  __index = function(known, method)
-    known[method] = { __index = schema.type(method.request_record):copy({}) }
-    return known[method]
-  end,
-})
 
 ---@param headers table<string, string>
 ---@return string?
 local function token_of(headers)
   return headers["x-nomad-token"] or (headers.authorization or ""):match("^[Bb][Ee][Aa][Rr][Ee][Rr] +(%S+)")
-end
-
----@param method api.Method
----@param fields table what the route gives
----@param query table<string, string>
----@param exchange net.Exchange
----@return table? request, string? problem, integer? status
-local function read_request(method, fields, query, exchange)
-  local request = fields
-  if exchange.method ~= "GET" and exchange.body ~= "" then
-    local body, problem = schema.type(method.body_record):from_json(exchange.body, method.body and "sparse")
-    if not body then
-      return nil, "cannot read the request body: " .. problem, 400
-    end
-    request = body
-    for field, value in pairs(fields) do
-      request[field] = value
-    end
-  end
-  local ok, problem = parameters.read(method, query, request)
-  if not ok then
-    return nil, problem, 400
-  end
-  request.AuthToken = token_of(exchange.headers) or request.AuthToken
-  setmetatable(request, zeros_of[method])
-  if method.from_http then
-    return method.from_http(request, query)
-  end
-  return request
 end
 
 --- Finds the part of a reply that is the body, and the part that the headers need.
@@ -116,25 +76,23 @@ end
 ---@param exchange net.Exchange
 ---@return any, string? problem, integer? status
 local function answer(agent, exchange)
-  local path, query_text = exchange.target:match("^([^?]*)%??(.*)$")
-  local method, fields, status = router.find(exchange.method, path)
+  local method, fields, query = read.route(exchange.method, exchange.target)
   if not method then
-    return nil, fields, status
+    return nil, fields, query
   end
-  local query, problem = NO_QUERY, nil
-  if query_text ~= "" then
-    query, problem = url.parse_query(query_text)
-    if not query then
-      return nil, problem, 400
-    end
+  local body, request, reply, problem, status =
+    exchange.method ~= "GET" and exchange.body or "", nil, nil, nil, nil
+  if method.heavy and method.from_http and #body > method.heavy then
+    request, problem, status = require("api.aside").read_request(method, exchange)
+  else
+    request, problem, status = read.request(method, fields, query, body)
   end
-  local request, reply
-  request, problem, status = read_request(method, fields, query, exchange)
   if not request then
     return nil, problem, status
   end
+  request.AuthToken = token_of(exchange.headers) or request.AuthToken
 
-  local ctx = dispatch.context(agent, exchange.connection)
+  local ctx = dispatch.context(agent, #body, exchange.connection)
   if method.streams then
     local headers = method.content_type and message.header("Content-Type", method.content_type(request))
     function ctx.send(bytes)

@@ -16,7 +16,8 @@
 local schema = require("schema")
 require("api.options")
 
-local api = {}
+--- The usual value of `heavy`: a job of this size takes some milliseconds to admit.
+local api = { LARGE = 32 * 1024 }
 
 --- The modules in `api.methods` that declare each service. They are loaded on first use.
 local SERVICES = {
@@ -74,6 +75,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field missing string? the text of the 404 for a null result
 ---@field headers (fun(reply: any): table<string, string>)? further HTTP headers
 ---@field filters boolean? it honours `Filter`
+---@field heavy integer? past this many bytes, a request is handled on a thread of its own, where `ctx.server` is only a `server.Access`
 ---@field dry boolean? a write that is always undone, and only gives its reply
 ---@field reveal boolean? its reply keeps secret fields
 
@@ -92,6 +94,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field agent api.Agent
 ---@field server server.Server? absent on an agent that is only a client
 ---@field client any absent on an agent that is only a server
+---@field size integer of the request as it came, in bytes
 ---@field stream net.Stream? that the request came on
 ---@field session rpc.Session?
 ---@field node_id string? the caller, under the rule "client"

@@ -38,7 +38,7 @@ return function(agent)
       local known = api.has_service(name:match("^[^.]*"))
       return nil, ("rpc: can't find %s %s"):format(known and "method" or "service", name)
     end
-    local reply, problem, status = run(method, packed, dispatch.context(agent, stream, session))
+    local reply, problem, status = run(method, packed, dispatch.context(agent, #packed, stream, session))
     if reply == nil then
       return nil, errors.encode(tostring(problem), status)
     end
@@ -49,7 +49,7 @@ return function(agent)
     local method = callable(agent, name, true)
     return method
       and function(packed, channel, session)
-        local ctx = dispatch.context(agent, channel.stream, session)
+        local ctx = dispatch.context(agent, #packed, channel.stream, session)
         function ctx.send(bytes)
           return channel:send_frame(bytes)
         end

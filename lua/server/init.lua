@@ -1,10 +1,8 @@
 --- The server half of an agent: its replica, its threads, and the leader's duties when they fall to it.
-local Db = require("server.db")
 local Heartbeats = require("server.heartbeats")
 local Peers = require("server.peers")
 local Schedulers = require("server.schedulers")
 local async = require("async")
-local codec = require("core.codec")
 local files = require("util.files")
 local json = require("json")
 local keys = require("server.state.keys")
@@ -13,15 +11,12 @@ local net = require("net")
 local routing = require("server.routing")
 local sys = require("core.sys")
 local thread = require("core.thread")
-local writes = require("server.writes")
 local logger = require("log").named("server")
 
----@class server.Server
+---@class server.Server: server.Access
 ---@field id string
 ---@field address string for RPC
 ---@field config table
----@field settings server.Settings
----@field replica core.Replica
 ---@field status core.ReplicaStatus as of the last change of role
 ---@field leading boolean it leads, and has taken up the leader's duties
 ---@field changed async.Signal for `status` and `leading`
@@ -34,17 +29,8 @@ local logger = require("log").named("server")
 ---@field package writer core.Thread
 ---@field package roles core.Subscription
 ---@field package leadership async.Task?
-local Server = { dispatch = routing }
+local Server = setmetatable({ dispatch = routing }, require("server.access"))
 Server.__index = Server
-
---- Calls `reader(db, ...)` on a snapshot of this server's own copy. It may not wait.
----@param reader fun(db: server.Db, ...: any): any
----@param ... any
----@return any ...
-function Server:look(reader, ...)
-  local db <close> = Db.reading(self.replica:view(), self.settings)
-  return reader(db, ...)
-end
 
 --- Waits until a write after `index` touches one of the prefixes, the time is up, or the stream ends.
 ---@param prefixes string[]
@@ -80,25 +66,6 @@ function Server:follow(prefixes, reader)
     end)
     self:await_change(prefixes, index)
   end
-end
-
---- Makes a write on this server, which must lead. The reply is fit to pass on, but not to read.
----@param name string
----@param request table
----@return any reply, string? problem, integer? status
-function Server:write(name, request)
-  local packed, index, status = writes.submit(self.replica, name, request)
-  if not packed then
-    return nil, index, status
-  end
-  return codec.raw(packed, { Index = index })
-end
-
----@param name string
----@param request table
----@return table? reply, string? problem, integer? status
-function Server:write_and_read(name, request)
-  return writes.submit_and_read(self.replica, name, request)
 end
 
 ---@param leading boolean

@@ -241,7 +241,7 @@ function placing.place(db, plan, group, dry)
     group = group,
     dry = dry,
     deployment = group.DeploymentID ~= "" and state.deployments.edit(db, group.DeploymentID) or nil,
-    template = template_of(db, plan, group),
+    template = not dry and template_of(db, plan, group) or {},
     write_ports = resources.port_writer(group.Ask, group.Granted),
     node_names = {},
   }

@@ -59,6 +59,14 @@ end
 ---@param request table
 ---@return string? packed, string? problem, integer? status
 function succession.next_version(db, head, request)
+  if
+    head
+    and head.JobModifyIndex == request.ComparedWith
+    and not (request.PreserveCounts or request.PreserveResources)
+  then
+    local problem, status = succession.check(db, nil, request.Namespace, request.NodePool)
+    return not problem and (request.Changed and request.PackedJob) or nil, problem, status
+  end
   local Job = schema.type("Job")
   local old, new = head and state.jobs.decode(db, head), head and assert(Job:unpack(request.PackedJob))
   local problem, status = succession.check(db, old, request.Namespace, request.NodePool, new)
@@ -68,6 +76,17 @@ function succession.next_version(db, head, request)
     preserve(old, new, request)
   end
   return require("jobspec.diff").changed(old, new) and Job:pack(new) or nil
+end
+
+--- Does the comparing of `next_version` on a snapshot, which spares the writer unless the job changes meanwhile.
+---@param db server.Db
+---@param request table
+function succession.compare_ahead(db, request)
+  local head = state.jobs.head(db, request.Namespace, request.JobID)
+  local packed, problem = succession.next_version(db, head, request)
+  if head and not problem then
+    request.ComparedWith, request.Changed = head.JobModifyIndex, packed ~= nil
+  end
 end
 
 --- The group that a scaling request names, if the request may go ahead.

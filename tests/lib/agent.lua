@@ -166,7 +166,7 @@ end
 function Agent:api(verb, target, body)
   local response = self:http(verb, target, body)
   if response.status ~= 200 then
-    error(("%s %s: %d %s"):format(verb, target, response.status, response.body), 2)
+    error(("%s %s: %d %s"):format(verb, target, response.status, response.body:sub(1, 1000)), 2)
   end
   local value = response.body:find("%S") and json.decode(response.body)
   return value ~= json.null and value or nil

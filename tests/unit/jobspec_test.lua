@@ -115,14 +115,19 @@ test.case("no change to one field makes admission raise", function()
 end)
 
 test.case("the API's parser works apart, and can read no file", function()
-  local apart = require("jobspec.apart")
+  local function parse(source, variables)
+    local method, ctx = require("api").find("Job.Parse"), { size = #source }
+    local reply, problem =
+      require("api.dispatch").run(method, { JobHCL = source, Variables = variables }, ctx)
+    return reply and schema.type("JobSpec"):unpack(reply[1], "sparse"), problem
+  end
   local source = 'variable "n" {}\njob "a" {\npriority = var.n\n}'
   require("async").all({
     function()
-      test.equal(apart.parse(source, "n = 0"), { ID = "a", Name = "a", Priority = 0 })
+      test.equal(parse(source, "n = 0"), { ID = "a", Name = "a", Priority = 0 })
     end,
     function()
-      test.fails("file", apart.parse('job "a" {\nname = file("LICENSE")\n}', ""))
+      test.fails("file", parse('job "a" {\nname = file("LICENSE")\n}', ""))
     end,
   })
 end)

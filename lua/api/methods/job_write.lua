@@ -115,6 +115,7 @@ api.method("Job.Register", {
   request = { { "Job", "?Job" }, { embed = "JobRegisterOptions" } },
   body = { { "Job", "?JobSpec" }, { embed = "JobRegisterOptions" } },
   from_http = job_from_http,
+  heavy = api.LARGE,
   reply = REGISTERED,
   allow = SUBMIT,
   leader = function(request, ctx)
@@ -124,7 +125,11 @@ api.method("Job.Register", {
     end
     request.JobID, request.Warnings = request.Job.ID, warnings
     request.PackedJob, request.NodePool = schema.type("Job"):pack(request.Job), request.Job.NodePool
-    return assert(ctx.server):write("Job.Store", request)
+    local server = assert(ctx.server)
+    if #request.PackedJob > api.LARGE then
+      server:look(require("server.succession").compare_ahead, request)
+    end
+    return server:write("Job.Store", request)
   end,
 })
 
@@ -133,6 +138,8 @@ api.method("Job.Store", {
   request = {
     JOB_ID,
     { "PackedJob", "bytes" },
+    { "ComparedWith", "uint", doc = "The JobModifyIndex of the version that Changed is about." },
+    { "Changed", "bool" },
     { "NodePool", "string" },
     { "Warnings", "string" },
     { embed = "JobRegisterOptions" },
@@ -166,6 +173,7 @@ api.method("Job.Plan", {
   request = { { "Job", "?Job" }, { "Diff", "bool" }, { "PolicyOverride", "bool" } },
   body = { { "Job", "?JobSpec" }, { "Diff", "bool" }, { "PolicyOverride", "bool" } },
   from_http = job_from_http,
+  heavy = api.LARGE,
   reply = {
     { "Annotations", "?PlanAnnotations" },
     { "FailedTGAllocs", "map[AllocMetric]" },

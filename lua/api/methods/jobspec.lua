@@ -22,14 +22,15 @@ api.method("Job.Validate", {
     { "Warnings", "string" },
   },
   allow = { namespace = "read-job" },
-  read = function(db, request)
-    local job = request.Job
+  heavy = api.LARGE,
+  server = function(request, ctx)
+    local job, server = request.Job, assert(ctx.server)
     if not job then
       return nil, "Job must be specified", 400
     end
     job.Namespace = request.Namespace
-    return require("jobspec.admission").verdict(job, db.settings, function()
-      return require("server.succession").check(db, nil, job.Namespace, job.NodePool)
+    return require("jobspec.admission").verdict(job, server.settings, function()
+      return server:look(require("server.succession").check, nil, job.Namespace, job.NodePool)
     end)
   end,
 })
@@ -44,11 +45,14 @@ api.method("Job.Parse", {
   },
   reply = "JobSpec",
   allow = { namespace = "parse-job" },
+  heavy = 0, -- a short file can take long too
   agent = function(request)
     if request.JobHCL == "" then
       return nil, "Job spec is empty", 400
     end
-    local spec, problem = require("jobspec.apart").parse(request.JobHCL, request.Variables)
+    local var_files = request.Variables ~= "" and { { name = "variables.hcl", text = request.Variables } }
+      or nil
+    local spec, problem = require("jobspec").parse(request.JobHCL, { var_files = var_files })
     if not spec then
       return nil, "Failed to parse job: " .. problem, 400
     end

@@ -1,0 +1,65 @@
+--- Makes a method's request from an HTTP one.
+local parameters = require("api.parameters")
+local router = require("api.router")
+local schema = require("schema")
+local url = require("net.url")
+
+local read = {}
+
+local NO_QUERY = {}
+
+--- Gives each absent field of a request its zero, without copying them in.
+local zeros_of = setmetatable({}, {
+  __index = function(known, method)
+    known[method] = { __index = schema.type(method.request_record):copy({}) }
+    return known[method]
+  end,
+})
+
+---@param verb string
+---@param target string
+---@return api.Method? method
+---@return any fields that the route gives; or what is wrong
+---@return any query or the status
+function read.route(verb, target)
+  local path, text = target:match("^([^?]*)%??(.*)$")
+  local method, fields, status = router.find(verb, path)
+  if not method or text == "" then
+    return method, fields, status or NO_QUERY
+  end
+  local query, problem = url.parse_query(text)
+  if not query then
+    return nil, problem, 400
+  end
+  return method, fields, query
+end
+
+---@param method api.Method
+---@param fields table what the route gives
+---@param query table<string, string>
+---@param body string
+---@return table? request, string? problem, integer? status
+function read.request(method, fields, query, body)
+  local request = fields
+  if body ~= "" then
+    local problem
+    request, problem = schema.type(method.body_record):from_json(body, method.body and "sparse")
+    if not request then
+      return nil, "cannot read the request body: " .. problem, 400
+    end
+    for field, value in pairs(fields) do
+      request[field] = value
+    end
+  end
+  local ok, problem = parameters.read(method, query, request)
+  if not ok then
+    return nil, problem, 400
+  end
+  setmetatable(request, zeros_of[method])
+  if method.from_http then
+    return method.from_http(request, query)
+  end
+  return request
+end
+
+return read

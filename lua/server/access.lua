@@ -1,0 +1,40 @@
+--- Reading and writing the state, from any thread of a server.
+local Db = require("server.db")
+local codec = require("core.codec")
+local writes = require("server.writes")
+
+---@class server.Access
+---@field replica core.Replica
+---@field settings server.Settings
+local Access = {}
+Access.__index = Access
+
+--- Calls `reader(db, ...)` on a snapshot of this server's own copy. It may not wait.
+---@param reader fun(db: server.Db, ...: any): any
+---@param ... any
+---@return any ...
+function Access:look(reader, ...)
+  local db <close> = Db.reading(self.replica:view(), self.settings)
+  return reader(db, ...)
+end
+
+--- Makes a write on this server, which must lead. The reply is fit to pass on, but not to read.
+---@param name string
+---@param request table
+---@return any reply, string? problem, integer? status
+function Access:write(name, request)
+  local packed, index, status = writes.submit(self.replica, name, request)
+  if not packed then
+    return nil, index, status
+  end
+  return codec.raw(packed, { Index = index })
+end
+
+---@param name string
+---@param request table
+---@return table? reply, string? problem, integer? status
+function Access:write_and_read(name, request)
+  return writes.submit_and_read(self.replica, name, request)
+end
+
+return Access
