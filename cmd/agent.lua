@@ -73,7 +73,11 @@ SIGHUP reads the configuration again, and applies log_level and num_schedulers.]
     local config, warnings = cli:must("Error in the configuration", load(options))
     start_logging(config, warnings)
     sys.raise_file_limit()
-    local agent = cli:must("Error starting the agent", require("agent").start(config))
+    local function give_up(problem)
+      logger:error("the agent cannot go on", "error", problem)
+      signals:push("none")
+    end
+    local agent = cli:must("Error starting the agent", require("agent").start(config, give_up))
     announce(agent)
 
     local signal = signals:pop()
@@ -83,6 +87,9 @@ SIGHUP reads the configuration again, and applies log_level and num_schedulers.]
     end
     logger:info("shutting down", "signal", signal)
     local leaves = signal == "SIGINT" and config.LeaveOnInt or signal == "SIGTERM" and config.LeaveOnTerm
+    if leaves and agent.server then
+      agent.server.membership:leave()
+    end
     agent:stop()
     return leaves and 0 or 1
   end,

@@ -17,8 +17,7 @@ local function mark_leaders(cli, members)
   end
   for _, member in ipairs(members) do
     local tags = member.Tags
-    local host = tags.rpc_addr or member.Addr
-    local address = (host:find(":") and "[%s]:%s" or "%s:%s"):format(host, tags.port)
+    local address = (member.Addr:find(":") and "[%s]:%s" or "%s:%s"):format(member.Addr, tags.port)
     tags.Leader = tostring(leaders[tags.region] == address)
   end
   return problems

@@ -1,6 +1,7 @@
 /* core.crypto: digests, password hashes, RSA, tokens, and the encodings that go with them. */
 #include "core/codec/scalars.h"
 #include "core/crypto/crypto.h"
+#include "core/crypto/gcm.h"
 #include "core/crypto/jwt.h"
 #include "core/script/host.h"
 
@@ -65,6 +66,21 @@ static int crypto_rsa_decrypt(lua_State *L) {
     return ok ? push_output(L, out) : dv_push_failure(L, &err);
 }
 
+static int run_gcm(lua_State *L, __typeof__(dv_gcm_seal) *run) {
+    struct dv_buf *out = dv_scratch(L, 0);
+    struct dv_error err;
+    bool ok = run(out, dv_check_slice(L, 1), dv_check_slice(L, 2), dv_check_slice(L, 3), &err);
+    return ok ? push_output(L, out) : dv_push_failure(L, &err);
+}
+
+static int crypto_seal(lua_State *L) {
+    return run_gcm(L, dv_gcm_seal);
+}
+
+static int crypto_unseal(lua_State *L) {
+    return run_gcm(L, dv_gcm_open);
+}
+
 static struct dv_jwt_key check_key(lua_State *L) {
     return (struct dv_jwt_key){dv_check_text(L, 2), dv_check_slice(L, 3)};
 }
@@ -94,11 +110,18 @@ static int crypto_jwt_key_id(lua_State *L) {
 
 int luaopen_core_crypto(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"digest", crypto_digest},         {"hex", crypto_hex},
-        {"to_base64", crypto_to_base64},   {"from_base64", crypto_from_base64},
-        {"bcrypt", crypto_bcrypt},         {"rsa_decrypt", crypto_rsa_decrypt},
-        {"jwt_sign", crypto_jwt_sign},     {"jwt_verify", crypto_jwt_verify},
-        {"jwt_key_id", crypto_jwt_key_id}, {NULL, NULL},
+        {"digest", crypto_digest},
+        {"hex", crypto_hex},
+        {"to_base64", crypto_to_base64},
+        {"from_base64", crypto_from_base64},
+        {"bcrypt", crypto_bcrypt},
+        {"rsa_decrypt", crypto_rsa_decrypt},
+        {"seal", crypto_seal},
+        {"unseal", crypto_unseal},
+        {"jwt_sign", crypto_jwt_sign},
+        {"jwt_verify", crypto_jwt_verify},
+        {"jwt_key_id", crypto_jwt_key_id},
+        {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

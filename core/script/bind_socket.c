@@ -1,4 +1,4 @@
-/* core.socket: TCP and Unix stream sockets, and name lookup. A socket has one callback, which is
+/* core.socket: TCP, UDP and Unix sockets, and name lookup. A socket has one callback, which is
  * told of each event by name. */
 #include "core/base/memory.h"
 #include "core/script/host.h"
@@ -14,6 +14,7 @@ struct socket {
         uv_stream_t stream;
         uv_tcp_t tcp;
         uv_pipe_t pipe;
+        uv_udp_t udp;
     };
     struct socket **owner;
     int anchor;
@@ -49,7 +50,7 @@ static void report(uv_stream_t *stream, int status, const char *event, struct dv
     dv_callback_run(stream->loop->data, 2);
 }
 
-static struct socket *new_socket(lua_State *L, bool local, int callback) {
+static struct socket *new_socket(lua_State *L, uv_handle_type type, int callback) {
     luaL_checktype(L, callback, LUA_TFUNCTION);
     struct socket **owner = dv_class_new(L, SOCKET, sizeof *owner);
     lua_pushvalue(L, callback);
@@ -59,8 +60,10 @@ static struct socket *new_socket(lua_State *L, bool local, int callback) {
     struct socket *socket = *owner = dv_alloc(1, sizeof *socket);
     socket->owner = owner;
     socket->anchor = anchor;
-    if (local) {
+    if (type == UV_NAMED_PIPE) {
         uv_pipe_init(&dv_host_of(L)->loop, &socket->pipe, 0);
+    } else if (type == UV_UDP) {
+        uv_udp_init(&dv_host_of(L)->loop, &socket->udp);
     } else {
         uv_tcp_init(&dv_host_of(L)->loop, &socket->tcp);
         uv_tcp_nodelay(&socket->tcp, 1);
@@ -68,10 +71,15 @@ static struct socket *new_socket(lua_State *L, bool local, int callback) {
     return socket;
 }
 
-static struct socket *check_socket(lua_State *L) {
+static struct socket *check_kind(lua_State *L, bool datagrams) {
     struct socket **owner = luaL_checkudata(L, 1, SOCKET);
     luaL_argcheck(L, *owner, 1, "the socket is closed");
+    luaL_argcheck(L, ((*owner)->handle.type == UV_UDP) == datagrams, 1, "the wrong kind of socket");
     return *owner;
+}
+
+static struct socket *check_socket(lua_State *L) {
+    return check_kind(L, false);
 }
 
 static int push_failure(lua_State *L, int status) {
@@ -100,7 +108,7 @@ static void on_connection(uv_stream_t *stream, int status) {
 static int socket_listen(lua_State *L) {
     struct sockaddr_storage address;
     int status = parse_address(dv_check_text(L, 1), (int)luaL_checkinteger(L, 2), &address);
-    struct socket *socket = new_socket(L, false, 3);
+    struct socket *socket = new_socket(L, UV_TCP, 3);
     if (status == 0)
         status = uv_tcp_bind(&socket->tcp, (struct sockaddr *)&address, 0);
     if (status == 0)
@@ -109,7 +117,7 @@ static int socket_listen(lua_State *L) {
 }
 
 static int socket_accept(lua_State *L) {
-    struct socket *listener = check_socket(L), *socket = new_socket(L, false, 2);
+    struct socket *listener = check_socket(L), *socket = new_socket(L, UV_TCP, 2);
     return push_socket(L, socket, uv_accept(&listener->stream, &socket->stream));
 }
 
@@ -125,7 +133,7 @@ static int socket_connect(lua_State *L) {
     int status = !local ? parse_address(place, (int)luaL_checkinteger(L, 2), &address)
                  : strlen(place) < sizeof((struct sockaddr_un){0}.sun_path) ? 0
                                                                             : UV_ENAMETOOLONG;
-    struct socket *socket = new_socket(L, local, 3);
+    struct socket *socket = new_socket(L, local ? UV_NAMED_PIPE : UV_TCP, 3);
     uv_connect_t *request = dv_alloc(1, sizeof *request);
     if (status == 0 && local)
         uv_pipe_connect(request, &socket->pipe, place, on_connected);
@@ -156,6 +164,38 @@ static int socket_reading(lua_State *L) {
     else
         uv_read_stop(&socket->stream);
     return 0;
+}
+
+static void on_datagram(uv_udp_t *udp, ssize_t len, const uv_buf_t *buffer,
+                        const struct sockaddr *sender, unsigned flags) {
+    (void)sender;
+    if (len > 0 && !(flags & UV_UDP_PARTIAL))
+        report((uv_stream_t *)udp, 0, "data", (struct dv_slice){buffer->base, (size_t)len});
+}
+
+static int socket_datagrams(lua_State *L) {
+    struct sockaddr_storage address;
+    int status = parse_address(dv_check_text(L, 1), (int)luaL_checkinteger(L, 2), &address);
+    struct socket *socket = new_socket(L, UV_UDP, 3);
+    if (status == 0)
+        status = uv_udp_bind(&socket->udp, (struct sockaddr *)&address, 0);
+    if (status == 0)
+        status = uv_udp_recv_start(&socket->udp, lend_buffer, on_datagram);
+    return push_socket(L, socket, status);
+}
+
+static int socket_send_to(lua_State *L) {
+    struct socket *socket = check_kind(L, true);
+    struct sockaddr_storage address;
+    int status = parse_address(dv_check_text(L, 2), (int)luaL_checkinteger(L, 3), &address);
+    struct dv_slice bytes = dv_check_slice(L, 4);
+    if (status == 0)
+        status = uv_udp_try_send(&socket->udp, &(uv_buf_t){(char *)bytes.data, bytes.len}, 1,
+                                 (struct sockaddr *)&address);
+    if (status < 0)
+        return push_failure(L, status);
+    lua_pushboolean(L, true);
+    return 1;
 }
 
 static void on_written(uv_write_t *request, int status) {
@@ -280,22 +320,15 @@ static int socket_is_ip(lua_State *L) {
 
 int luaopen_core_socket(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"accept", socket_accept},
-        {"reading", socket_reading},
-        {"write", socket_write},
-        {"shutdown", socket_shutdown},
-        {"address", socket_address},
-        {"close", socket_close},
-        {"fd", socket_fd},
-        {"__gc", socket_close},
-        {NULL, NULL},
+        {"accept", socket_accept},     {"reading", socket_reading},
+        {"write", socket_write},       {"send_to", socket_send_to},
+        {"shutdown", socket_shutdown}, {"address", socket_address},
+        {"close", socket_close},       {"fd", socket_fd},
+        {"__gc", socket_close},        {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
-        {"listen", socket_listen},
-        {"connect", socket_connect},
-        {"resolve", socket_resolve},
-        {"is_ip", socket_is_ip},
-        {NULL, NULL},
+        {"listen", socket_listen},   {"connect", socket_connect}, {"datagrams", socket_datagrams},
+        {"resolve", socket_resolve}, {"is_ip", socket_is_ip},     {NULL, NULL},
     };
     dv_class_define(L, SOCKET, methods);
     luaL_newlib(L, functions);

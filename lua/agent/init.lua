@@ -1,4 +1,5 @@
 --- An agent: a server, a client or both, and the listeners in front of them.
+local async = require("async")
 local files = require("util.files")
 local net = require("net")
 local tables = require("util.tables")
@@ -6,6 +7,8 @@ local tables = require("util.tables")
 ---@class agent.Agent: api.Agent
 ---@field config table
 ---@field package listeners net.Listener[]
+---@field package joiners async.Task[]
+---@field package on_failure fun(problem: string)
 ---@field package temporary string? where a -dev server keeps its state
 local Agent = {}
 Agent.__index = Agent
@@ -29,11 +32,12 @@ function Agent:start_server()
   if not problem then
     self.server, problem = require("server").start(self, self.temporary or directory)
   end
-  return problem
-    or self:keep(
-      "RPC",
-      require("net.rpc").listen(config.Addresses.RPC, config.Ports.RPC, require("api.service")(self))
-    )
+  if problem then
+    return problem
+  end
+  local raft, service = require("net.raft"), require("api.service")(self)
+  local others = { [raft.PROTOCOL] = raft.acceptor(self.server.replica) }
+  return self:keep("RPC", require("net.rpc").listen(config.Addresses.RPC, config.Ports.RPC, service, others))
 end
 
 ---@return string? problem
@@ -63,6 +67,51 @@ function Agent:start_http()
   end
 end
 
+--- Starts to look for the servers that the configuration names.
+---@return string? problem
+function Agent:join()
+  local server, client = self.config.Server, self.config.Client
+  local function keep_trying(settings, default_port, try)
+    if settings.RetryJoin then
+      table.insert(
+        self.joiners,
+        async.spawn(function()
+          local ok, problem = require("join").retry(settings, default_port, try)
+          if not ok then
+            self.on_failure(problem)
+          end
+        end)
+      )
+    end
+  end
+  if self.client then
+    keep_trying(client.ServerJoin, self.client.link.DEFAULT_PORT, function(addresses)
+      return self.client.link:offer(addresses)
+    end)
+  end
+  if not self.server then
+    return nil
+  end
+  local gossip, settings = self.server.gossip, server.ServerJoin
+  if server.RetryJoin or server.StartJoin then
+    settings = server
+  end
+  local function try(addresses)
+    local joined, problem = gossip:join(addresses)
+    return joined > 0, problem
+  end
+  keep_trying(settings, gossip.DEFAULT_PORT, function(addresses)
+    -- A list names this server too, and finding only itself is no reason to stop looking.
+    local joined, problem, met_another = gossip:join(addresses)
+    local content = met_another or joined > 0 and gossip.me.Tags.bootstrap ~= nil
+    return content, problem or not content and "only this server was found" or nil
+  end)
+  if settings.StartJoin then
+    local ok, problem = require("join").once(settings.StartJoin, gossip.DEFAULT_PORT, try)
+    return not ok and "start_join: " .. problem or nil
+  end
+end
+
 --- Applies those settings of a new configuration that can change while the agent runs.
 ---@param config table
 function Agent:reload(config)
@@ -74,6 +123,9 @@ end
 
 --- Tasks run on, unless this is a -dev agent.
 function Agent:stop()
+  for _, joiner in ipairs(self.joiners) do
+    joiner:cancel()
+  end
   if self.client then
     self.client:stop(self.config.DevMode)
   end
@@ -89,12 +141,14 @@ function Agent:stop()
 end
 
 ---@param config table an AgentConfig
+---@param on_failure fun(problem: string) called if the agent cannot go on, and should be stopped
 ---@return agent.Agent?, string?
-function Agent.start(config)
-  local self = setmetatable({ config = config, listeners = {} }, Agent)
+function Agent.start(config, on_failure)
+  local self = setmetatable({ config = config, listeners = {}, joiners = {}, on_failure = on_failure }, Agent)
   local problem = config.Server.Enabled and self:start_server()
     or config.Client.Enabled and self:start_client()
     or self:start_http()
+    or self:join()
   if problem then
     self:stop()
     return nil, problem

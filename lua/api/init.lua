@@ -21,7 +21,7 @@ local api = { LARGE = 32 * 1024 }
 
 --- The modules in `api.methods` that declare each service. They are loaded on first use.
 local SERVICES = {
-  Agent = { "agent" },
+  Agent = { "agent", "membership" },
   Alloc = { "alloc" },
   Allocations = { "client_tasks" },
   ClientAllocations = { "client_tasks" },

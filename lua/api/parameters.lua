@@ -3,6 +3,7 @@ local OPTIONS = require("api.options")
 local duration = require("util.duration")
 local schema = require("schema")
 local tables = require("util.tables")
+local url = require("net.url")
 
 local parameters = {}
 
@@ -10,6 +11,7 @@ local parameters = {}
 ---@field field string
 ---@field inner string? the field inside `field`, for a dotted path
 ---@field kind string
+---@field list boolean it may be given several times
 
 local BOOLEANS = { ["1"] = true, t = true, ["true"] = true, ["0"] = false, f = false, ["false"] = false }
 
@@ -30,6 +32,7 @@ local of_method = setmetatable({}, {
       end
       found[name] = { field = field, inner = inner ~= "" and inner or nil }
       found[name].kind = (expression.element or expression).kind
+      found[name].list = expression.kind == "list"
     end
     known[method] = found
     return found
@@ -66,6 +69,8 @@ function parameters.read(method, query, request)
       local value, problem = parse(name, parameter.kind, text)
       if value == nil then
         return nil, COMPLAINTS[name] or problem
+      elseif parameter.list then
+        value = url.values(query, name)
       elseif parameter.inner then
         value = tables.merge(request[parameter.field], { [parameter.inner] = value })
       end

@@ -244,9 +244,8 @@ function client.start(config)
   end
   local self = setmetatable({ settings = settings, allocs = {}, turns = async.queue() }, Client)
   self.presence, self.reporter, self.collector = presence.new(self), reporter.new(self), collector.new(self)
-  local servers = tables.extend({}, config.Client.Servers)
-  tables.extend(servers, (config.Client.ServerJoin or {}).RetryJoin)
-  local connection, bad_server = link.new(servers, require("api.service")({ client = self, config = config }))
+  local service = require("api.service")({ client = self, config = config })
+  local connection, bad_server = link.new(config.Client.Servers, service)
   if not connection then
     return nil, bad_server
   end

@@ -1,5 +1,6 @@
 --- The client's one connection to the servers. When it fails, the next call dials the next server.
 local async = require("async")
+local duration = require("util.duration")
 local net = require("net")
 local remote = require("api.remote")
 local rpc = require("net.rpc")
@@ -8,35 +9,102 @@ local logger = require("log").named("client")
 
 local link = {}
 
-local DEFAULT_PORT = 4647
+local PING_TIMEOUT = 5 * duration.SECOND
 
 ---@class client.Link
 ---@field session rpc.Session?
 ---@field addresses string[] those that the servers advertise, or until then the configured ones
----@field dropped async.Signal notified when a connection ends
+---@field dropped async.Signal notified when a connection ends, or there are new servers to try
 ---@field package configured string[]
 ---@field package position integer
 ---@field package learnt boolean?
 ---@field package service rpc.Service
 ---@field package dialling async.Task?
-local Link = {}
+local Link = { DEFAULT_PORT = 4647 }
 Link.__index = Link
 
----@param configured string[]
----@param service rpc.Service answers the servers' calls
----@return client.Link?, string?
-function link.new(configured, service)
+---@param texts string[]?
+---@return string[]? addresses, string? problem
+local function with_ports(texts)
   local addresses = {}
-  for _, text in ipairs(configured) do
-    local host, port = net.split(text, DEFAULT_PORT)
+  for _, text in ipairs(texts or {}) do
+    local host, port = net.split(text, Link.DEFAULT_PORT)
     if not host or text:find("=", 1, true) then
       return nil, ("the server %q is not a host, or a host and port"):format(text)
     end
     addresses[#addresses + 1] = net.join(host, port --[[@as integer]])
   end
+  return addresses
+end
+
+---@param configured string[]?
+---@param service rpc.Service answers the servers' calls
+---@return client.Link?, string?
+function link.new(configured, service)
+  local addresses, problem = with_ports(configured)
+  if not addresses then
+    return nil, problem
+  end
   local self = { addresses = addresses, configured = addresses, position = 0, service = service }
   self.dropped = async.signal()
   return setmetatable(self, Link), nil
+end
+
+--- Those of the addresses at which a server answers.
+---@param addresses string[]
+---@return string[] answering, string problems
+function Link:sound(addresses)
+  local answering, problems = {}, {}
+  async.all(tables.map(addresses, function(address)
+    return function()
+      local in_time, reply, problem = async.timeout(PING_TIMEOUT, function()
+        local session <close>, unreachable = rpc.dial(address, self.service)
+        if not session then
+          return nil, unreachable
+        end
+        return remote.call(session, "Status.Ping", {})
+      end)
+      table.insert(
+        reply and answering or problems,
+        reply and address or in_time and problem or address .. " did not answer"
+      )
+    end
+  end))
+  table.sort(answering)
+  return answering, table.concat(problems, "; ")
+end
+
+--- Adds servers that were discovered, provided that one of them answers.
+---@param addresses string[]
+---@return boolean ok, string? problem
+function Link:offer(addresses)
+  local answering, problems = self:sound(addresses)
+  if not answering[1] then
+    return false, problems
+  end
+  self.configured = tables.keys(tables.set(tables.extend(tables.extend({}, self.configured), addresses)))
+  self.addresses = self.learnt and self.addresses or answering
+  self.dropped:notify()
+  return true
+end
+
+--- Forgets all servers but those of the given ones that answer. If none does, nothing changes.
+---@param texts string[]
+---@return boolean ok, string? problem
+function Link:replace(texts)
+  local addresses, problem = with_ports(texts)
+  if addresses then
+    addresses, problem = self:sound(addresses)
+  end
+  if not (addresses and addresses[1]) then
+    return false, problem
+  end
+  self.addresses, self.configured = addresses, addresses
+  if self.session and not tables.set(addresses)[self.session.address] then
+    self.session:close()
+  end
+  self.dropped:notify()
+  return true
 end
 
 --- Takes the servers' own list. The configured addresses remain, for when none of those answers.

@@ -123,7 +123,11 @@ function Presence:run()
       local level = problem ~= last_problem and failures > 5 and "warn" or "debug"
       last_problem = level == "warn" and problem or last_problem
       logger[level](logger, self.registered and "heartbeat failed" or "registration failed", "error", problem)
-      async.sleep(backoff(failures))
+      if self.client.link.addresses[1] then
+        async.sleep(backoff(failures))
+      else
+        self.client.link.dropped:wait()
+      end
     elseif not self.urgent then
       last_problem = nil
       self.client.link.dropped:wait(math.max(self.ttl * 3 // 4, SHORTEST_PAUSE))

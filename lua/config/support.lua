@@ -12,7 +12,7 @@ local HONOURED = [[
   leave_on_interrupt leave_on_terminate disable_update_check disable_anonymous_signature
   http_api_response_headers plugin limits.http_max_conns_per_client
 
-  client.enabled client.servers client.server_join.retry_join client.state_dir client.alloc_dir client.node_class
+  client.enabled client.servers client.server_join client.state_dir client.alloc_dir client.node_class
   client.node_pool client.meta client.options client.cpu_total_compute client.cpu_disable_dmidecode
   client.memory_total_mb client.disk_total_mb client.reserved client.network_interface client.network_speed
   client.preferred_address_family client.min_dynamic_port client.max_dynamic_port client.host_network
@@ -25,6 +25,11 @@ local HONOURED = [[
   server.job_max_priority server.job_max_count server.job_max_source_size server.job_tracked_versions
   server.job_gc_interval server.job_gc_threshold server.node_gc_threshold server.eval_gc_threshold
   server.batch_eval_gc_threshold server.deployment_gc_threshold server.default_scheduler_config.scheduler_algorithm
+
+  server.bootstrap_expect server.encrypt server.server_join server.retry_join server.retry_interval server.retry_max
+  server.start_join server.rejoin_after_leave server.non_voting_server server.raft_multiplier
+  server.raft_trailing_logs autopilot.cleanup_dead_servers autopilot.last_contact_threshold
+  autopilot.max_trailing_logs autopilot.min_quorum autopilot.server_stabilization_time
 ]]
 
 --- Settings that are accepted with a warning, because jobs and data are as safe without them.
@@ -33,17 +38,16 @@ local WITHOUT_EFFECT = {
   ["drover has no web interface"] = "ui",
   ["drover sends no reports and needs no licence"] = "reporting server.license_path",
   ["it is for Windows"] = "eventlog client.client_min_port client.client_max_port",
-  ["a client tries its servers every few seconds, for ever"] = [[
-    client.server_join.retry_interval client.server_join.retry_max]],
+  ["a snapshot is taken when the log has outgrown the last one"] = [[
+    server.raft_snapshot_threshold server.raft_snapshot_interval]],
   ["it is obsolete"] = "client.disk_free_mb server.protocol_version",
   ["drover loads no external plugins"] = "plugin_dir client.common_plugin_dir client.host_volume_plugin_dir",
   ["it tunes a part of Nomad that drover does not have"] = [[
     enable_debug log_include_location rpc client.fingerprint server.raft_protocol
-    server.raft_boltdb server.raft_snapshot_threshold server.raft_snapshot_interval server.raft_trailing_logs
-    server.plan_rejection_tracker server.deploy_query_rate_limit server.start_timeout]],
-  ["it concerns a cluster of several servers"] = [[
-    autopilot server.encrypt server.raft_multiplier server.rejoin_after_leave server.redundancy_zone
-    server.upgrade_version]],
+    server.raft_boltdb server.plan_rejection_tracker server.deploy_query_rate_limit server.start_timeout]],
+  ["autopilot knows no zones, and does not move votes between versions"] = [[
+    autopilot.enable_redundancy_zones autopilot.disable_upgrade_migration autopilot.enable_custom_upgrades
+    server.redundancy_zone server.upgrade_version]],
   ["it concerns a feature that drover does not offer"] = [[
     client.artifact client.template client.chroot_env client.users client.cni_path client.cni_config_dir
     client.bridge_network_name client.bridge_network_subnet client.bridge_network_subnet_ipv6
@@ -63,12 +67,6 @@ end
 --- Settings that are honoured for some values only.
 ---@type table<string, { [1]: string, [2]: fun(value: any, config: table): boolean }>
 local PARTLY = {
-  ["server.bootstrap_expect"] = {
-    "1",
-    function(count)
-      return count == 1
-    end,
-  },
   ["server.authoritative_region"] = {
     "the agent's own region",
     function(region, config)

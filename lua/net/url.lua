@@ -32,25 +32,41 @@ end
 ---@param text string
 ---@return table<string, string>?, string?
 function url.parse_query(text)
-  local query = {}
+  local query, repeated = {}, nil
   for pair in text:gmatch("[^&]+") do
     local name, value = pair:gsub("%+", " "):match("^([^=]*)=?(.*)$")
     name, value = url.unescape(name), url.unescape(value)
     if not name or not value then
       return nil, ("invalid URL escape in %q"):format(pair)
     end
+    if query[name] then
+      repeated = repeated or {}
+      repeated[name] = repeated[name] or { query[name] }
+      table.insert(repeated[name], value)
+    end
     query[name] = query[name] or value
   end
-  return query
+  return repeated and setmetatable(query, { repeated = repeated }) or query
+end
+
+--- All the values of a name.
+---@param query table<string, string> from `parse_query`
+---@param name string
+---@return string[]
+function url.values(query, name)
+  local more = getmetatable(query)
+  return more and more.repeated[name] or { query[name] }
 end
 
 --- With its leading "?", or empty.
----@param query table<string, string|number|boolean>?
+---@param query table<string, string|number|boolean|string[]>?
 ---@return string
 function url.format_query(query)
   local parts = {}
   for name, value in tables.sorted(query) do
-    parts[#parts + 1] = url.escape(name) .. "=" .. url.escape(tostring(value))
+    for _, each in ipairs(type(value) == "table" and value or { value }) do
+      parts[#parts + 1] = url.escape(name) .. "=" .. url.escape(tostring(each))
+    end
   end
   return parts[1] and "?" .. table.concat(parts, "&") or ""
 end

@@ -1,21 +1,26 @@
 --- The server half of an agent: its replica, its threads, and the leader's duties when they fall to it.
 local Heartbeats = require("server.heartbeats")
+local Membership = require("server.membership")
 local Peers = require("server.peers")
 local Schedulers = require("server.schedulers")
 local async = require("async")
+local duration = require("util.duration")
 local files = require("util.files")
 local json = require("json")
 local keys = require("server.state.keys")
 local loop = require("core.loop")
-local net = require("net")
+local raft = require("net.raft")
 local routing = require("server.routing")
 local sys = require("core.sys")
+local tables = require("util.tables")
 local thread = require("core.thread")
 local logger = require("log").named("server")
 
+local RAFT_TICK = 25 * duration.MILLISECOND
+
 ---@class server.Server: server.Access
 ---@field id string
----@field address string for RPC
+---@field address string where other servers call it
 ---@field config table
 ---@field status core.ReplicaStatus as of the last change of role
 ---@field leading boolean it leads, and has taken up the leader's duties
@@ -25,8 +30,12 @@ local logger = require("log").named("server")
 ---@field heartbeats server.Heartbeats
 ---@field schedulers server.Schedulers
 ---@field peers server.Peers
+---@field gossip gossip.Pool
+---@field membership server.Membership
+---@field autopilot server.Autopilot? while it leads
 ---@field node_sessions table<string, rpc.Session>
 ---@field package writer core.Thread
+---@field package connector async.Task
 ---@field package roles core.Subscription
 ---@field package leadership async.Task?
 local Server = setmetatable({ dispatch = routing }, require("server.access"))
@@ -78,6 +87,9 @@ end
 function Server:take_role(status)
   local before = self.status
   self.status = status
+  if before.leader and before.leader ~= status.leader and before.leader ~= self.id then
+    self.peers:doubt(before.leader_address)
+  end
   if self.leadership and (not status.ready or status.term ~= before.term) then
     logger:info("cluster leadership lost")
     self.leadership:cancel()
@@ -101,7 +113,11 @@ end
 
 ---@return boolean known_leader, integer since_contact
 function Server:contact()
-  return self.status.leader ~= nil, 0
+  if self.status.role == "leader" then
+    return true, 0
+  end
+  local status = self.replica:status()
+  return status.leader ~= nil, status.last_contact or 0
 end
 
 ---@return boolean, string
@@ -111,53 +127,27 @@ end
 
 ---@return table ServerMember
 function Server:member()
-  local config = self.config
-  local host, port = net.split(config.AdvertiseAddrs.Serf)
-  local rpc_host, rpc_port = net.split(self.address)
-  return {
-    Name = config.NodeName .. "." .. config.Region,
-    Addr = host,
-    Port = port,
-    Status = "alive",
-    Tags = {
-      role = "nomad",
-      id = self.id,
-      region = config.Region,
-      dc = config.Datacenter,
-      build = sys.version,
-      rpc_addr = rpc_host,
-      port = tostring(rpc_port),
-      raft_vsn = "3",
-    },
-  }
+  return Membership.describe(self.gossip.me)
 end
 
 ---@return table[] ServerMember
 function Server:members()
-  return { self:member() }
+  return tables.map(self.gossip:list(), Membership.describe)
 end
 
---- The RPC addresses of the other live servers of a region.
+--- Where to call the other live servers of a region.
 ---@param region string? its own by default
 ---@return string[]
 function Server:neighbours(region)
-  local addresses = {}
-  for _, member in ipairs(self:members()) do
-    local tags = member.Tags
-    if
-      member.Status == "alive"
-      and tags.region == (region or self.settings.region)
-      and tags.id ~= self.id
-    then
-      addresses[#addresses + 1] = net.join(tags.rpc_addr, tags.port)
-    end
-  end
-  return addresses
+  local others = tables.filter(self.membership:live(region), function(member)
+    return member ~= self.gossip.me
+  end)
+  return tables.map(others, Membership.address)
 end
 
 ---@return table[] NodeServerInfo
 function Server:servers_for_nodes()
-  return { { RPCAdvertiseAddr = self.address, Datacenter = self.config.Datacenter } }
+  return self.membership.for_nodes
 end
 
 ---@return table<string, table<string, string>>
@@ -169,7 +159,9 @@ function Server:stats()
       leader = tostring(status.role == "leader"),
       leader_addr = status.leader_address or "",
       bootstrap = tostring(self.config.Server.BootstrapExpect == 1),
+      known_regions = tostring(#self.membership:regions()),
     },
+    serf = self.gossip:stats(),
     raft = {
       state = status.role:gsub("^%l", string.upper),
       term = tostring(status.term),
@@ -177,6 +169,7 @@ function Server:stats()
       applied_index = tostring(status.applied),
       last_log_index = tostring(status.last_index),
       last_snapshot_index = tostring(status.snapshot_index),
+      last_contact = status.last_contact and duration.format(status.last_contact) or "never",
       num_peers = tostring(math.max(0, #status.peers - 1)),
     },
   }
@@ -187,6 +180,8 @@ function Server:stop()
   if self.leadership then
     self.leadership:cancel()
   end
+  self.membership:close()
+  self.connector:cancel()
   self.peers:close()
   self.schedulers:close()
   self.replica:close()
@@ -206,22 +201,52 @@ local function identity(directory)
   return ok and id, problem
 end
 
+---@param config table an AgentConfig
+---@param directory string
+---@param me gossip.Member
+---@return core.Replica?, string?
+local function open_replica(config, directory, me)
+  local server = config.Server
+  return require("core.replica").open({
+    dir = directory,
+    id = me.Tags.id,
+    address = Membership.address(me),
+    durable = not config.DevMode,
+    join = not me.Tags.bootstrap,
+    tick = RAFT_TICK * (server.RaftMultiplier or 1),
+    trailing_entries = server.RaftTrailingLogs,
+  })
+end
+
 ---@param agent api.Agent
 ---@param directory string
 ---@return server.Server?, string?
 function Server.start(agent, directory)
   local config = assert(agent.config)
   local ok, problem = files.make_directories(directory, tonumber("700", 8))
-  local id, replica
+  local id, me, replica, gossip
   if ok then
     id, problem = identity(directory)
   end
   if id then
-    local options =
-      { dir = directory, id = id, address = config.AdvertiseAddrs.RPC, durable = not config.DevMode }
-    replica, problem = require("core.replica").open(options)
+    me, problem = Membership.introduce(config, id)
   end
-  if not replica then
+  if me then
+    replica, problem = open_replica(config, directory, me)
+  end
+  if not (me and replica) then
+    return nil, problem
+  end
+  gossip, problem = require("gossip").start({
+    me = me,
+    ip = config.Addresses.Serf,
+    port = config.Ports.Serf,
+    key = config.Server.EncryptKey,
+    directory = not config.DevMode and directory or nil,
+    rejoin_after_leave = config.Server.RejoinAfterLeave,
+  })
+  if not gossip then
+    replica:close()
     return nil, problem
   end
   require("core.place").attach(replica, keys.PLACE)
@@ -229,20 +254,22 @@ function Server.start(agent, directory)
   local settings = require("server.settings")(config)
   local self = setmetatable({
     id = id,
-    address = config.AdvertiseAddrs.RPC,
+    address = Membership.address(me),
+    gossip = gossip,
     config = config,
     settings = settings,
     replica = replica,
     status = replica:status(),
     leading = false,
     changed = async.signal(),
-    duties = {},
+    duties = { Membership.lead },
     schedulers = Schedulers.new(settings),
     peers = Peers.new(require("api.service")(agent)),
     node_sessions = {},
     writer = assert(thread.start("server.writer", json.encode(settings))),
   }, Server)
-  self.heartbeats = Heartbeats.new(self)
+  self.heartbeats, self.membership = Heartbeats.new(self), Membership.new(self)
+  self.connector = raft.connect(replica)
   self.roles = replica:on_role(function(status)
     self:take_role(status)
   end)

@@ -1,7 +1,12 @@
 --- One connection to each of the other servers, made when it is first needed.
 local async = require("async")
+local duration = require("util.duration")
+local remote = require("api.remote")
 local rpc = require("net.rpc")
+local tables = require("util.tables")
 local logger = require("log").named("server.rpc")
+
+local DOUBT_TIMEOUT = 500 * duration.MILLISECOND
 
 ---@class server.Peers
 ---@field package service rpc.Service
@@ -35,9 +40,31 @@ function Peers:session(address)
   return self.dialling[address]:join()
 end
 
+--- Drops a server unless it shows at once that it is there. One that has only stopped leading
+--- still answers the calls that it has.
+---@param address string
+function Peers:doubt(address)
+  local session = self.sessions[address]
+  if not session or session.closed then
+    return self:drop(address)
+  end
+  async.spawn(function()
+    local in_time = async.timeout(DOUBT_TIMEOUT, function()
+      remote.call(session, "Status.Ping", {})
+    end)
+    if not in_time then
+      session:close()
+    end
+  end)
+end
+
 --- Ends the calls in progress to a server that is known to be gone.
 ---@param address string
 function Peers:drop(address)
+  if self.dialling[address] then
+    self.dialling[address]:cancel()
+    self.dialling[address] = nil
+  end
   if self.sessions[address] then
     self.sessions[address]:close()
     self.sessions[address] = nil
@@ -45,7 +72,7 @@ function Peers:drop(address)
 end
 
 function Peers:close()
-  for address in pairs(self.sessions) do
+  for address in pairs(tables.merge(self.sessions, self.dialling)) do
     self:drop(address)
   end
 end

@@ -63,6 +63,7 @@ end
 local function on_leader(server, method, request, ctx)
   local deadline, forwarded = nil, request.Forwarded
   while true do
+    local began = sys.steady()
     local leader, reply, problem, status = server.status.leader_address, nil, errors.NO_LEADER, nil
     if server.leading then
       reply, problem, status = run(server, method, request, ctx)
@@ -73,13 +74,19 @@ local function on_leader(server, method, request, ctx)
       if session then
         request.Forwarded = true
         reply, problem, status, unanswered = dispatch.forward(session, method.name, method, request, ctx)
-        problem = unanswered and method.kind == "read" and errors.NO_LEADER or problem
+        if unanswered then
+          problem = method.kind == "read" and errors.NO_LEADER
+            or "the leader was lost, and the request may or may not take effect: " .. problem
+        end
       end
     end
     if reply ~= nil or problem ~= errors.NO_LEADER then
       return reply, problem, status
     end
-    deadline = deadline or sys.steady() + PATIENCE
+    -- A blocking query that has waited long meets a new election, not the same one.
+    if not deadline or request.MinQueryIndex > 0 and sys.steady() - began > PATIENCE then
+      deadline = sys.steady() + PATIENCE
+    end
     if sys.steady() > deadline then
       return nil, problem
     end
@@ -136,10 +143,14 @@ end
 ---@param ctx api.Context
 ---@return any reply, string? problem, integer? status
 local function in_region(server, method, request, ctx)
-  for _, address in ipairs(server:neighbours(request.Region)) do
-    local session = server.peers:session(address)
+  local addresses = server:neighbours(request.Region)
+  while addresses[1] do
+    local session = server.peers:session(table.remove(addresses, math.random(#addresses)))
     if session then
-      return dispatch.forward(session, method.name, method, request, ctx)
+      local reply, problem, status, unanswered = dispatch.forward(session, method.name, method, request, ctx)
+      if not (unanswered and method.kind == "read") then
+        return reply, problem, status
+      end
     end
   end
   return nil, errors.NO_REGION

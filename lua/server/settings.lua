@@ -14,6 +14,7 @@ local SECOND, MINUTE, HOUR = duration.SECOND, duration.MINUTE, duration.HOUR
 ---@field schedulers integer
 ---@field algorithm "binpack"|"spread"
 ---@field heartbeat { least: integer, grace: integer, failover: integer, rate: number }
+---@field autopilot table the AutopilotConfig of a new cluster
 ---@field gc_interval integer
 ---@field gc table<string, integer> the age at which each kind is collected
 
@@ -44,6 +45,13 @@ return function(config)
       grace = or_default(server.HeartbeatGrace, 10 * SECOND),
       failover = or_default(server.FailoverHeartbeatTTL, 5 * MINUTE),
       rate = or_default(server.MaxHeartbeatsPerSecond, 50),
+    },
+    autopilot = {
+      CleanupDeadServers = config.Autopilot.CleanupDeadServers ~= false,
+      LastContactThreshold = config.Autopilot.LastContactThreshold,
+      MaxTrailingLogs = config.Autopilot.MaxTrailingLogs,
+      MinQuorum = config.Autopilot.MinQuorum,
+      ServerStabilizationTime = config.Autopilot.ServerStabilizationTime,
     },
     gc_interval = or_default(server.JobGCInterval, 5 * MINUTE),
     gc = {

@@ -30,6 +30,20 @@ function crypto.bcrypt(password, cost) end
 ---@return string?, string?
 function crypto.rsa_decrypt(ciphertext, key) end
 
+--- Encrypts with AES-GCM.
+---@param plain string
+---@param key string 16, 24 or 32 bytes
+---@param context string authenticated, but not included
+---@return string? sealed a random nonce of 12 bytes, the ciphertext, and a tag of 16
+---@return string?
+function crypto.seal(plain, key, context) end
+
+---@param sealed string
+---@param key string
+---@param context string
+---@return string? plain, string?
+function crypto.unseal(sealed, key, context) end
+
 ---@param claims string a JSON object
 ---@param algorithm string HS, RS or ES, with 256, 384 or 512
 ---@param key string PEM, or the secret for HS

@@ -19,6 +19,13 @@ function socket.listen(ip, port, callback) end
 ---@return core.Socket?, string?
 function socket.connect(place, port, callback) end
 
+--- A UDP socket, which has only `send_to` and `close`. Each "data" is one packet.
+---@param ip string
+---@param port integer
+---@param callback core.SocketCallback
+---@return core.Socket?, string?
+function socket.datagrams(ip, port, callback) end
+
 --- Returns a failure if the lookup could not start.
 ---@param name string
 ---@param callback fun(ips: string[]?, problem: string?)
@@ -41,6 +48,13 @@ function Socket:reading(on) end
 ---@param more string?
 ---@return integer? queued, string? problem
 function Socket:write(bytes, more) end
+
+--- Sends a packet now, or not at all.
+---@param ip string
+---@param port integer
+---@param bytes string
+---@return true?, string?
+function Socket:send_to(ip, port, bytes) end
 
 --- Ends the sending side, after what is queued.
 function Socket:shutdown() end

@@ -8,6 +8,7 @@ api.method("Leader.Establish", {
   allow = "internal",
   write = function(db)
     state.namespaces.add_built_in(db)
+    state.autopilot.establish(db)
     return {}
   end,
 })

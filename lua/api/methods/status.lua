@@ -74,10 +74,6 @@ api.method("Region.List", {
   reply = "[]string",
   allow = "anyone",
   server = function(_, ctx)
-    local regions = {}
-    for _, member in ipairs(assert(ctx.server):members()) do
-      regions[member.Tags.region] = member.Status == "alive" or regions[member.Tags.region]
-    end
-    return tables.keys(regions)
+    return assert(ctx.server).membership:regions()
   end,
 })

@@ -1,10 +1,11 @@
 --- The cluster's state, by subject. The parts load together on first use, so that the command line,
 --- which reads the method table but runs no handler, pays for none.
 local PARTS =
-  "allocs collection deployments drains evals garbage jobs keys listing namespaces nodes plans summaries timers"
+  "allocs autopilot collection deployments drains evals garbage jobs keys listing namespaces nodes plans summaries timers"
 
 ---@class server.State
 ---@field allocs state.allocs
+---@field autopilot state.autopilot
 ---@field collection state.collection
 ---@field deployments state.deployments
 ---@field drains state.drains
