@@ -11,7 +11,7 @@ return {
     target.SELF,
   },
   run = function(options, args, cli)
-    if not options.enable == not options.disable then
+    if (options.enable or false) == (options.disable or false) then
       cli:misuse("Either the '-enable' or '-disable' flag must be set")
     end
     local id, wanted = target.id(cli, args[1]), options.enable and "eligible" or "ineligible"

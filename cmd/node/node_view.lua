@@ -161,7 +161,8 @@ end
 ---@param cli cmd.Session
 ---@param node table
 function node_view.show(cli, node)
-  local options, allocs, host, problem = cli.options, node_view.allocations(cli, node.ID), nil, nil
+  local options, allocs = cli.options, node_view.allocations(cli, node.ID)
+  local host, problem
   if not options.short then
     host, problem = cli.client.ClientStats.Stats({ NodeID = node.ID })
     if not host then

@@ -42,13 +42,14 @@ end
 
 ---@return string? problem
 function Agent:start_client()
-  local config, problem = self.config, nil
+  local config = self.config
   if self.server then
     local ip = config.Addresses.RPC
     local own = net.join((ip == "0.0.0.0" or ip == "::") and "127.0.0.1" or ip, config.Ports.RPC)
     config = tables.merge(config, { Client = tables.merge(config.Client) })
     config.Client.Servers = tables.extend({ own }, config.Client.Servers)
   end
+  local problem
   self.client, problem = require("client").start(config)
   return problem
 end

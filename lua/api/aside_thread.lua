@@ -12,7 +12,8 @@ local TASKS = {}
 function TASKS.read_request(verb, target, body)
   local read = require("api.http_request")
   local method, fields, query = read.route(verb, target)
-  local request, problem, status = read.request(assert(method), fields, query --[[@as table]], body)
+  assert(method)
+  local request, problem, status = read.request(method, fields, query --[[@as table]], body)
   return request and schema.type(method.request_record):pack(request), problem, status
 end
 

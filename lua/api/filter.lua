@@ -83,6 +83,7 @@ local function equals(found, text)
   return type(found) ~= "table" and found ~= nil and tostring(found) == text
 end
 
+---@type table<string, fun(found: any, operand: any): boolean>
 local TESTS = { equals = equals }
 
 function TESTS.empty(found)
@@ -117,6 +118,7 @@ local UNFIT = {
 ---@param record string
 ---@return (fun(subject: table): boolean)?, string?
 local function compile_test(node, record)
+  ---@type string, any[], boolean, any
   local operator, path, is_negated, operand = table.unpack(node)
   local shown = table.concat(path, ".")
   local kind, problem = resolve(record, path)

@@ -80,8 +80,8 @@ local function answer(agent, exchange)
   if not method then
     return nil, fields, query
   end
-  local body, request, reply, problem, status =
-    exchange.method ~= "GET" and exchange.body or "", nil, nil, nil, nil
+  local body = exchange.method ~= "GET" and exchange.body or ""
+  local request, reply, problem, status
   if method.heavy and method.from_http and #body > method.heavy then
     request, problem, status = require("api.aside").read_request(method, exchange)
   else

@@ -124,7 +124,7 @@ end
 local function parse_routes(declared)
   local routes = {}
   for position, route in ipairs(type(declared) == "table" and declared or { declared }) do
-    local verb, path = (route[1] or route):match("^(%u+) (/%S+)$")
+    local verb, path = tostring(route[1] or route):match("^(%u+) (/%S+)$")
     routes[position] = { verb = assert(verb, "a route is VERB /path"), path = path, set = route.set }
   end
   return routes

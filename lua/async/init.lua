@@ -102,9 +102,12 @@ local function raise_if_cancelled(task)
   end
 end
 
+---@alias async.Wake fun(...: any)
+---@alias async.Undo function|{ close: function }|userdata
+
 --- Waits until `wake` is called, and returns its arguments. `start` may return a function, or an
 --- object with `close`, that undoes its work; that is called however the wait ends.
----@param start fun(wake: fun(...: any)): (function|{ close: function }|userdata)?
+---@param start fun(wake: async.Wake): async.Undo?
 ---@return any ...
 function async.await(start)
   local task = coroutine.isyieldable() and current

@@ -90,7 +90,8 @@ end
 ---@param settings client.Settings
 ---@return table<string, drivers.Loaded>?, string?
 function drivers.load(settings)
-  local loaded, problem = {}, nil
+  local loaded = {}
+  local problem
   for _, name in ipairs(BUILT_IN) do
     if settings.allows("driver", name) then
       loaded[name], problem = load(require("drivers." .. name), settings)

@@ -257,7 +257,8 @@ function net.listen(ip, port, serve)
   if not listening then
     return nil, ("listen tcp %s: %s"):format(net.join(ip, port), problem)
   end
-  return setmetatable({ socket = listening, tasks = tasks, port = select(2, listening:address()) }, Listener)
+  local _, bound = listening:address()
+  return (setmetatable({ socket = listening, tasks = tasks, port = bound }, Listener))
 end
 
 return net

@@ -34,8 +34,8 @@ end
 function url.parse_query(text)
   local query, repeated = {}, nil
   for pair in text:gmatch("[^&]+") do
-    local name, value = pair:gsub("%+", " "):match("^([^=]*)=?(.*)$")
-    name, value = url.unescape(name), url.unescape(value)
+    local sent_name, sent_value = pair:gsub("%+", " "):match("^([^=]*)=?(.*)$")
+    local name, value = url.unescape(sent_name), url.unescape(sent_value)
     if not name or not value then
       return nil, ("invalid URL escape in %q"):format(pair)
     end

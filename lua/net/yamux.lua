@@ -97,8 +97,9 @@ end
 ---@param accept fun(stream: net.MuxStream)
 ---@return string? problem
 function Multiplexer:receive(bytes, accept)
-  local event, used, id, detail = nil, 0, nil, nil
+  local used = 0
   repeat
+    local event, id, detail
     event, used, id, detail = self.core:next(bytes, used)
     local stream = self.streams[id]
     if event == "invalid" then

@@ -173,13 +173,14 @@ function sdk.connect(options)
   elseif not place:find(":%d+$") then
     place = place .. ":80"
   end
-  return setmetatable({
-    address = address:gsub("/+$", ""),
+  local client = setmetatable({
+    address = (address:gsub("/+$", "")),
     region = options.region or sdk.environment("REGION"),
     namespace = options.namespace or sdk.environment("NAMESPACE"),
     token = options.token or sdk.environment("TOKEN"),
     http = http.new(place),
   }, METATABLE)
+  return client
 end
 
 return sdk

@@ -10,7 +10,7 @@ local Access = {}
 Access.__index = Access
 
 --- Calls `reader(db, ...)` on a snapshot of this server's own copy. It may not wait.
----@param reader fun(db: server.Db, ...: any): any
+---@param reader function
 ---@param ... any
 ---@return any ...
 function Access:look(reader, ...)

@@ -108,12 +108,13 @@ function Broker.run(server)
   local _ <close> = async.defer(function()
     self.stopped, server.broker = true, server.broker ~= self and server.broker or nil
   end)
-  local Ticket, from, capacity = schema.type("EvalTicket"), nil, false
+  local Ticket, from, capacity = schema.type("EvalTicket"), nil, nil
+  local first = true
   server:follow({ keys.eval_queue(), evals.CAPACITY }, function(db)
     local _, tickets = db:scan(keys.eval_queue(), from)
     from = keys.eval_queue(keys.number(db.index + 1))
-    if db:get(evals.CAPACITY) ~= capacity then
-      capacity = db:get(evals.CAPACITY)
+    if first or db:get(evals.CAPACITY) ~= capacity then
+      first, capacity = false, db:get(evals.CAPACITY)
       tables.extend(tickets, select(2, db:scan(keys.blocked_evals())))
     end
     for _, packed in ipairs(tickets) do

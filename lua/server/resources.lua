@@ -16,7 +16,7 @@ end
 --- The most that an allocation uses at once. Tasks that run before or after the main ones do not add
 --- to them.
 ---@param granted table AllocatedResources
----@return { cpu: integer, memory: integer, disk: integer }
+---@return core.PlaceUse
 function resources.total(granted)
   local cpu, memory = {}, {}
   for name, task in pairs(granted.Tasks) do
@@ -128,7 +128,7 @@ end
 
 --- The fields in which Nomad's older programs look for an allocation's resources.
 ---@param granted table
----@return { Resources: table, SharedResources: table, TaskResources: table }
+---@return table fields Resources, SharedResources and TaskResources
 function resources.older_form(granted)
   local shared = { DiskMB = granted.Shared.DiskMB, Networks = granted.Shared.Networks }
   local sum = tables.merge(shared, { CPU = 0, MemoryMB = 0, MemoryMaxMB = 0 })

@@ -30,7 +30,7 @@ function succession.check(db, old, namespace, pool, new)
     return ("cannot update job from type %q to %q"):format(old.Type, new.Type), 400
   end
   for field, word in pairs({ Periodic = "periodic", ParameterizedJob = "parameterized" }) do
-    if not old[field] ~= not new[field] then
+    if (old[field] == nil) ~= (new[field] == nil) then
       return (old[field] and "cannot update %s job to being non-%s" or "cannot update non-%s job to being %s"):format(
         word,
         word

@@ -6,11 +6,11 @@ local glob = {}
 ---@param text string
 ---@return boolean
 function glob.matches(pattern, text)
-  local head, middle, tail = pattern:match("^([^*]*)%*(.*)$")
+  local head, middle = pattern:match("^([^*]*)%*(.*)$")
   if not head then
     return pattern == text
   end
-  tail = middle:reverse():match("^[^*]*"):reverse()
+  local tail = middle:reverse():match("^[^*]*"):reverse()
   local at = #head
   for part in middle:sub(1, #middle - #tail):gmatch("[^*]+") do
     at = select(2, text:find(part, at + 1, true)) or math.maxinteger - 1

@@ -88,18 +88,18 @@ end
 ---@param allocs table[]
 ---@return table[] holders, table[] canaries
 local function find_holders(work, allocs)
-  local group, holders, canaries, surplus = assert(work.group), {}, {}, nil
+  local group, holders, canaries = assert(work.group), {}, {}
   local on_trial = work.rollout:on_trial(group)
   for _, alloc in ipairs(reconnect(work, work:sort_out(allocs, work.rollout.rejected), allocs)) do
     table.insert(on_trial[alloc.ID] and canaries or holders, alloc)
   end
-  holders, surplus = names.trim(holders, group.Count, function(alloc)
+  local kept, surplus = names.trim(holders, group.Count, function(alloc)
     return REPLACERS[work.standing[alloc]] ~= nil
   end)
   for _, alloc in ipairs(surplus) do
     work:stop(alloc, work.NOT_NEEDED)
   end
-  return holders, canaries
+  return kept, canaries
 end
 
 ---@param work drover.Work

@@ -24,6 +24,7 @@ function Reader:next()
     local event, used, detail = self.parser:next(self.bytes, self.used)
     self.used = used
     if event ~= "more" then
+      ---@cast event -"more"
       return event, detail
     end
     local bytes, problem = self.stream:read()

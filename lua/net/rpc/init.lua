@@ -45,7 +45,7 @@ local function answer_calls(channel, service, session)
       ok, reply, problem = async.try(service.call, header.ServiceMethod, packed, channel.stream, session)
       if not ok then
         logger:error("request failed", "method", header.ServiceMethod, "error", reply)
-        reply, problem = nil, "internal error: " .. reply:match("[^\n]*")
+        reply, problem = nil, "internal error: " .. tostring(reply):match("[^\n]*")
       end
     end
     channel:send(

@@ -139,6 +139,7 @@ local function change_contact(db, plan, allocs)
   local awaited = {}
   for _, seen in ipairs(plan.Contact) do
     local alloc = allocs[seen.ID]
+    ---@type table
     local changes = { UnknownSince = 0, NextAllocation = "", FollowupEvalID = "", RetryAt = 0 }
     if not seen.Known then
       changes = { ClientStatus = "unknown", ExpiresAt = seen.RetryAt }
