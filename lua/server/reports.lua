@@ -1,5 +1,5 @@
 --- What follows from a node's report on its allocations.
-local codec = require("core.codec")
+
 local keys = require("server.state.keys")
 local state = require("server.state")
 local tables = require("util.tables")
@@ -35,7 +35,7 @@ local function record(db, alloc, report)
   local health = new_health(db, alloc, report)
   local changes = {
     TaskStates = report.TaskStates,
-    NetworkStatus = report.NetworkStatus or codec.null,
+    NetworkStatus = report.NetworkStatus or {},
     DeploymentStatus = health,
     RunningSince = 0,
   }

@@ -257,7 +257,9 @@ function nodes.set_status(db, node, status)
   if status == "down" and not was_silent then
     node.LastMissedHeartbeatIndex, node.DownAt = db.index, db.now + patience_with(db, node.ID)
     nodes.note(db, node, "Node heartbeat missed")
-    state.timers.set(db, node.DownAt, "nodes", node.ID)
+    if node.DownAt > db.now then
+      state.timers.set(db, node.DownAt, "nodes", node.ID)
+    end
   elseif status ~= "down" and was_silent then
     nodes.note(db, node, "Node reregistered by heartbeat")
   end

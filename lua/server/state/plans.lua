@@ -199,6 +199,7 @@ local function conclude(db, plan, eval)
         StatusDescription = "created to place remaining allocations",
         Priority = eval.Priority,
         PreviousEval = eval.ID,
+        SnapshotIndex = plan.SnapshotIndex,
         FailedTGAllocs = progress.Failed,
       })
   end
