@@ -41,6 +41,8 @@ drover_library(LIB_LPEG lua-lpeg-dev lua5.4-lpeg)
 drover_library(LIB_LUA liblua5.4-dev lua5.4)
 drover_library(LIB_UV libuv1-dev uv_a uv)
 drover_library(LIB_LMDB liblmdb-dev lmdb)
+drover_library(LIB_MBEDTLS libmbedtls-dev mbedtls)
+drover_library(LIB_MBEDX509 libmbedtls-dev mbedx509)
 drover_library(LIB_MBEDCRYPTO libmbedtls-dev mbedcrypto)
 drover_library(LIB_MSGPACK libmsgpack-dev msgpackc msgpack-c)
 drover_library(LIB_HTTP_PARSER libhttp-parser-dev http_parser)
@@ -49,6 +51,15 @@ drover_library(LIB_Z zlib1g-dev z)
 drover_library(LIB_UTF8PROC libutf8proc-dev utf8proc)
 drover_library(LIB_YAML libyaml-dev yaml)
 list(APPEND LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
+
+# core/net/tls.c stands in for one function of mbedTLS, and says why.
+set(PARSE_DER mbedtls_x509_crt_parse_der)
+if(LIB_MBEDX509 MATCHES "\\.a$")
+  add_link_options(LINKER:--wrap=${PARSE_DER})
+  set(PARSE_DER __wrap_${PARSE_DER})
+endif()
+set_source_files_properties(core/net/tls.c PROPERTIES
+  COMPILE_DEFINITIONS DV_PARSE_DER_SYMBOL="${PARSE_DER}")
 
 # Lua modules, compiled to bytecode and packed into one file that the binary includes
 

@@ -60,7 +60,7 @@ return {
 Runs a server, a client or both, until it is interrupted. Tasks outlive it, and the next agent with the
 same data directory takes them over; with -dev they end with it.
 
-SIGHUP reads the configuration again, and applies log_level and num_schedulers.]],
+SIGHUP reads the configuration again, and applies log_level, num_schedulers and the tls block.]],
   flags = flags.list,
   offline = true,
   run = function(options, _, cli)

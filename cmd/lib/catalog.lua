@@ -18,6 +18,9 @@ catalog.groups = {
   job = "Work with jobs",
   node = "Work with nodes",
   server = "Work with servers",
+  tls = "Make and read TLS certificates",
+  ["tls ca"] = "Make and read certificate authorities",
+  ["tls cert"] = "Make and read certificates",
 }
 
 --- Other names for commands.

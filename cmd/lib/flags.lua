@@ -26,8 +26,6 @@ local COMMON = {
   verbose = { "verbose", "bool", "Show whole IDs, exact times and more detail." },
 }
 
-local NO_TLS = "this version of drover does not speak TLS"
-
 --- Every command that talks to an agent has these.
 ---@type cmd.Flag[]
 -- stylua: ignore
@@ -38,12 +36,12 @@ flags.general = {
   { "token", "string", "The secret of an ACL token. Else DROVER_TOKEN or NOMAD_TOKEN.", value = "secret" },
   { "no-color", "bool", "Never use colour. The same as setting NOMAD_CLI_NO_COLOR." },
   { "force-color", "bool", "Use colour even off a terminal. The same as setting NOMAD_CLI_FORCE_COLOR." },
-  { "ca-cert", "string", "", refused = NO_TLS },
-  { "ca-path", "string", "", refused = NO_TLS },
-  { "client-cert", "string", "", refused = NO_TLS },
-  { "client-key", "string", "", refused = NO_TLS },
-  { "tls-server-name", "string", "", refused = NO_TLS },
-  { "tls-skip-verify", "bool", "", refused = NO_TLS },
+  { "ca-cert", "string", "The authorities to trust, in PEM. Else DROVER_CACERT or NOMAD_CACERT, else the system's.", value = "path" },
+  { "ca-path", "string", "A directory of such files, if there is no -ca-cert. Else DROVER_CAPATH or NOMAD_CAPATH.", value = "path" },
+  { "client-cert", "string", "The certificate to show. Else DROVER_CLIENT_CERT or NOMAD_CLIENT_CERT.", value = "path" },
+  { "client-key", "string", "Its key. Else DROVER_CLIENT_KEY or NOMAD_CLIENT_KEY.", value = "path" },
+  { "tls-server-name", "string", "The name to expect of the agent. Else DROVER_TLS_SERVER_NAME or NOMAD_TLS_SERVER_NAME.", value = "name" },
+  { "tls-skip-verify", "bool", "Trust any certificate, which is unsafe. Else DROVER_SKIP_VERIFY or NOMAD_SKIP_VERIFY." },
 }
 
 -- stylua: ignore

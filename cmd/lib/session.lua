@@ -26,13 +26,11 @@ end
 ---@param self cmd.Session
 ---@return table
 local function connect(self)
-  local options = self.options
-  local settings = {
-    address = options.address,
-    region = options.region,
-    namespace = options.namespace,
-    token = options.token,
-  }
+  local settings = {}
+  for _, flag in ipairs(require("cmd.lib.flags").general) do
+    local key = flag[1]:gsub("-", "_")
+    settings[key] = self.options[key] ~= "" and self.options[key] or nil
+  end
   self.client = self:must("Error initializing client", require("sdk").connect(settings))
   return self.client
 end

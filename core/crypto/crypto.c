@@ -3,11 +3,10 @@
 #include "core/base/library.h"
 #include "core/base/memory.h"
 #include "core/base/random.h"
+#include "core/crypto/keys.h"
 
 #include <crypt.h>
 #include <mbedtls/md.h>
-#include <mbedtls/pk.h>
-#include <mbedtls/version.h>
 
 void dv_digest(struct dv_buf *out, enum dv_digest kind, struct dv_slice data) {
     static const mbedtls_md_type_t types[] = {[DV_MD5] = MBEDTLS_MD_MD5,
@@ -46,25 +45,14 @@ bool dv_bcrypt(struct dv_buf *out, const char *password, unsigned cost, struct d
     return hash || dv_fail(err, "bcrypt failed");
 }
 
-static int fill_random(void *unused, unsigned char *out, size_t len) {
-    (void)unused;
-    dv_random(out, len);
-    return 0;
-}
-
 static bool decrypt(struct dv_buf *out, struct dv_slice ciphertext, mbedtls_pk_context *parsed,
                     const char *key, struct dv_error *err) {
-    const unsigned char *pem = (const unsigned char *)key;
-#if MBEDTLS_VERSION_MAJOR >= 3
-    int status = mbedtls_pk_parse_key(parsed, pem, strlen(key) + 1, NULL, 0, fill_random, NULL);
-#else
-    int status = mbedtls_pk_parse_key(parsed, pem, strlen(key) + 1, NULL, 0);
-#endif
-    if (status != 0 || mbedtls_pk_get_type(parsed) != MBEDTLS_PK_RSA)
+    if (!dv_key_parse(parsed, (struct dv_slice){key, strlen(key) + 1}, err) ||
+        mbedtls_pk_get_type(parsed) != MBEDTLS_PK_RSA)
         return dv_fail(err, "the key is not an unencrypted private RSA key in PEM");
     size_t room = mbedtls_pk_get_len(parsed), len = 0;
     if (mbedtls_pk_decrypt(parsed, (const unsigned char *)ciphertext.data, ciphertext.len,
-                           (unsigned char *)dv_buf_reserve(out, room), &len, room, fill_random,
+                           (unsigned char *)dv_buf_reserve(out, room), &len, room, dv_key_random,
                            NULL) != 0)
         return dv_fail(err, "the text was not encrypted for this key");
     out->len += len;

@@ -252,6 +252,8 @@ bool dv_driver_step(struct dv_replica *replica, struct dv_error *err) {
         if (input->link)
             dv_peers_add(driver, input->link);
         input->link = NULL;
+        if (input->oldest_link)
+            dv_peers_hang_up(driver, input->oldest_link);
     }
     struct dv_input *messages = dv_peers_read(replica);
     for (const struct dv_input *input = messages; input && driver->raft; input = input->next)

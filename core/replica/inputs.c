@@ -39,6 +39,13 @@ void dv_input_post(struct dv_replica *replica, struct dv_input input) {
 }
 
 void dv_replica_adopt(struct dv_replica *replica, int fd, const struct dv_raft_id *dialed,
-                      struct dv_slice already_read) {
-    dv_input_post(replica, (struct dv_input){.link = dv_link_new(fd, dialed, already_read)});
+                      struct dv_slice already_read, struct dv_tls *tls, uint64_t generation) {
+    struct dv_link *link = dv_link_new(fd, dialed, already_read);
+    link->tls = tls;
+    link->generation = generation;
+    dv_input_post(replica, (struct dv_input){.link = link});
+}
+
+void dv_replica_hang_up(struct dv_replica *replica, uint64_t generation) {
+    dv_input_post(replica, (struct dv_input){.oldest_link = generation});
 }

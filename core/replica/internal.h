@@ -36,10 +36,12 @@ struct dv_proposal {
 };
 
 /* Work for Raft's thread. It owns what it points to, the file at `path` included. It is one of:
- * a new link; a message, with a path if it is a snapshot; a snapshot that has been saved here. */
+ * a new link; an end to old ones; a message, with a path if it is a snapshot; a snapshot that has
+ * been saved here. */
 struct dv_input {
     struct dv_input *next;
     struct dv_link *link;
+    uint64_t oldest_link; /* the generation below which links are closed */
     struct dv_raft_message *message;
     char *path;
     struct dv_raft_position position; /* of a saved snapshot */
@@ -132,6 +134,7 @@ void dv_orders_judge(struct dv_replica *replica);
 /* peers.c, in the order of a step. A timeout below 0 is none. */
 void dv_peers_wait(struct dv_driver *driver, int64_t timeout);
 void dv_peers_add(struct dv_driver *driver, struct dv_link *link);
+void dv_peers_hang_up(struct dv_driver *driver, uint64_t generation);
 struct dv_input *dv_peers_read(struct dv_replica *replica);
 /* Closes broken links, and tells Raft of that, of new ones and of snapshots that have arrived. */
 void dv_peers_reap(struct dv_driver *driver);

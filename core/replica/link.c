@@ -19,6 +19,7 @@ enum {
     LONGEST_HELLO = 1024,
     LONGEST_FRAME = DV_MAX_ENTRY + (2 << 20),
     CHUNK_SIZE = 256 << 10,
+    SEALED_SIZE = 64 << 10, /* encrypted ahead of the socket */
     READ_SIZE = 32 << 10,
     MOST_AT_ONCE = 4 << 20, /* read or written, before other links get a turn */
     MOST_QUEUED = 32 << 20, /* later messages are dropped, which Raft allows */
@@ -40,6 +41,8 @@ struct dv_link *dv_link_new(int fd, const struct dv_raft_id *dialed, struct dv_s
 
 void dv_link_free(struct dv_link *link) {
     close(link->fd);
+    if (link->tls)
+        dv_tls_free(link->tls);
     if (link->source >= 0)
         close(link->source);
     if (link->sink >= 0)
@@ -129,48 +132,83 @@ static void queue_chunk(struct dv_link *link) {
 }
 
 bool dv_link_wants_to_write(const struct dv_link *link) {
-    return link->out.len > 0 || link->source >= 0;
+    return link->out.len > 0 || link->source >= 0 || (link->tls && dv_tls_output(link->tls)->len);
+}
+
+static struct dv_slice unsent(struct dv_link *link) {
+    /* A chunk joins only an empty queue, so heartbeats never wait behind much. */
+    if (link->out.len == 0)
+        queue_chunk(link);
+    return (struct dv_slice){link->out.data + link->sent, link->out.len - link->sent};
+}
+
+static void pass_over(struct dv_link *link, size_t len) {
+    link->sent += len;
+    if (link->sent == link->out.len) {
+        dv_buf_reset(&link->out);
+        link->sent = 0;
+    } else if (link->sent > MOST_QUEUED) {
+        dv_buf_consume(&link->out, link->sent);
+        link->sent = 0;
+    }
+}
+
+static struct dv_slice sealed(struct dv_link *link) {
+    if (dv_tls_output(link->tls)->len == 0) {
+        struct dv_slice plain = unsent(link);
+        struct dv_error err;
+        plain.len = plain.len < SEALED_SIZE ? plain.len : SEALED_SIZE;
+        if (!dv_tls_encrypt(link->tls, plain, &err))
+            dv_link_break(link, "tls: %s", err.message);
+        pass_over(link, plain.len);
+    }
+    return dv_buf_slice(dv_tls_output(link->tls));
 }
 
 void dv_link_write(struct dv_link *link) {
     for (size_t total = 0; !link->broken && total < MOST_AT_ONCE && dv_link_wants_to_write(link);) {
-        /* A chunk joins only an empty queue, so heartbeats never wait behind much. */
-        if (link->out.len == 0)
-            queue_chunk(link);
-        ssize_t len = send(link->fd, link->out.data + link->sent, link->out.len - link->sent,
-                           MSG_DONTWAIT | MSG_NOSIGNAL);
+        bool is_behind = link->sent > 0;
+        struct dv_slice bytes = link->tls ? sealed(link) : unsent(link);
+        ssize_t len = send(link->fd, bytes.data, bytes.len, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (len < 0) {
             link->broken |= errno != EAGAIN && errno != EINTR;
             return;
         }
-        if (link->sent > 0 && link->asked_at) /* slow, but the peer is reading */
+        if (is_behind && link->asked_at) /* slow, but the peer is reading */
             link->asked_at = dv_clock_steady();
         total += (size_t)len;
-        link->sent += (size_t)len;
-        if (link->sent == link->out.len) {
-            dv_buf_reset(&link->out);
-            link->sent = 0;
-        } else if (link->sent > MOST_QUEUED) {
-            dv_buf_consume(&link->out, link->sent);
-            link->sent = 0;
-        }
+        if (link->tls)
+            dv_buf_consume(dv_tls_output(link->tls), (size_t)len);
+        else
+            pass_over(link, (size_t)len);
     }
 }
 
+static void unseal(struct dv_link *link) {
+    struct dv_error err;
+    enum dv_tls_state state = dv_tls_decrypt(link->tls, &link->in, &err);
+    if (state == DV_TLS_FAILED)
+        dv_link_break(link, "tls: %s", err.message);
+    link->broken |= state == DV_TLS_DONE;
+}
+
 void dv_link_read(struct dv_link *link) {
+    struct dv_buf *in = link->tls ? dv_tls_input(link->tls) : &link->in;
     for (size_t total = 0; link->readable && total < (link->greeted ? MOST_AT_ONCE : 1);) {
-        char *into = dv_buf_reserve(&link->in, READ_SIZE);
-        size_t room = link->in.capacity - link->in.len;
+        char *into = dv_buf_reserve(in, READ_SIZE);
+        size_t room = in->capacity - in->len;
         ssize_t len = recv(link->fd, into, room, MSG_DONTWAIT);
         if (len <= 0) {
             link->broken |= len == 0 || (errno != EAGAIN && errno != EINTR);
             break;
         }
-        link->in.len += (size_t)len;
+        in->len += (size_t)len;
         total += (size_t)len;
+        if (link->tls)
+            unseal(link);
         if (link->greeted)
             link->asked_at = 0;
-        if ((size_t)len < room)
+        if ((size_t)len < room || link->broken)
             break;
     }
     link->readable = false;

@@ -2,6 +2,7 @@
  * A frame is its length in four bytes, then a kind and a body. Each end starts with a hello. */
 #pragma once
 #include "core/base/error.h"
+#include "core/net/tls.h"
 #include "core/raft/raft.h"
 
 /* These numbers are sent. */
@@ -16,6 +17,8 @@ enum dv_frame_kind {
 struct dv_link {
     struct dv_link *next;
     int fd;
+    struct dv_tls *tls; /* or NULL */
+    uint64_t generation;
     struct dv_raft_id peer; /* on an accepted link, empty until the hello */
     bool dialed, greeted, just_greeted, readable, broken, foreign;
     int64_t heard_at;

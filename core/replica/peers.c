@@ -54,6 +54,11 @@ void dv_peers_add(struct dv_driver *driver, struct dv_link *link) {
     driver->links = link;
 }
 
+void dv_peers_hang_up(struct dv_driver *driver, uint64_t generation) {
+    for (struct dv_link *link = driver->links; link; link = link->next)
+        link->broken |= link->generation < generation;
+}
+
 void dv_peers_close(struct dv_driver *driver) {
     for (struct dv_link *link; (link = driver->links); dv_link_free(link))
         driver->links = link->next;

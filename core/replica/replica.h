@@ -125,9 +125,14 @@ void dv_replica_unlisten(struct dv_replica *replica, struct dv_listener *listene
 /* Other servers */
 
 /* Takes over a connected stream socket. `dialed` is the server that was called; NULL for a
- * connection that was accepted. Whoever makes connections watches `connected` in the status. */
+ * connection that was accepted. Whoever makes connections watches `connected` in the status.
+ * `tls` is NULL, or a session whose handshake is over, which is taken over too. */
+struct dv_tls;
 void dv_replica_adopt(struct dv_replica *replica, int fd, const struct dv_raft_id *dialed,
-                      struct dv_slice already_read);
+                      struct dv_slice already_read, struct dv_tls *tls, uint64_t generation);
+
+/* Closes the connections that were adopted with a lower generation. */
+void dv_replica_hang_up(struct dv_replica *replica, uint64_t generation);
 
 enum dv_order_kind {
     DV_ORDER_BOOTSTRAP, /* founders */

@@ -2,6 +2,7 @@
 #include "core/base/io.h"
 #include "core/base/memory.h"
 #include "core/script/replica_types.h"
+#include "core/script/tls_types.h"
 #include "core/store/snapshot.h"
 
 #include <fcntl.h>
@@ -48,12 +49,21 @@ static int replica_adopt(lua_State *L) {
     struct dv_slice already_read = dv_check_slice(L, 3);
     bool dialed = !lua_isnoneornil(L, 4);
     struct dv_raft_id id = dialed ? check_id(L, 4) : (struct dv_raft_id){0};
+    uint64_t generation = (uint64_t)luaL_optinteger(L, 6, 0);
+    struct dv_tls *tls = lua_isnoneornil(L, 5) ? NULL : dv_take_tls(L, 5);
     int fd = fcntl(lent, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0 && tls)
+        dv_tls_free(tls);
     if (fd < 0)
         return dv_push_errno(L, "taking over a connection");
-    dv_replica_adopt(replica, fd, dialed ? &id : NULL, already_read);
+    dv_replica_adopt(replica, fd, dialed ? &id : NULL, already_read, tls, generation);
     lua_pushboolean(L, true);
     return 1;
+}
+
+static int replica_hang_up(lua_State *L) {
+    dv_replica_hang_up(dv_check_replica(L, 1), (uint64_t)luaL_checkinteger(L, 2));
+    return 0;
 }
 
 /* Like a write, an order cannot be called off, so it may outlive the state that gave it. */
@@ -216,10 +226,15 @@ int dv_inspect_snapshot(lua_State *L) {
 
 void dv_open_replica_cluster(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"adopt", replica_adopt},           {"bootstrap", replica_bootstrap},
-        {"set_member", replica_set_member}, {"remove_member", replica_remove_member},
-        {"transfer", replica_transfer},     {"save", replica_save},
-        {"restore", replica_restore},       {NULL, NULL},
+        {"adopt", replica_adopt},
+        {"bootstrap", replica_bootstrap},
+        {"set_member", replica_set_member},
+        {"remove_member", replica_remove_member},
+        {"transfer", replica_transfer},
+        {"save", replica_save},
+        {"restore", replica_restore},
+        {"hang_up", replica_hang_up},
+        {NULL, NULL},
     };
     luaL_getmetatable(L, DV_REPLICA_CLASS);
     luaL_setfuncs(L, methods, 0);

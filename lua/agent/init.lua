@@ -2,6 +2,7 @@
 local async = require("async")
 local files = require("util.files")
 local net = require("net")
+local security = require("net.security")
 local tables = require("util.tables")
 
 ---@class agent.Agent: api.Agent
@@ -37,7 +38,8 @@ function Agent:start_server()
   end
   local raft, service = require("net.raft"), require("api.service")(self)
   local others = { [raft.PROTOCOL] = raft.acceptor(self.server.replica) }
-  return self:keep("RPC", require("net.rpc").listen(config.Addresses.RPC, config.Ports.RPC, service, others))
+  local ip, most = config.Addresses.RPC, config.Limits.RPCMaxConnsPerClient
+  return self:keep("RPC", require("net.rpc").listen(ip, config.Ports.RPC, service, others, most))
 end
 
 ---@return string? problem
@@ -57,8 +59,11 @@ end
 ---@return string? problem
 function Agent:start_http()
   local config, handle = self.config, require("api.http")(self)
-  local options =
-    { headers = config.HTTPAPIResponseHeaders, most_per_client = config.Limits.HTTPMaxConnsPerClient }
+  local options = {
+    headers = config.HTTPAPIResponseHeaders,
+    most_per_client = config.Limits.HTTPMaxConnsPerClient,
+    admit = security.admit_http,
+  }
   for ip in config.Addresses.HTTP:gmatch("%S+") do
     local problem =
       self:keep("HTTP", require("net.http.server").listen(ip, config.Ports.HTTP, handle, options))
@@ -113,9 +118,24 @@ function Agent:join()
   end
 end
 
+---@param config table
+function Agent:reload_tls(config)
+  local _, problem = security.reload(tables.merge(self.config, { TLSConfig = config.TLSConfig }))
+  if problem then
+    return require("log").named("agent"):error("the TLS configuration stays as it was", "error", problem)
+  end
+  self.config.TLSConfig = config.TLSConfig
+  local client = self.client
+  if client and client.node.TLSEnabled ~= config.TLSConfig.EnableHTTP then
+    client.node.TLSEnabled = config.TLSConfig.EnableHTTP
+    client.presence:register_again()
+  end
+end
+
 --- Applies those settings of a new configuration that can change while the agent runs.
 ---@param config table
 function Agent:reload(config)
+  self:reload_tls(config)
   self.config.LogLevel = config.LogLevel
   if self.server then
     self.server:set_schedulers(config.Server.NumSchedulers or require("core.sys").cpus())
@@ -146,7 +166,8 @@ end
 ---@return agent.Agent?, string?
 function Agent.start(config, on_failure)
   local self = setmetatable({ config = config, listeners = {}, joiners = {}, on_failure = on_failure }, Agent)
-  local problem = config.Server.Enabled and self:start_server()
+  local problem = select(2, security.configure(config))
+    or config.Server.Enabled and self:start_server()
     or config.Client.Enabled and self:start_client()
     or self:start_http()
     or self:join()

@@ -2,6 +2,7 @@
 local api = require("api")
 local dispatch = require("api.dispatch")
 local errors = require("api.errors")
+local rpc = require("net.rpc")
 local schema = require("schema")
 
 ---@param agent api.Agent
@@ -23,6 +24,10 @@ local function run(method, packed, ctx)
   local request, problem = schema.type(method.request_record):unpack(packed)
   if not request then
     return nil, ("cannot read the request of %s: %s"):format(method.name, problem), 400
+  elseif
+    (method.allow == "server" or request.Forwarded) and not rpc.may_be_server(ctx.stream, ctx.session)
+  then
+    return nil, errors.DENIED
   end
   return dispatch.call(method, request, ctx)
 end

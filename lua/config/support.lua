@@ -10,7 +10,10 @@ local support = {}
 local HONOURED = [[
   region datacenter name data_dir bind_addr log_level log_json ports addresses advertise
   leave_on_interrupt leave_on_terminate disable_update_check disable_anonymous_signature
-  http_api_response_headers plugin limits.http_max_conns_per_client
+  http_api_response_headers plugin limits
+
+  tls.http tls.rpc tls.ca_file tls.cert_file tls.key_file tls.verify_https_client tls.verify_server_hostname
+  tls.rpc_upgrade_mode tls.tls_cipher_suites
 
   client.enabled client.servers client.server_join client.state_dir client.alloc_dir client.node_class
   client.node_pool client.meta client.options client.cpu_total_compute client.cpu_disable_dmidecode
@@ -71,6 +74,12 @@ local PARTLY = {
     "the agent's own region",
     function(region, config)
       return region == config.Region
+    end,
+  },
+  ["tls.tls_min_version"] = {
+    "tls12 or tls13",
+    function(version)
+      return version == "tls12" or version == "tls13"
     end,
   },
   ["consul.auto_advertise"] = { "false", is_off },

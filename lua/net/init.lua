@@ -9,11 +9,17 @@ local net = {}
 --- Reading pauses, and writers wait, beyond this many bytes.
 local BUFFER_LIMIT = 256 * 1024
 
+--- What a peer's certificate shows it to be; a distant server is one of another region.
+---@alias net.Role "server"|"distant server"|"client"
+
 ---@class net.Connection: net.Stream
 ---@field package socket core.Socket?
 ---@field package queued integer
 ---@field package drained async.Signal
 ---@field package paused boolean?
+---@field tls core.TlsSession? what is sent and what arrives passes through it
+---@field certificate tls.Certificate? the peer's, if it was verified
+---@field role net.Role? nil if names are not checked, so that it may act in any role
 local Connection = Stream.extend()
 
 ---@param open fun(callback: core.SocketCallback): core.Socket?, string?
@@ -23,8 +29,8 @@ local function new_connection(open)
   local problem
   self.socket, problem = open(function(event, detail)
     if event == "data" then
-      self:arrived(detail)
-      if self.buffered > BUFFER_LIMIT then
+      self:receive(detail)
+      if self.buffered > BUFFER_LIMIT and self.socket then
         self.paused = true
         self.socket:reading(false)
       end
@@ -40,6 +46,31 @@ local function new_connection(open)
   return self.socket and self, problem
 end
 
+---@param bytes string as they came from the socket
+function Connection:receive(bytes)
+  if not self.tls then
+    return self:arrived(bytes)
+  end
+  local plain, finished, problem = self.tls:decrypt(bytes)
+  if plain ~= "" then
+    self:arrived(plain)
+  end
+  if problem then
+    self:close("tls: " .. problem)
+  elseif finished then
+    self.socket:reading(false)
+    self:finished()
+  end
+end
+
+--- Starts to use a session whose handshake is over.
+---@param session core.TlsSession
+function Connection:secure(session)
+  local early = self.buffered > 0 and self:read() or ""
+  self.tls = session
+  self:receive(early)
+end
+
 function Connection:consumed()
   if self.paused and self.socket then
     self.paused = false
@@ -52,6 +83,13 @@ end
 ---@param more string?
 ---@return integer? queued, string? problem
 function Connection:send(bytes, more)
+  if self.tls then
+    local sealed, problem = self.tls:encrypt(bytes, more)
+    if not sealed then
+      self:close("tls: " .. problem)
+    end
+    bytes, more = sealed or "", nil
+  end
   if self.socket then
     local queued, problem = self.socket:write(bytes, more)
     if queued then
@@ -86,6 +124,7 @@ end
 ---@param patience integer nanoseconds
 function Connection:linger(patience)
   if self.socket then
+    self.queued = self.tls and self.socket:write(self.tls:finish()) or self.queued
     self.socket:shutdown()
     async.timeout(patience, function()
       self:drain(0)
@@ -97,6 +136,11 @@ end
 
 ---@param problem string?
 function Connection:close(problem)
+  if self.tls then
+    self.socket:write(self.tls:finish())
+    self.tls:close()
+    self.tls = nil
+  end
   if self.socket then
     self.socket:close()
     self.socket = nil

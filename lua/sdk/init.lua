@@ -22,6 +22,12 @@ local sdk = {}
 ---@field region string?
 ---@field namespace string?
 ---@field token string?
+---@field ca_cert string? a file of the authorities to trust
+---@field ca_path string? a directory of such files
+---@field client_cert string?
+---@field client_key string?
+---@field tls_server_name string? the name to expect in the agent's certificate
+---@field tls_skip_verify boolean?
 
 ---@class sdk.Client
 ---@field address string
@@ -158,6 +164,26 @@ local METATABLE = {
   end,
 }
 
+---@param options sdk.Options
+---@return net.TlsOptions?, string?
+local function tls_options(options)
+  local skip, skip_text = options.tls_skip_verify, sdk.environment("SKIP_VERIFY")
+  if skip == nil and skip_text then
+    skip = tables.set({ "1", "t", "true" })[skip_text:lower()]
+    if not skip and not tables.set({ "0", "f", "false" })[skip_text:lower()] then
+      return nil, ("NOMAD_SKIP_VERIFY or DROVER_SKIP_VERIFY is %q, not true or false"):format(skip_text)
+    end
+  end
+  local material, problem = require("tls.registry").open({
+    ca_file = options.ca_cert or not options.ca_path and sdk.environment("CACERT") or nil,
+    ca_path = options.ca_path or sdk.environment("CAPATH"),
+    cert_file = options.client_cert or sdk.environment("CLIENT_CERT"),
+    key_file = options.client_key or sdk.environment("CLIENT_KEY"),
+  })
+  local name = options.tls_server_name or sdk.environment("TLS_SERVER_NAME")
+  return material and { material = material, server_name = name, skip_verify = skip }, problem
+end
+
 --- Options that are not given come from DROVER_ADDR, NOMAD_ADDR and their kin. No connection is
 --- made until the first call.
 ---@param options sdk.Options?
@@ -168,17 +194,24 @@ function sdk.connect(options)
   local scheme, place = address:match("^(%a+)://(.-)/*$")
   if scheme == "unix" then
     place = "unix:" .. place
-  elseif scheme ~= "http" then
-    return nil, ("the address %q must start with http:// or unix://"):format(address)
+  elseif scheme ~= "http" and scheme ~= "https" then
+    return nil, ("the address %q must start with http://, https:// or unix://"):format(address)
   elseif not place:find(":%d+$") then
-    place = place .. ":80"
+    place = place .. (scheme == "https" and ":443" or ":80")
+  end
+  local tls, problem
+  if scheme == "https" then
+    tls, problem = tls_options(options)
+  end
+  if problem then
+    return nil, problem
   end
   local client = setmetatable({
     address = (address:gsub("/+$", "")),
     region = options.region or sdk.environment("REGION"),
     namespace = options.namespace or sdk.environment("NAMESPACE"),
     token = options.token or sdk.environment("TOKEN"),
-    http = http.new(place),
+    http = http.new(place, tls),
   }, METATABLE)
   return client
 end

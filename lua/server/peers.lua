@@ -22,15 +22,16 @@ function Peers.new(service)
 end
 
 ---@param address string
+---@param region string? the server's, if it is not this one's
 ---@return rpc.Session?
-function Peers:session(address)
+function Peers:session(address, region)
   local session = self.sessions[address]
   if session and not session.closed then
     return session
   end
   self.dialling[address] = self.dialling[address]
     or async.spawn(function()
-      local dialled, problem = rpc.dial(address, self.service)
+      local dialled, problem = rpc.dial(address, self.service, region)
       if problem then
         logger:debug("cannot reach a server", "address", address, "error", problem)
       end

@@ -145,7 +145,7 @@ end
 local function in_region(server, method, request, ctx)
   local addresses = server:neighbours(request.Region)
   while addresses[1] do
-    local session = server.peers:session(table.remove(addresses, math.random(#addresses)))
+    local session = server.peers:session(table.remove(addresses, math.random(#addresses)), request.Region)
     if session then
       local reply, problem, status, unanswered = dispatch.forward(session, method.name, method, request, ctx)
       if not (unanswered and method.kind == "read") then

@@ -42,7 +42,7 @@ advertise {
 
 function Agent.new(fields, base, config)
   local self = setmetatable(fields, Agent)
-  self.data_dir, self.address, self.cli_env = self.directory .. "/data", "http://" .. self.ip .. ":4646", {}
+  self.data_dir, self.cli_env = self.directory .. "/data", {}
   self:write("offline.hcl", Agent.OFFLINE)
   self:write(
     "base.hcl",
@@ -53,9 +53,15 @@ function Agent.new(fields, base, config)
   return self
 end
 
---- Makes `client`, the SDK, and the link that `http` uses.
+--- Makes `client`, the SDK, and the link that `http` uses. With `tls` (the SDK's options), they use HTTPS.
 function Agent:connect()
-  self.client, self.link = assert(sdk.connect({ address = self.address })), http.new(self.ip .. ":4646")
+  self.address = (self.tls and "https://" or "http://") .. self.ip .. ":4646"
+  self.client = assert(sdk.connect(tables.merge(self.tls, { address = self.address })))
+  self.link = http.new(self.ip .. ":4646", self.client.http.tls)
+  self.cli_env.NOMAD_CACERT, self.cli_env.NOMAD_TLS_SERVER_NAME =
+    (self.tls or {}).ca_cert, (self.tls or {}).tls_server_name
+  self.cli_env.NOMAD_CLIENT_CERT, self.cli_env.NOMAD_CLIENT_KEY =
+    (self.tls or {}).client_cert, (self.tls or {}).client_key
 end
 
 --- Writes a file in the agent's directory, where the CLI runs, and returns its path.

@@ -102,7 +102,7 @@ function cluster.next_ip(ahead)
   return ("127.0.%d.%d"):format(number // 250, number % 250 + 1)
 end
 
---- An agent that has not been started. Options: `config` (HCL), `args`, `env`, `program`, `name`.
+--- An agent that has not been started. Options: `config` (HCL), `args`, `env`, `program`, `name`, `tls`.
 function cluster.agent(base, options)
   if not isolated then
     (os.getenv("CI") and error or test.skip)("needs root, or unprivileged user namespaces")
@@ -119,6 +119,7 @@ function cluster.agent(base, options)
     directory = directory,
     args = options.args or {},
     env = options.env or {},
+    tls = options.tls,
   }, base, options.config or "")
   if not swept then
     swept = true

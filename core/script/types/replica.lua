@@ -161,12 +161,18 @@ function Replica:status() end
 function Replica:on_role(callback) end
 
 --- Gives Raft a connection to another server; `net.raft` calls it. The descriptor is duplicated, so
---- close yours. Any stream socket serves, such as one end of a pair whose other end goes through TLS.
+--- close yours. Any stream socket serves.
 ---@param fd integer
 ---@param bytes string what has been read from it already, after the protocol's byte
 ---@param id string? the server that was dialled; nil if the connection was accepted
+---@param tls core.TlsSession? past its handshake; it is taken over
+---@param generation integer?
 ---@return true?, string?
-function Replica:adopt(fd, bytes, id) end
+function Replica:adopt(fd, bytes, id, tls, generation) end
+
+--- Closes the connections that were adopted with a lower generation.
+---@param generation integer
+function Replica:hang_up(generation) end
 
 --- These four are carried out one at a time, and answered when they have taken effect. All but the
 --- first fail with "this server is not the leader" elsewhere. A malformed member raises.

@@ -131,6 +131,7 @@ function fingerprint.node(settings, identity)
     NodePool = client.NodePool ~= "" and client.NodePool or "default",
     NodeMaxAllocs = client.NodeMaxAllocs,
     HTTPAddr = config.AdvertiseAddrs.HTTP,
+    TLSEnabled = config.TLSConfig.EnableHTTP,
     Attributes = {},
     Meta = tables.merge(client.Meta),
     NodeResources = { MinDynamicPort = client.MinDynamicPort, MaxDynamicPort = client.MaxDynamicPort },

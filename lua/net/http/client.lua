@@ -9,6 +9,7 @@ local CONNECT_TIMEOUT = 30 * require("util.duration").SECOND
 
 ---@class net.HttpClient
 ---@field address string
+---@field package tls net.TlsOptions?
 ---@field package idle net.HttpLink[]
 local Client = {}
 Client.__index = Client
@@ -64,9 +65,10 @@ end
 Response.__close = Response.close
 
 ---@param address string "host:port" or "unix:PATH"
+---@param tls net.TlsOptions? for HTTPS; an empty table trusts the system's authorities
 ---@return net.HttpClient
-function client.new(address)
-  return setmetatable({ address = address, idle = {} }, Client)
+function client.new(address, tls)
+  return setmetatable({ address = address, tls = tls, idle = {} }, Client)
 end
 
 ---@return net.HttpLink?, string?
@@ -79,12 +81,18 @@ function Client:link()
     link.connection:close()
   end
   local in_time, connection, problem = async.timeout(CONNECT_TIMEOUT, function()
-    return net.dial(self.address)
+    return (self.tls and require("net.tls") or net).dial(self.address, self.tls)
   end)
   if not connection then
     return nil, in_time and problem or ("dial %s: timed out"):format(self.address)
   end
   return { connection = connection, reader = message.reader(connection, "response") }
+end
+
+---@return string
+function Client:host()
+  return self.address:find("^unix:") and "localhost"
+    or (self.address:gsub(self.tls and ":443$" or ":80$", ""))
 end
 
 --- Sends a request, and waits for the head of the response.
@@ -108,7 +116,7 @@ function Client:open(method, target, headers, body)
     end
   end)
   local head = ("%s %s HTTP/1.1\r\n"):format(method, target)
-    .. message.header("Host", self.address:find("^unix:") and "localhost" or self.address)
+    .. message.header("Host", self:host())
     .. message.headers(headers)
     .. ((body or method ~= "GET") and message.header("Content-Length", #(body or "")) or "")
   -- The reply may come before the whole body is taken, as when it is too large.

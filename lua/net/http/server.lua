@@ -93,6 +93,7 @@ end
 ---@class net.HttpOptions
 ---@field headers table<string, string>? added to every response
 ---@field most_per_client integer? connections from one address; 0 for no limit
+---@field admit (fun(connection: net.Connection): boolean)? runs first, and may start TLS
 
 ---@param connection net.Connection
 ---@param handle fun(exchange: net.Exchange)
@@ -172,7 +173,12 @@ function server.listen(ip, port, handle, options)
     if not sweeper or sweeper.done then
       sweeper = async.spawn(sweep, deadlines, clients)
     end
-    if most > 0 and clients[client] > most then
+    -- Those just over the limit are told so, but not so many that handshakes could be had for free.
+    if
+      most > 0 and clients[client] > 2 * most or options and options.admit and not options.admit(connection)
+    then
+      return
+    elseif most > 0 and clients[client] > most then
       refuse(connection, common, 429, ("your address has over %d connections open"):format(most))
       return connection:linger(duration.SECOND)
     end

@@ -4,12 +4,13 @@ local Channel = require("net.rpc.channel")
 local async = require("async")
 local duration = require("util.duration")
 local net = require("net")
+local security = require("net.security")
 local yamux = require("net.yamux")
 local logger = require("log").named("rpc")
 
 local rpc = {}
 
-local HANDSHAKE_TIMEOUT, DIAL_TIMEOUT = 5 * duration.SECOND, 10 * duration.SECOND
+local LINGER, DIAL_TIMEOUT = 5 * duration.SECOND, 10 * duration.SECOND
 local MOST_IDLE_STREAMS = 4
 local EMPTY_MAP = "\x80"
 
@@ -200,13 +201,23 @@ function Session:open(name, packed)
   return channel
 end
 
+--- False if the certificate behind a call shows that the caller is not a server.
+---@param stream net.Stream
+---@param session rpc.Session?
+---@return boolean
+function rpc.may_be_server(stream, session)
+  local connection = session and session.mux.connection or stream --[[@as net.Connection]]
+  return connection.role ~= "client"
+end
+
 --- Connects to a server. `service` answers the calls that the server makes back.
 ---@param address string
 ---@param service rpc.Service
+---@param region string? the server's, if it is not this agent's
 ---@return rpc.Session?, string?
-function rpc.dial(address, service)
+function rpc.dial(address, service, region)
   local in_time, connection, problem = async.timeout(DIAL_TIMEOUT, function()
-    return net.dial(address)
+    return security.dial_rpc(address, region)
   end)
   if not connection then
     return nil, in_time and problem or ("dial tcp %s: timed out"):format(address)
@@ -222,12 +233,26 @@ end
 ---@param port integer
 ---@param service rpc.Service
 ---@param others table<string, fun(connection: net.Connection, bytes: string)>? protocols, by first byte
+---@param most_per_client integer? connections from one address; 0 for no limit
 ---@return net.Listener?, string?
-function rpc.listen(ip, port, service, others)
+function rpc.listen(ip, port, service, others, most_per_client)
+  local clients = {}
   return net.listen(ip, port, function(connection)
-    local _, bytes = async.timeout(HANDSHAKE_TIMEOUT, function()
-      return connection:read()
+    local client = connection:peer() or ""
+    clients[client] = (clients[client] or 0) + 1
+    local _ <close> = async.defer(function()
+      clients[client] = clients[client] > 1 and clients[client] - 1 or nil
     end)
+    if (most_per_client or 0) > 0 and clients[client] > most_per_client then
+      return logger:warn(
+        "refused a connection",
+        "from",
+        client,
+        "error",
+        "rpc_max_conns_per_client is reached"
+      )
+    end
+    local bytes = security.admit_rpc(connection)
     local other = bytes and others and others[bytes:sub(1, 1)]
     if other then
       other(connection, bytes:sub(2))
@@ -235,7 +260,7 @@ function rpc.listen(ip, port, service, others)
       new_session(connection, false):run(service, bytes:sub(2))
     else
       answer(connection, bytes, service)
-      connection:linger(HANDSHAKE_TIMEOUT)
+      connection:linger(LINGER)
     end
   end)
 end

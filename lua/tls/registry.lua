@@ -1,0 +1,173 @@
+--- Every key pair and authority that the process uses, so that one call reads them all again.
+local certificate = require("tls.certificate")
+local core = require("core.tls")
+local der = require("tls.der")
+local fs = require("core.fs")
+local suites = require("tls.suites")
+local tables = require("util.tables")
+
+local registry = {}
+
+local SYSTEM_BUNDLES = {
+  "/etc/ssl/certs/ca-certificates.crt",
+  "/etc/pki/tls/certs/ca-bundle.crt",
+  "/etc/ssl/ca-bundle.pem",
+  "/etc/ssl/cert.pem",
+}
+
+--- With neither `ca_file` nor `ca_path`, the system's authorities are trusted.
+---@class tls.Settings
+---@field ca_file string?
+---@field ca_path string? a directory; `ca_file` comes before it
+---@field cert_file string?
+---@field key_file string?
+---@field oldest integer? version: 12 or 13
+---@field suites string?
+
+--- Take `context` anew for each connection, because a reload replaces it.
+---@class tls.Material
+---@field settings tls.Settings
+---@field context core.TlsContext
+---@field authorities string[]
+---@field leaf tls.Certificate?
+
+---@type table<tls.Material, true>
+local held = setmetatable({}, { __mode = "k" })
+
+--- A collection is allowed to hold what mbedTLS cannot read, and files that are no certificates.
+---@param settings tls.Settings
+---@return string[]? certificates, string? problem
+local function read_collection(settings)
+  local directory, found = settings.ca_path, {}
+  if directory then
+    local entries, problem = fs.list(directory)
+    if not entries then
+      return nil, problem
+    end
+    table.sort(entries)
+    for _, name in ipairs(entries) do
+      tables.extend(found, (der.read(directory .. "/" .. name, "CERTIFICATE")))
+    end
+    return found[1] and found, ("%s: it holds no certificate in PEM"):format(directory)
+  elseif (os.getenv("SSL_CERT_FILE") or "") ~= "" then
+    return der.read(os.getenv("SSL_CERT_FILE") --[[@as string]], "CERTIFICATE")
+  end
+  for _, path in ipairs(SYSTEM_BUNDLES) do
+    if fs.stat(path) then
+      return der.read(path, "CERTIFICATE")
+    end
+  end
+  return found
+end
+
+---@param material tls.Material
+---@return string? problem
+local function load_authorities(material)
+  local path = material.settings.ca_file
+  local authorities, problem
+  if path then
+    authorities, problem = der.read(path, "CERTIFICATE")
+  else
+    authorities, problem = read_collection(material.settings)
+  end
+  if not authorities then
+    return problem
+  end
+  for position, authority in ipairs(authorities) do
+    local _, fault = material.context:trust(authority)
+    if fault and path then
+      return ("%s: certificate %d: %s"):format(path, position, fault)
+    end
+  end
+  material.authorities = authorities
+end
+
+---@param material tls.Material
+---@param chain string[]
+---@return string? problem
+local function load_pair(material, chain)
+  local settings = material.settings
+  for position, bytes in ipairs(chain) do
+    local _, fault = material.context:present(bytes)
+    if fault then
+      return ("%s: certificate %d: %s"):format(settings.cert_file, position, fault)
+    end
+  end
+  local keys, problem = der.read(settings.key_file, "PRIVATE KEY")
+  if not keys then
+    return problem
+  end
+  problem = select(2, material.context:use_key(keys[1]))
+  return problem and ("%s: %s"):format(settings.key_file, problem)
+end
+
+---@param settings tls.Settings
+---@return tls.Material?, string?
+local function load(settings)
+  if (settings.cert_file == nil) ~= (settings.key_file == nil) then
+    return nil, "a certificate and its key must be given together"
+  elseif (settings.oldest or 12) > core.newest then
+    return nil, "TLS 1.3 needs a drover that is built with mbedTLS 3.6"
+  end
+  local chain, problem
+  if settings.cert_file then
+    chain, problem = der.read(settings.cert_file, "CERTIFICATE")
+  end
+  local leaf = chain and certificate.parse(chain[1])
+  local numbers, fault = suites.choose(settings.suites or "", leaf and certificate.key_kind(leaf.public_key))
+  if problem or not numbers then
+    return nil, problem or fault
+  end
+  local material =
+    { settings = settings, context = core.context(settings.oldest or 12, numbers), leaf = leaf }
+  problem = load_authorities(material) or chain and load_pair(material, chain)
+  return not problem and material or nil, problem
+end
+
+--- Reads the files. The result is reloaded with all others for as long as somebody holds it.
+---@param settings tls.Settings
+---@return tls.Material?, string?
+function registry.open(settings)
+  local material, problem = load(settings)
+  if material then
+    held[material] = true
+  end
+  return material, problem
+end
+
+--- For an owner that has replaced it.
+---@param material tls.Material
+function registry.forget(material)
+  held[material] = nil
+end
+
+local system ---@type tls.Material?
+
+--- The system's authorities, and no key.
+---@return tls.Material?, string?
+function registry.system()
+  local problem
+  if not system then
+    system, problem = registry.open({})
+  end
+  return system, problem
+end
+
+--- Reads all files again. Material whose files are bad stays as it was.
+---@param except tls.Material? one that its owner reloads
+---@return string[] problems
+function registry.reload(except)
+  local problems = {}
+  for material in pairs(held) do
+    if material ~= except then
+      local fresh, problem = load(material.settings)
+      problems[#problems + 1] = problem
+      for key, value in pairs(fresh or {}) do
+        material[key] = value
+      end
+    end
+  end
+  return problems
+end
+
+return registry
