@@ -1,0 +1,65 @@
+-- Real job files, given to drover's server and to Nomad's. Neither has a client, so nothing runs.
+local cluster = require("tests.lib.cluster")
+local files = require("util.files")
+local fs = require("core.fs")
+local json = require("json")
+local tables = require("util.tables")
+local test = require("tests.lib.test")
+
+--- For these Nomad would dial Consul or Vault, or add what comes with them.
+local function needs_consul_or_vault(text)
+  return text:find('"Connect":{', 1, true) or text:find('"Vault":{', 1, true)
+end
+
+--- Returns the job as it is stored, and purges it.
+local function register(agent, job)
+  local text, path = json.encode({ Job = job }), "/v1/job/" .. job.ID
+  local response = agent:http("PUT", "/v1/jobs", text)
+  if response.status ~= 200 then
+    return { refused = true }, response.body
+  end
+  local stored = agent:get(path)
+  -- Nomad makes a new version of some unchanged jobs.
+  if agent.kind == "drover" then
+    agent:put("/v1/jobs", text)
+    test.equal(agent:get(path).Version, 0, "the version of an unchanged " .. job.ID)
+  end
+  agent:api("DELETE", path .. "?purge=true")
+  stored.SubmitTime, stored.CreateIndex, stored.ModifyIndex, stored.JobModifyIndex = nil, nil, nil, nil
+  stored.Status = nil
+  for _, group in ipairs(stored.TaskGroups) do
+    if group.Scaling ~= json.null then
+      group.Scaling.ID, group.Scaling.CreateIndex, group.Scaling.ModifyIndex = nil, nil, nil
+    end
+  end
+  return stored
+end
+
+test.case("every job in the corpus gets the same verdict, and reads back the same", function()
+  cluster.only_drover("it starts both kinds of agent itself")
+  local folder = test.need("shared") .. "/corpus/jobs/"
+  -- Nomad can crash when a job is purged while it is being scheduled.
+  local config = "server { num_schedulers = 0 }"
+  local drover = cluster.server({ program = "drover", config = config })
+  local nomad = cluster.server({ program = "nomad", config = config })
+  local faults, compared = {}, 0
+  for name in tables.sorted(tables.set(fs.list(folder))) do
+    local text = name:find("%.json$") and files.read(folder .. name)
+    if text and not needs_consul_or_vault(text) then
+      local job = json.decode(text).Job
+      job.Region, job.Namespace, job.NodePool = json.null, json.null, json.null
+      local ours, our_problem = register(drover, job)
+      local theirs, their_problem = register(nomad, job)
+      if ours.refused ~= theirs.refused then
+        faults[#faults + 1] = ("%s: drover says %s, Nomad %s"):format(name, our_problem, their_problem)
+      else
+        faults[#faults + 1] = test.difference(ours, theirs, name)
+      end
+      compared = compared + (ours.refused and 0 or 1)
+    end
+  end
+  test.equal(table.concat(faults, "\n"), "")
+  assert(compared >= 118, "only " .. compared .. " jobs were compared")
+end)
+
+return test.run()
