@@ -5,6 +5,10 @@
 #include "core/crypto/jwt.h"
 #include "core/script/host.h"
 
+#include <mbedtls/md.h>
+
+#define HASHER "core.Hasher"
+
 static int push_output(lua_State *L, const struct dv_buf *out) {
     dv_push_slice(L, dv_buf_slice(out));
     return 1;
@@ -25,6 +29,32 @@ static int crypto_digest(lua_State *L) {
     struct dv_buf *out = dv_scratch(L, 0);
     dv_digest(out, (enum dv_digest)luaL_checkoption(L, 1, NULL, names), dv_check_slice(L, 2));
     return push_output(L, out);
+}
+
+static int crypto_sha256(lua_State *L) {
+    mbedtls_md_context_t *hasher = dv_class_new(L, HASHER, sizeof *hasher);
+    if (mbedtls_md_setup(hasher, mbedtls_md_info_from_type(MBEDTLS_MD_SHA256), 0) != 0 ||
+        mbedtls_md_starts(hasher) != 0)
+        return luaL_error(L, "not enough memory");
+    return 1;
+}
+
+static int hasher_add(lua_State *L) {
+    struct dv_slice data = dv_check_slice(L, 2);
+    mbedtls_md_update(luaL_checkudata(L, 1, HASHER), (const unsigned char *)data.data, data.len);
+    return 0;
+}
+
+static int hasher_finish(lua_State *L) {
+    unsigned char digest[32];
+    mbedtls_md_finish(luaL_checkudata(L, 1, HASHER), digest);
+    lua_pushlstring(L, (const char *)digest, sizeof digest);
+    return 1;
+}
+
+static int hasher_collect(lua_State *L) {
+    mbedtls_md_free(luaL_checkudata(L, 1, HASHER));
+    return 0;
 }
 
 static int crypto_hex(lua_State *L) {
@@ -111,6 +141,7 @@ static int crypto_jwt_key_id(lua_State *L) {
 int luaopen_core_crypto(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"digest", crypto_digest},
+        {"sha256", crypto_sha256},
         {"hex", crypto_hex},
         {"to_base64", crypto_to_base64},
         {"from_base64", crypto_from_base64},
@@ -123,6 +154,9 @@ int luaopen_core_crypto(lua_State *L) {
         {"jwt_key_id", crypto_jwt_key_id},
         {NULL, NULL},
     };
+    static const luaL_Reg hasher[] = {
+        {"add", hasher_add}, {"finish", hasher_finish}, {"__gc", hasher_collect}, {NULL, NULL}};
+    dv_class_define(L, HASHER, hasher);
     luaL_newlib(L, functions);
     return 1;
 }

@@ -64,6 +64,7 @@ function Agent:start_http()
     most_per_client = config.Limits.HTTPMaxConnsPerClient,
     admit = security.admit_http,
   }
+  options.is_upload = require("api.http_request").is_upload
   for ip in config.Addresses.HTTP:gmatch("%S+") do
     local problem =
       self:keep("HTTP", require("net.http.server").listen(ip, config.Ports.HTTP, handle, options))

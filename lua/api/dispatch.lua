@@ -55,7 +55,7 @@ end
 function dispatch.forward(session, name, method, request, ctx)
   return while_connected(ctx, function()
     if method.streams then
-      return remote.stream(session, name, request, ctx.send)
+      return remote.stream(session, name, request, ctx.send, ctx.receive)
     end
     local reply, problem, status, unanswered = remote.call_packed(session, name, request)
     return reply and codec.raw(reply), problem, status, unanswered

@@ -80,7 +80,7 @@ local function answer(agent, exchange)
   if not method then
     return nil, fields, query
   end
-  local body = exchange.method ~= "GET" and exchange.body or ""
+  local body = exchange.method ~= "GET" and not method.uploads and exchange.body or ""
   local request, reply, problem, status
   if method.heavy and method.from_http and #body > method.heavy then
     request, problem, status = require("api.aside").read_request(method, exchange)
@@ -95,9 +95,18 @@ local function answer(agent, exchange)
   local ctx = dispatch.context(agent, #body, exchange.connection)
   if method.streams then
     local headers = method.content_type and message.header("Content-Type", method.content_type(request))
+    local awaited = method.first_header
+    headers = (headers or JSON) .. "X-Content-Type-Options: nosniff\r\n"
     function ctx.send(bytes)
-      return exchange:stream(bytes, (headers or JSON) .. "X-Content-Type-Options: nosniff\r\n")
+      if awaited then
+        headers, awaited = headers .. message.header(awaited, bytes), nil
+        return true
+      end
+      return exchange:stream(bytes, headers)
     end
+    ctx.receive = method.uploads and function()
+      return exchange:read()
+    end or nil
   end
   reply, problem, status = dispatch.call(method, request, ctx)
   if reply == nil then

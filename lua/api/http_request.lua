@@ -34,6 +34,14 @@ function read.route(verb, target)
   return method, fields, query
 end
 
+--- Whether a request's body is for its handler to read, a piece at a time.
+---@param head core.HttpHead
+---@return boolean?
+function read.is_upload(head)
+  local method = router.find(head.method, head.target:match("^[^?]*"))
+  return method and method.uploads
+end
+
 ---@param method api.Method
 ---@param fields table what the route gives
 ---@param query table<string, string>

@@ -34,6 +34,7 @@ local SERVICES = {
   Node = { "node", "node_protocol" },
   Leader = { "leader" },
   NodePool = { "namespace" },
+  Operator = { "raft", "snapshot" },
   Region = { "status" },
   Search = { "search" },
   Status = { "status" },
@@ -66,6 +67,9 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field node api.Handler? on the node that has the request's `AllocID`, or else its `NodeID`
 ---@field streams boolean? the handler gives its reply in pieces to `ctx.send`
 ---@field content_type (fun(request: any): string)? of a stream; JSON if absent
+---@field first_header string? of a stream: its first piece is the value of this HTTP header
+---@field uploads boolean? of a stream: the HTTP body, of any size, is read through `ctx.receive`
+---@field stale boolean? of a `leader` handler: any server runs it for a stale request
 ---@field server_name string? another name for it in RPC, by which nodes ask servers to pass it on
 ---@field route (api.Route|api.Route[])?
 ---@field query table<string, string>? the field, or dotted path, that each query parameter sets
@@ -99,6 +103,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field session rpc.Session?
 ---@field node_id string? the caller, under the rule "client"
 ---@field send (fun(bytes: string): true?, string?)? for a method that streams
+---@field receive (fun(): string?, string?)? the next piece of an upload; nil at its end
 
 --- The halves that an agent has. The client's `has_allocation(id)`, `node_id` and `session()` say
 --- which calls it answers itself, and where the others go.

@@ -1,5 +1,6 @@
 --- Calls a declared method over an RPC session.
 local api = require("api")
+local async = require("async")
 local errors = require("api.errors")
 local schema = require("schema")
 
@@ -41,22 +42,39 @@ function remote.call(session, name, request)
   return schema.type(declared(name).reply_type):unpack(reply)
 end
 
---- Makes a streaming call, and gives each piece of the reply to `send` until that fails.
+--- Sends an upload as frames, of which an empty one is the last.
+---@param channel rpc.Channel
+---@param receive fun(): string?, string?
+local function upload(channel, receive)
+  repeat
+    local piece, problem = receive()
+  until not channel:send_frame(piece, problem) or not piece
+end
+
+--- Makes a streaming call, and gives each piece of the reply to `send` until that fails. An upload
+--- starts when a first frame asks for it, so a call that is refused before then can be made again.
 ---@param session rpc.Session
 ---@param name string
 ---@param request table
 ---@param send fun(bytes: string): true?, string?
+---@param receive (fun(): string?, string?)?
 ---@return true?, string? problem, integer? status
-function remote.stream(session, name, request, send)
+function remote.stream(session, name, request, send, receive)
   local packed = schema.type(declared(name).request_record):pack(request)
   local channel <close>, failure = session:open(name, packed)
   if not channel then
     return errors.decode(tostring(failure))
   end
+  local uploader
+  local _ <close> = async.defer(function()
+    return uploader and uploader:cancel()
+  end)
   while true do
     local payload, problem, status = channel:receive_frame()
     if not payload then
       return not problem or nil, problem, status
+    elseif receive and not uploader then
+      uploader = async.spawn(upload, channel, receive)
     elseif not send(payload) then
       return true
     end

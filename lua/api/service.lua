@@ -32,6 +32,18 @@ local function run(method, packed, ctx)
   return dispatch.call(method, request, ctx)
 end
 
+--- Reads the upload that `remote.stream` sends.
+---@param channel rpc.Channel
+---@return fun(): string?, string?
+local function receiver(channel)
+  local asked
+  return function()
+    asked = asked or channel:send_frame("")
+    local piece, problem = channel:receive_frame()
+    return piece ~= "" and piece or nil, not piece and (problem or "unexpected EOF") or nil
+  end
+end
+
 ---@param agent api.Agent a client passes `{ client = self }`, and so answers only node methods
 ---@return rpc.Service
 return function(agent)
@@ -58,6 +70,7 @@ return function(agent)
         function ctx.send(bytes)
           return channel:send_frame(bytes)
         end
+        ctx.receive = method.uploads and receiver(channel) or nil
         local _, problem, status = run(method, packed, ctx)
         if problem then
           channel:send_frame(nil, problem, status or select(3, errors.decode(problem)))

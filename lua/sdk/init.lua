@@ -6,7 +6,7 @@
 ---
 --- A call returns the result and `{ Index, KnownLeader, NextToken }`; or nil, a message and the HTTP
 --- status, which is nil if no answer came. A null result is `false`. A method that streams returns
---- a `net.Response`.
+--- a `net.Response`. One that uploads takes `upload`: a string, or a function that gives its pieces.
 local api = require("api")
 local codec = require("core.codec")
 local http = require("net.http.client")
@@ -101,7 +101,9 @@ function Client:send(method, request)
     return nil, ("%s needs the fields of %s"):format(method.name, method.routes[1].path)
   end
   local body
-  if verb == "PUT" then
+  if method.uploads then
+    body = request.upload
+  elseif verb == "PUT" then
     local type = schema.type(method.body_record)
     body = type:to_json(codec.raw(type:pack(request, true), { AuthToken = codec.null }), false, true)
   end

@@ -1,5 +1,6 @@
 --- Reading and writing the state, from any thread of a server.
 local Db = require("server.db")
+local async = require("async")
 local codec = require("core.codec")
 local writes = require("server.writes")
 
@@ -16,6 +17,18 @@ Access.__index = Access
 function Access:look(reader, ...)
   local db <close> = Db.reading(self.replica:view(), self.settings)
   return reader(db, ...)
+end
+
+--- Waits until a snapshot opened now is linearizable.
+---@return boolean current false if this server does not lead
+function Access:catch_up()
+  local replica = self.replica
+  return replica:read_barrier()
+    or async.await(function(wake)
+      if replica:read_barrier(wake) then
+        wake(true)
+      end
+    end)
 end
 
 --- Makes a write on this server, which must lead. The reply is fit to pass on, but not to read.

@@ -6,6 +6,8 @@ local MOST_KEY = require("core.replica").max_key
 --- Past this many keys, a blocking query watches whole tables.
 local MOST_WATCHES = 64
 
+local UNWRITTEN_TABLE = 255
+
 ---@class server.Db
 ---@field store any a core.View or a core.Txn
 ---@field index integer of the snapshot, or of this write
@@ -142,6 +144,12 @@ function Db:last_change()
     index = math.max(index, self.store:table_index(id))
   end
   return index
+end
+
+--- The index at which a snapshot was last restored, or 0. A restore counts as a write to every table.
+---@return integer
+function Db:restored_at()
+  return self.store:table_index(UNWRITTEN_TABLE)
 end
 
 --- Prefixes that cover all that has been read.

@@ -6,6 +6,7 @@ local Schedulers = require("server.schedulers")
 local async = require("async")
 local duration = require("util.duration")
 local files = require("util.files")
+local fs = require("core.fs")
 local json = require("json")
 local keys = require("server.state.keys")
 local loop = require("core.loop")
@@ -21,6 +22,7 @@ local RAFT_TICK = 25 * duration.MILLISECOND
 ---@class server.Server: server.Access
 ---@field id string
 ---@field address string where other servers call it
+---@field scratch string a directory for files that need not outlive the process
 ---@field config table
 ---@field status core.ReplicaStatus as of the last change of role
 ---@field leading boolean it leads, and has taken up the leader's duties
@@ -103,6 +105,15 @@ function Server:take_role(status)
   self:set_leading(self.leading)
 end
 
+--- Starts the leader's duties again, for a state that has been replaced under them.
+function Server:lead_afresh()
+  if self.leadership then
+    self.leadership:cancel()
+    self:set_leading(false)
+    self.leadership = async.spawn(require("server.leadership"), self)
+  end
+end
+
 ---@param count integer
 function Server:set_schedulers(count)
   self.schedulers.size = count
@@ -179,6 +190,7 @@ function Server:stop()
   self.roles:close()
   if self.leadership then
     self.leadership:cancel()
+    self.leadership = nil
   end
   self.membership:close()
   self.connector:cancel()
@@ -207,7 +219,7 @@ end
 ---@return core.Replica?, string?
 local function open_replica(config, directory, me)
   local server = config.Server
-  return require("core.replica").open({
+  local options = {
     dir = directory,
     id = me.Tags.id,
     address = Membership.address(me),
@@ -215,7 +227,13 @@ local function open_replica(config, directory, me)
     join = not me.Tags.bootstrap,
     tick = RAFT_TICK * (server.RaftMultiplier or 1),
     trailing_entries = server.RaftTrailingLogs,
-  })
+  }
+  local peers = directory .. "/raft/peers.json"
+  if fs.stat(peers) then
+    return require("server.recovery").open(options, peers)
+  end
+  fs.mkdir(files.directory_of(peers)) -- where an operator will look for it
+  return require("core.replica").open(options)
 end
 
 ---@param agent api.Agent
@@ -255,6 +273,7 @@ function Server.start(agent, directory)
   local self = setmetatable({
     id = id,
     address = Membership.address(me),
+    scratch = directory .. "/scratch",
     gossip = gossip,
     config = config,
     settings = settings,
@@ -268,6 +287,7 @@ function Server.start(agent, directory)
     node_sessions = {},
     writer = assert(thread.start("server.writer", json.encode(settings))),
   }, Server)
+  files.remove_tree(self.scratch)
   self.heartbeats, self.membership = Heartbeats.new(self), Membership.new(self)
   self.connector = raft.connect(replica)
   self.roles = replica:on_role(function(status)

@@ -1,23 +1,11 @@
 --- Runs a read: on a snapshot that is known to be current, and again after each change that it
 --- depends on, until its index passes the one that the caller has.
 local Db = require("server.db")
-local async = require("async")
 local duration = require("util.duration")
 local errors = require("api.errors")
 local sys = require("core.sys")
 
 local DEFAULT_WAIT, LONGEST_WAIT = 5 * duration.MINUTE, 10 * duration.MINUTE
-
----@param replica core.Replica
----@return boolean current
-local function catch_up(replica)
-  return replica:read_barrier()
-    or async.await(function(wake)
-      if replica:read_barrier(wake) then
-        wake(true)
-      end
-    end)
-end
 
 ---@param server server.Server
 ---@param method api.Method
@@ -30,7 +18,7 @@ local function once(server, method, request, watching)
   if not reply then
     return nil, problem, status
   end
-  reply.Index = reply.Index or db:last_change()
+  reply.Index = reply.Index and math.max(reply.Index, db:restored_at()) or db:last_change()
   return reply, watching and db:watched(), db.index
 end
 
@@ -47,7 +35,7 @@ return function(server, method, request, stream)
     deadline = sys.steady() + wait + math.random(0, wait // 16)
   end
   while true do
-    if not request.AllowStale and not catch_up(server.replica) then
+    if not request.AllowStale and not server:catch_up() then
       return nil, errors.NO_LEADER
     end
     local reply, watches, index = once(server, method, request, deadline ~= nil)

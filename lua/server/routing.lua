@@ -172,7 +172,9 @@ return function(server, method, request, ctx)
     identify_node(server, request, ctx)
   end
   -- A copy that is behind may not know the node yet; the leader is asked then.
-  local stale = method.kind == "read" and request.AllowStale and (ctx.node_id or method.allow ~= "client")
+  local stale = (method.kind == "read" or method.stale)
+    and request.AllowStale
+    and (ctx.node_id or method.allow ~= "client")
   if stale or method.kind == "server" then
     return run(server, method, request, ctx)
   end

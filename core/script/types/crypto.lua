@@ -8,6 +8,14 @@ local crypto = {}
 ---@return string bytes
 function crypto.digest(kind, data) end
 
+---@class core.Hasher
+---@field add fun(self: core.Hasher, data: string)
+---@field finish fun(self: core.Hasher): string
+
+--- For data that comes in pieces.
+---@return core.Hasher
+function crypto.sha256() end
+
 ---@param bytes string
 ---@return string
 function crypto.hex(bytes) end

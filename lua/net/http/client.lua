@@ -95,11 +95,23 @@ function Client:host()
     or (self.address:gsub(self.tls and ":443$" or ":80$", ""))
 end
 
+--- Sends a body of unknown length, until it ends or the server answers.
+---@param connection net.Connection
+---@param head string
+---@param source fun(): string?
+local function send_chunked(connection, head, source)
+  connection:send(head .. "Transfer-Encoding: chunked\r\n\r\n")
+  repeat
+    local piece = source() or ""
+    local sent = connection:write(("%x\r\n"):format(#piece), piece .. "\r\n")
+  until piece == "" or not sent or connection.buffered > 0
+end
+
 --- Sends a request, and waits for the head of the response.
 ---@param method string
 ---@param target string already escaped
 ---@param headers table<string, string>?
----@param body string?
+---@param body (string|fun(): string?)? a function gives its pieces, and then nil
 ---@return net.Response?, string?
 function Client:open(method, target, headers, body)
   if target:find("[%c ]") then
@@ -118,9 +130,13 @@ function Client:open(method, target, headers, body)
   local head = ("%s %s HTTP/1.1\r\n"):format(method, target)
     .. message.header("Host", self:host())
     .. message.headers(headers)
-    .. ((body or method ~= "GET") and message.header("Content-Length", #(body or "")) or "")
   -- The reply may come before the whole body is taken, as when it is too large.
-  link.connection:send(head .. "\r\n", body)
+  if type(body) == "function" then
+    send_chunked(link.connection, head, body)
+  else
+    local length = (body or method ~= "GET") and message.header("Content-Length", #(body or "")) or ""
+    link.connection:send(head .. length .. "\r\n", body)
+  end
   local event, detail = link.reader:next()
   if event ~= "head" then
     return nil, ("%s %s: %s"):format(method, target:match("^[^?]*"), detail)

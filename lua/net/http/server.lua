@@ -9,14 +9,15 @@ local logger = require("log").named("http")
 
 local server = {}
 
-local MOST_BODY = 16 * 1024 * 1024
+local SMALL_BODY, MOST_BODY = 64 * 1024, 16 * 1024 * 1024
 local HEAD_TIMEOUT, BODY_TIMEOUT = 5 * duration.MINUTE, duration.MINUTE
 local SWEEP_INTERVAL, LINGER = 5 * duration.SECOND, 10 * duration.SECOND
 local PLAIN_TEXT = "Content-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n"
 
 --- One request, and the means to answer it. `headers` arguments are lines from `message.header`.
 ---@class net.Exchange: core.HttpHead
----@field body string
+---@field body string empty for an upload that is still to be read
+---@field package upload (fun(): string?, string?)?
 ---@field connection net.Connection
 ---@field package common string headers that every response has
 ---@field package state nil|"streaming"|"answered"
@@ -51,6 +52,17 @@ function Exchange:respond(status, headers, body)
   self.state = "answered"
   local head = self:head(status, headers .. "Content-Length: " .. #body .. "\r\n")
   self.connection:write(head, self.method ~= "HEAD" and body or nil)
+end
+
+--- The next piece of the request's body; nil at its end.
+---@return string?, string?
+function Exchange:read()
+  if self.upload then
+    return self.upload()
+  end
+  local body = self.body
+  self.body = ""
+  return body ~= "" and body or nil
 end
 
 --- Answers with a message in plain text. If a stream has begun, cuts it short instead.
@@ -93,13 +105,35 @@ end
 ---@class net.HttpOptions
 ---@field headers table<string, string>? added to every response
 ---@field most_per_client integer? connections from one address; 0 for no limit
+---@field is_upload (fun(head: core.HttpHead): boolean?)? such a body has no limit, and `Exchange:read` gives it
+
+--- Leaves a body for the handler to read. The connection is kept only if it reads all of it.
+---@param exchange net.Exchange
+---@param reader net.MessageReader
+---@param deadlines table<net.Connection, integer?>
+---@return string body
+local function defer_body(exchange, reader, deadlines)
+  local keep_alive = exchange.keep_alive
+  exchange.keep_alive = false
+  function exchange.upload()
+    deadlines[exchange.connection] = sys.steady() + BODY_TIMEOUT
+    local event, detail = reader:next()
+    deadlines[exchange.connection] = nil
+    if event == "end" then
+      exchange.upload, exchange.keep_alive = nil, keep_alive
+    end
+    return event == "body" and detail or nil, event ~= "body" and event ~= "end" and detail or nil
+  end
+  return ""
+end
 ---@field admit (fun(connection: net.Connection): boolean)? runs first, and may start TLS
 
 ---@param connection net.Connection
 ---@param handle fun(exchange: net.Exchange)
 ---@param common string
 ---@param deadlines table<net.Connection, integer?>
-local function answer_requests(connection, handle, common, deadlines)
+---@param is_upload (fun(head: core.HttpHead): boolean?)?
+local function answer_requests(connection, handle, common, deadlines, is_upload)
   local reader = message.reader(connection, "request")
   repeat
     deadlines[connection] = sys.steady() + HEAD_TIMEOUT
@@ -108,13 +142,21 @@ local function answer_requests(connection, handle, common, deadlines)
       return refuse(connection, common, 400, "malformed HTTP request: " .. exchange)
     elseif event ~= "head" then
       return
-    elseif (exchange.length or 0) > MOST_BODY then
+    end
+    local may_be_large = (exchange.length or 0) > SMALL_BODY or exchange.headers["transfer-encoding"]
+    local upload = may_be_large and is_upload and is_upload(exchange)
+    if (exchange.length or 0) > MOST_BODY and not upload then
       return refuse(connection, common, 413, ("the body exceeds %d bytes"):format(MOST_BODY))
     elseif exchange.headers.expect == "100-continue" then
       connection:send("HTTP/1.1 100 Continue\r\n\r\n")
     end
     deadlines[connection] = deadlines[connection] - HEAD_TIMEOUT + BODY_TIMEOUT
-    local body, problem, too_large = reader:body(MOST_BODY)
+    local body, problem, too_large
+    if upload then
+      body = defer_body(exchange, reader, deadlines)
+    else
+      body, problem, too_large = reader:body(MOST_BODY)
+    end
     if not body then
       return refuse(connection, common, too_large and 413 or 400, "malformed HTTP request: " .. problem)
     end
@@ -182,7 +224,7 @@ function server.listen(ip, port, handle, options)
       refuse(connection, common, 429, ("your address has over %d connections open"):format(most))
       return connection:linger(duration.SECOND)
     end
-    answer_requests(connection, handle, common, deadlines)
+    answer_requests(connection, handle, common, deadlines, options and options.is_upload)
     connection:linger(LINGER)
   end)
 end

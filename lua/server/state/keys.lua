@@ -1,5 +1,6 @@
 --- The tables of the store. Each is a function from the parts of a key to the key, or from its
 --- first parts to a prefix. This is a stored format: a number, once used, keeps its meaning.
+--- Nothing is ever written to table 255.
 
 ---@param part string
 ---@return string
