@@ -82,6 +82,28 @@ end
 
 ---@param cli cmd.Session
 ---@param alloc table
+local function print_checks(cli, alloc)
+  local rows = {}
+  for _, result in pairs(cli.client.Allocations.Checks({ AllocID = alloc.ID }) or {}) do
+    rows[#rows + 1] = {
+      result.Service,
+      result.Task ~= "" and result.Task or "(group)",
+      result.Check,
+      result.Mode,
+      result.Status,
+    }
+  end
+  table.sort(rows, function(a, b)
+    return table.concat(a, "\0") < table.concat(b, "\0")
+  end)
+  if rows[1] then
+    table.insert(rows, 1, { "Service", "Task", "Name", "Mode", "Status" })
+    cli:section("Nomad Service Checks:", format.columns(rows))
+  end
+end
+
+---@param cli cmd.Session
+---@param alloc table
 ---@return table?
 local function fetch_stats(cli, alloc)
   local stats, problem, status = cli.client.Allocations.Stats({ AllocID = alloc.ID })
@@ -153,6 +175,7 @@ happened to it. With -json or -t and no argument, it lists all allocations.]],
     else
       print_basics(cli, alloc)
       print_addresses(cli, (alloc.AllocatedResources or {}).Shared or {})
+      print_checks(cli, alloc)
       task_view.full(cli, alloc, next(alloc.TaskStates or {}) and fetch_stats(cli, alloc))
     end
     if options.verbose and alloc.Metrics then

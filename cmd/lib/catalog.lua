@@ -21,6 +21,7 @@ catalog.groups = {
   ["operator raft"] = "Work with the servers of Raft",
   ["operator snapshot"] = "Save, check and restore the servers' state",
   server = "Work with servers",
+  service = "Work with the catalogue of services",
   tls = "Make and read TLS certificates",
   ["tls ca"] = "Make and read certificate authorities",
   ["tls cert"] = "Make and read certificates",

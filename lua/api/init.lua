@@ -22,14 +22,14 @@ local api = { LARGE = 32 * 1024 }
 --- The modules in `api.methods` that declare each service. They are loaded on first use.
 local SERVICES = {
   Agent = { "agent", "membership" },
-  Alloc = { "alloc" },
+  Alloc = { "alloc", "service" },
   Allocations = { "client_tasks" },
   ClientAllocations = { "client_tasks" },
   ClientStats = { "client_tasks" },
   Deployment = { "deployment" },
   Eval = { "eval" },
   FileSystem = { "client_files" },
-  Job = { "job", "job_write", "jobspec" },
+  Job = { "job", "job_write", "jobspec", "service" },
   Namespace = { "namespace" },
   Node = { "node", "node_protocol" },
   Leader = { "leader" },
@@ -37,6 +37,7 @@ local SERVICES = {
   Operator = { "raft", "snapshot" },
   Region = { "status" },
   Search = { "search" },
+  ServiceRegistration = { "service" },
   Status = { "status" },
   System = { "system" },
 }

@@ -12,6 +12,7 @@ local health = require("client.health")
 local lifecycle = require("client.lifecycle")
 local predecessors = require("client.predecessors")
 local schema = require("schema")
+local steps = require("client.steps")
 local sys = require("core.sys")
 local tables = require("util.tables")
 local task_runner = require("client.task_runner")
@@ -32,6 +33,8 @@ local PENDING_UNREPORTED = 100 * duration.MILLISECOND
 ---@field state table its ClientAllocState
 ---@field wakeup async.Signal
 ---@field confirmed boolean the servers have listed it since this agent started
+---@field checks client.Checks? once it has had services
+---@field package set_up boolean? its steps have prepared it, since this agent started
 ---@field package version integer counts changes
 ---@field package saved_version integer
 ---@field package alloc_saved boolean
@@ -39,7 +42,7 @@ local PENDING_UNREPORTED = 100 * duration.MILLISECOND
 ---@field package judged_since integer
 ---@field package abandoned boolean? it is to end at once, poststop tasks too
 ---@field package detached boolean?
----@field package helpers table<string, async.Task>
+---@field package helpers table<any, async.Task>
 local Runner = {}
 Runner.__index = Runner
 
@@ -84,15 +87,17 @@ function alloc_runner.new(client, alloc, state)
   return self
 end
 
---- Runs a method beside the others, unless it is running already.
----@param name string
-function Runner:keep_going(name)
+--- Runs a method, or else `body`, beside the others, unless it is running already.
+---@param name any
+---@param body fun(runner: client.AllocRunner)?
+function Runner:keep_going(name, body)
   if not self.helpers[name] and not self.detached then
     self.helpers[name] = async.spawn(function()
       local _ <close> = async.defer(function()
         self.helpers[name] = nil
       end)
-      self[name](self)
+      local run = body or self[name]
+      run(self)
     end)
   end
 end
@@ -162,7 +167,7 @@ end
 ---@return boolean
 function Runner:admits(task)
   return self.confirmed
-    and self.state.Prepared
+    and self.set_up
     and (not self:is_ending() or lifecycle.hook(task) == "poststop")
     and lifecycle.may_start(task, self.tasks)
 end
@@ -224,7 +229,17 @@ function Runner:report()
     TaskStates = states,
     DeploymentID = self.state.DeploymentID,
     DeploymentStatus = self.state.Health,
+    NetworkStatus = self.state.Network,
   }
+end
+
+--- Nil if checks play no part, and the end of time if they do not all pass.
+---@param strategy table
+---@return integer?
+function Runner:checks_pass_since(strategy)
+  if strategy.HealthCheck == "checks" and steps.has_services(self.group) then
+    return self.checks and self.checks.passing_since or math.maxinteger
+  end
 end
 
 ---@return integer? review_in when time alone would decide it
@@ -235,7 +250,7 @@ function Runner:judge_health()
   if decided or not strategy or self:is_unwanted() then
     return nil
   end
-  local verdict = health.judge(self.tasks, strategy, self.judged_since, now)
+  local verdict = health.judge(self.tasks, strategy, self.judged_since, now, self:checks_pass_since(strategy))
   if verdict.healthy == nil then
     return verdict.review_at ~= math.maxinteger and verdict.review_at - now or nil
   end
@@ -279,6 +294,7 @@ function Runner:oversee()
       if self.helpers.prepare then
         self.helpers.prepare:cancel()
       end
+      self:clean_up()
       return self.client.collector:wake()
     end
     if self.abandoned or (self:is_unwanted() and not self.state.Prepared) then
@@ -293,15 +309,49 @@ function Runner:oversee()
   end
 end
 
---- Waits for the allocations that this one replaces, and takes over their data.
+--- Waits for the allocations that this one replaces, takes over their data, and has its steps prepare it.
 function Runner:prepare()
-  local previous = predecessors.wait(self.client, self.alloc)
-  local sticky = self.group.EphemeralDisk or {}
-  if previous and (sticky.Sticky or sticky.Migrate) then
-    alloc_dir.inherit(previous.directory, self.directory, tables.keys(self.state.Tasks))
+  if not self.state.Prepared then
+    local previous = predecessors.wait(self.client, self.alloc)
+    local sticky = self.group.EphemeralDisk or {}
+    if previous and (sticky.Sticky or sticky.Migrate) then
+      alloc_dir.inherit(previous.directory, self.directory, tables.keys(self.state.Tasks))
+    end
   end
-  self.state.Prepared = true
+  for _, step in ipairs(steps.of_alloc(self.group)) do
+    local problem = step.prepare and step.prepare(self)
+    if problem then
+      for _, task in ipairs(self.tasks) do
+        task:fail(events.setup_failure(problem))
+      end
+      return
+    end
+  end
+  self.state.Prepared, self.set_up = true, true
+  self:attend()
   self:changed()
+end
+
+function Runner:attend()
+  for _, step in ipairs(self.set_up and not self:is_over() and steps.of_alloc(self.group) or {}) do
+    if step.attend then
+      self:keep_going(step, step.attend)
+    end
+  end
+end
+
+function Runner:clean_up()
+  local needed = steps.of_alloc(self.group)
+  for name, helper in pairs(tables.merge(self.helpers)) do
+    if type(name) == "table" then
+      helper:cancel()
+    end
+  end
+  for position = #needed, 1, -1 do
+    if needed[position].clean_up then
+      needed[position].clean_up(self)
+    end
+  end
 end
 
 ---@param restored boolean
@@ -312,7 +362,7 @@ function Runner:set_going(restored)
     end
     task:start(restored)
   end
-  if not self.state.Prepared and not self:is_unwanted() and not self:is_over() then
+  if (self.state.Prepared or not self:is_unwanted()) and not self:is_over() then
     self:keep_going("prepare")
   end
   self:keep_going("oversee")
@@ -364,6 +414,7 @@ function Runner:update(alloc)
   if alloc.DeploymentID ~= self.state.DeploymentID then
     self.state.DeploymentID, self.state.Health, self.judged_since = alloc.DeploymentID, nil, sys.now()
   end
+  self:attend()
   self:changed()
 end
 

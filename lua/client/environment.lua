@@ -157,4 +157,14 @@ function environment.build(setting)
   return tables.merge(env, added)
 end
 
+--- What a group's own blocks may refer to.
+---@param runner client.AllocRunner
+---@return table<string, string>
+function environment.of_group(runner)
+  local setting =
+    { alloc = runner.alloc, group = runner.group, task = { Name = "" }, root = runner.directory }
+  setting.host, setting.node = {}, runner.client.node_values
+  return environment.build(setting)
+end
+
 return environment

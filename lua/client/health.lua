@@ -1,4 +1,4 @@
---- Whether an allocation is healthy, for a deployment or a drain, judged by its tasks' states.
+--- Whether an allocation is healthy, for a deployment or a drain, judged by its tasks' states and checks.
 local duration = require("util.duration")
 local lifecycle = require("client.lifecycle")
 
@@ -24,9 +24,10 @@ end
 ---@param strategy { MinHealthyTime: integer, HealthyDeadline: integer }
 ---@param since integer when the judging began
 ---@param now integer
+---@param checked_since integer? from when the checks have passed, if they count
 ---@return client.Verdict
-function health.judge(tasks, strategy, since, now)
-  local lost, late, steady_since = {}, {}, since
+function health.judge(tasks, strategy, since, now, checked_since)
+  local lost, late, steady_since = {}, {}, math.max(since, checked_since or since)
   local limits = duration.format(strategy.HealthyDeadline)
   for _, task in ipairs(tasks) do
     local state = task.progress.State
@@ -40,7 +41,8 @@ function health.judge(tasks, strategy, since, now)
       late[task], steady_since = "Task not running by healthy_deadline of " .. limits, math.maxinteger
     elseif state.State == "running" then
       local message = "Task not running for min_healthy_time of %s by healthy_deadline of %s"
-      late[task] = message:format(duration.format(strategy.MinHealthyTime), limits)
+      late[task] = checked_since == math.maxinteger and "Checks not passing by healthy_deadline of " .. limits
+        or message:format(duration.format(strategy.MinHealthyTime), limits)
       steady_since = math.max(steady_since, state.StartedAt)
     end
     ::next::

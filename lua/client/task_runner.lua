@@ -13,7 +13,9 @@ local events = require("client.events")
 local interpolate = require("client.interpolate")
 local lifecycle = require("client.lifecycle")
 local restart = require("client.restart")
+local steps = require("client.steps")
 local sys = require("core.sys")
+local tables = require("util.tables")
 local unsupported = require("client.unsupported")
 local logger = require("log").named("client.task")
 
@@ -26,7 +28,8 @@ local MAX_MESSAGE = 4096
 ---@field name string
 ---@field handle drivers.Handle? while it runs
 ---@field samples table? what client.stats last measured
----@field package owner client.AllocRunner
+---@field added_env table<string, string> what its steps add to its environment
+---@field owner client.AllocRunner
 ---@field package position integer
 ---@field package worker async.Task?
 local Runner = {}
@@ -44,6 +47,7 @@ function task_runner.new(owner, position, definition, progress)
     name = definition.Name,
     definition = definition,
     progress = progress,
+    added_env = {},
   }
   return setmetatable(self, Runner)
 end
@@ -153,8 +157,42 @@ local function shorten(problem)
     or text
 end
 
+---@return table<string, string>
+function Runner:environment()
+  local owner = self.owner
+  local env = environment.build({
+    alloc = owner.alloc,
+    group = owner.group,
+    task = self.definition,
+    root = owner.directory,
+    host = owner.client.host_env,
+    node = owner.client.node_values,
+  })
+  return next(self.added_env) and tables.merge(env, self.added_env) or env
+end
+
+--- Has the task's steps prepare it, unless it is stopped first.
+---@return boolean ready, table? event, boolean? transient
+function Runner:prepare()
+  for _, step in ipairs(steps.of_task(self.definition)) do
+    if step.prepare then
+      local which, event, transient = async.race(function()
+        return step.prepare(self)
+      end, function()
+        while not self.progress.Killing do
+          self.owner.wakeup:wait()
+        end
+      end)
+      if which == 2 or event then
+        return false, event, transient
+      end
+    end
+  end
+  return true
+end
+
 ---@return drivers.Handle? handle
----@return table? event why it did not start
+---@return table? event why it did not start, unless it was stopped
 ---@return boolean? transient
 function Runner:launch()
   local owner, task, client = self.owner, self.definition, self.owner.client
@@ -170,14 +208,11 @@ function Runner:launch()
   end
 
   local loaded = client.drivers[task.Driver]
-  local env = environment.build({
-    alloc = owner.alloc,
-    group = owner.group,
-    task = task,
-    root = owner.directory,
-    host = client.host_env,
-    node = client.node_values,
-  })
+  local ready, event, passing = self:prepare()
+  if not ready then
+    return nil, event, passing
+  end
+  local env = self:environment()
   local config, invalid = driver_config.decode(
     loaded.driver.task_config,
     task.Config or {},
@@ -218,7 +253,7 @@ function Runner:start_run()
     logger:error("starting a task failed", "alloc_id", self.owner.id, "task", self.name, "error", handle)
     handle, event = nil, events.driver_failure(shorten(handle:match("[^\n]*")))
   end
-  if handle then
+  if handle or not event then
     return handle
   end
   self:emit(event)
@@ -276,6 +311,8 @@ function Runner:supervise(handle)
   self:emit(events.terminated(exit))
   if progress.Killing then
     self:finish(events.killed())
+  elseif progress.Restarting and progress.Faulty then
+    self:apply_restart_policy()
   elseif progress.Restarting then
     self:schedule_restart(0, events.restarting("", 0))
   elseif exit.code == 0 and not lifecycle.restarts_on_success(self, self.owner.alloc.Job.Type) then
@@ -312,12 +349,27 @@ function Runner:recover()
   end
 end
 
+---@return async.Task[]
+function Runner:attend()
+  local attendants = {}
+  for _, step in ipairs(steps.of_task(self.definition)) do
+    attendants[#attendants + 1] = step.attend and async.spawn(step.attend, self)
+  end
+  return attendants
+end
+
 ---@param restored boolean
 function Runner:work(restored)
   local handle = restored and self:recover() or nil
   if restored and not handle and self.progress.State.State == "running" then
     self:note_interruption("the task was not found")
   end
+  local attendants = nil
+  local _ <close> = async.defer(function()
+    for _, attendant in ipairs(attendants or {}) do
+      attendant:cancel()
+    end
+  end)
   while not self:is_dead() do
     if not handle and self:wait_for_turn() then
       handle = self:start_run()
@@ -325,6 +377,7 @@ function Runner:work(restored)
       self:finish()
     end
     if handle then
+      attendants = attendants or self:attend()
       self:supervise(handle)
       handle = nil
     end
@@ -351,12 +404,22 @@ function Runner:kill()
   end
 end
 
---- Asks for a restart that the restart policy does not count. A dead task comes back.
+--- Ends the task for good, as a failure.
+---@param event table
+function Runner:fail(event)
+  if not self:is_dead() then
+    event.FailsTask, self.progress.Killing = true, true
+    self:emit(event)
+  end
+end
+
+--- Asks for a restart. A dead task comes back.
 ---@param reason string
-function Runner:restart(reason)
+---@param faulty boolean? the restart policy counts it
+function Runner:restart(reason, faulty)
   self:emit(events.restart_signaled(reason))
   if self.handle then
-    self.progress.Restarting = true
+    self.progress.Restarting, self.progress.Faulty = true, faulty or false
   elseif self:is_dead() then
     self:schedule_restart(0, events.restarting("", 0))
     self:start()

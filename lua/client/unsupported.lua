@@ -1,6 +1,8 @@
 --- What a job can ask for and this client cannot give. A task that needs any of it fails, because
 --- running without it would only look like success.
 
+local tables = require("util.tables")
+
 ---@param list table?
 ---@return boolean
 local function any(list)
@@ -28,7 +30,9 @@ return function(group, task)
   need(any(task.Secrets), "secret")
   need(uses_identity(task), "identity")
   need(any(group.Volumes) or any(task.VolumeMounts), "volume")
-  need(any(group.Services) or any(task.Services), "service")
+  for _, service in ipairs(tables.extend(tables.extend({}, group.Services), task.Services)) do
+    need(service.Provider ~= "nomad", ("the service %q in Consul"):format(service.Name))
+  end
   need(task.DispatchPayload, "dispatch_payload")
   need(task.CSIPluginConfig, "csi_plugin")
   need(task.Schedule, "schedule")

@@ -21,7 +21,7 @@ local HONOURED = [[
   client.preferred_address_family client.min_dynamic_port client.max_dynamic_port client.host_network
   client.max_kill_timeout client.no_host_uuid client.disable_remote_exec client.gc_interval
   client.gc_disk_usage_threshold client.gc_inode_usage_threshold client.gc_max_allocs
-  client.gc_parallel_destroys client.node_max_allocs client.reservable_cores
+  client.gc_parallel_destroys client.node_max_allocs client.nomad_service_discovery client.reservable_cores
 
   server.enabled server.data_dir server.num_schedulers server.heartbeat_grace server.min_heartbeat_ttl
   server.failover_heartbeat_ttl server.max_heartbeats_per_second server.job_default_priority
@@ -55,7 +55,7 @@ local WITHOUT_EFFECT = {
     client.artifact client.template client.chroot_env client.users client.cni_path client.cni_config_dir
     client.bridge_network_name client.bridge_network_subnet client.bridge_network_subnet_ipv6
     client.bridge_network_hairpin_mode client.bind_wildcard_default_host_network client.alloc_mounts_dir
-    client.host_volumes_dir client.gc_volumes_on_node_gc client.nomad_service_discovery server.search
+    client.host_volumes_dir client.gc_volumes_on_node_gc  server.search
     server.enable_event_broker server.event_buffer_size server.acl_token_gc_threshold
     server.csi_plugin_gc_threshold server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval
     acl.token_ttl acl.policy_ttl acl.role_ttl acl.token_min_expiration_ttl acl.token_max_expiration_ttl]],

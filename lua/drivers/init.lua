@@ -40,6 +40,7 @@ local BUILT_IN = { "raw_exec" }
 
 ---@class drivers.Handle
 ---@field started integer?
+---@field network { ip: string, ports: table<string, integer>?, advertise: boolean? }? if the driver gave it an address
 ---@field wait fun(self: drivers.Handle): drivers.Exit returns when nothing of the task is left
 ---@field signal fun(self: drivers.Handle, signal: integer)
 ---@field stop fun(self: drivers.Handle, signal: integer, grace: integer) returns at once

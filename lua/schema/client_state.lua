@@ -7,7 +7,8 @@ schema.record("ClientTask", {
   { "State", "TaskState" },
   { "Run", "uint", doc = "The number of the run that is going on, or else of the next one." },
   { "Launched", "bool", doc = "It has started, so its lifecycle hook holds it back no longer." },
-  { "Restarting", "bool", doc = "An operator's restart is ending the current run." },
+  { "Restarting", "bool", doc = "A restart is ending the current run." },
+  { "Faulty", "bool", doc = "That restart is for a fault, and counts against the restart policy." },
   { "Killing", "bool", doc = "It is being stopped for good." },
   { "NotBefore", "time", doc = "When the restart delay ends." },
   { "WindowStart", "time", doc = "When the restart policy's current interval began." },
@@ -18,6 +19,7 @@ schema.record("ClientAllocState", {
   { "Tasks", "map[ClientTask]" },
   { "DeploymentID", "string", doc = "The deployment that Health was decided for." },
   { "Health", "?AllocDeploymentStatus" },
+  { "Network", "?AllocNetworkStatus", doc = "Its own address, if it has one." },
   { "Prepared", "bool", doc = "The allocations that it replaces have ended, and their data is moved." },
   { "Collected", "bool", doc = "Its directory has been removed." },
 })

@@ -36,10 +36,10 @@ unsupported.features = {
     { "scaling policy", "Scaling", function(scaling) return next(scaling.Policy or NONE) end },
     { "ephemeral_disk sticky and migrate", "EphemeralDisk", function(disk) return disk.Sticky or disk.Migrate end },
     { "volume", "Volumes" },
-    { "service", "Services" },
     { "consul", "Consul" },
   },
   Service = {
+    { "services in Consul", "Provider", other_than("nomad") },
     { "connect", "Connect" },
   },
   NetworkResource = {
@@ -50,7 +50,6 @@ unsupported.features = {
   },
   Task = {
     { "drivers other than raw_exec", "Driver", other_than("raw_exec", "") },
-    { "service", "Services" },
     { "template", "Templates" },
     { "artifact", "Artifacts" },
     { "dispatch_payload", "DispatchPayload" },
@@ -103,6 +102,9 @@ function unsupported.warn(job, ctx)
     end
     for _, task in ipairs(group.Tasks or NONE) do
       survey("Task", task, used)
+      for _, service in ipairs(task.Services or NONE) do
+        survey("Service", service, used)
+      end
       survey("Resources", task.Resources, used)
     end
   end

@@ -2,6 +2,7 @@
 local api = require("api")
 local with_allocation = require("client.handler")
 require("schema.client_stats")
+require("schema.service")
 
 local ALLOC_ID, NODE_ID =
   { "AllocID", "string" }, { "NodeID", "string", doc = "Else the agent that is asked." }
@@ -38,6 +39,19 @@ api.method("Allocations.Stats", {
   allow = { namespace = "read-job" },
   node = with_allocation({}, function(runner, request)
     return { Stats = require("client.stats").allocation(runner, request.Task) }
+  end),
+})
+
+api.method("Allocations.Checks", {
+  doc = "The latest result of each of an allocation's checks.",
+  server_name = "ClientAllocations.Checks",
+  route = "GET /v1/client/allocation/{AllocID}/checks",
+  request = { ALLOC_ID },
+  reply = { { "Results", "map[CheckResult]" } },
+  result = "Results",
+  allow = { namespace = "read-job" },
+  node = with_allocation({}, function(runner)
+    return { Results = runner.checks and runner.checks.results or {} }
   end),
 })
 

@@ -142,6 +142,7 @@ function fingerprint.node(settings, identity)
       Networks = { ReservedHostPorts = reserved.ReservedPorts },
     },
   }
+  node.Attributes["nomad.service_discovery"] = tostring(settings.client.NomadServiceDiscovery ~= false)
   for name, describe in tables.sorted(FINGERPRINTERS) do
     local problem = settings.allows("fingerprint", name) and describe(node, settings)
     if problem then

@@ -128,7 +128,7 @@ function Client:open(method, target, headers, body)
     end
   end)
   local head = ("%s %s HTTP/1.1\r\n"):format(method, target)
-    .. message.header("Host", self:host())
+    .. (headers and headers.Host and "" or message.header("Host", self:host()))
     .. message.headers(headers)
   -- The reply may come before the whole body is taken, as when it is too large.
   if type(body) == "function" then

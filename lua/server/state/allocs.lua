@@ -177,6 +177,9 @@ function allocs.update(db, alloc, changes, for_node)
     end
   end
   local live = (allocs.is_live(alloc) and 1 or 0) - (was_live and 1 or 0)
+  if status ~= alloc.ClientStatus and (ENDED[alloc.ClientStatus] or alloc.ClientStatus == "unknown") then
+    state.services.withdraw(db, alloc)
+  end
   if live ~= 0 or status ~= alloc.ClientStatus or changes.DeploymentStatus then
     state.drains.notice(db, alloc)
   end

@@ -1,7 +1,7 @@
 --- The cluster's state, by subject. The parts load together on first use, so that the command line,
 --- which reads the method table but runs no handler, pays for none.
 local PARTS =
-  "allocs autopilot collection deployments drains evals garbage jobs keys listing namespaces nodes plans summaries timers"
+  "allocs autopilot collection deployments drains evals garbage jobs keys listing namespaces nodes plans services summaries timers"
 
 ---@class server.State
 ---@field allocs state.allocs
@@ -17,6 +17,7 @@ local PARTS =
 ---@field namespaces state.namespaces
 ---@field nodes state.nodes
 ---@field plans state.plans
+---@field services state.services
 ---@field summaries state.summaries
 ---@field timers state.timers
 local state = setmetatable({}, {

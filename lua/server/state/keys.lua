@@ -51,6 +51,8 @@ local keys = {
   timers = stored(26), -- time, kind, ID
   system_jobs = stored(27), -- namespace, ID: those that are not stopped
   draining = stored(28), -- node
+  services = stored(29), -- namespace, name, ID: ServiceRegistration
+  service_names = stored(30), -- namespace, ID: name
 }
 
 --- A number as a key part that sorts.

@@ -1,0 +1,105 @@
+--- Repeats an allocation's checks, keeps their results, and restarts tasks whose checks keep failing.
+local async = require("async")
+local duration = require("util.duration")
+local probe = require("client.services.probe")
+local sys = require("core.sys")
+local tables = require("util.tables")
+
+--- Until a check has first passed, it is tried this soon, and then twice as late up to its interval. A
+--- task is seldom listening at once, and a long interval would otherwise hold its deployment up.
+local FIRST_RETRY = 250 * duration.MILLISECOND
+
+---@class client.Checks
+---@field results table<string, table> CheckResults by ID
+---@field passing_since integer? from when all that count for health have passed; nil if not all do
+---@field package runner client.AllocRunner
+---@field package workers table<string, async.Task>
+---@field package complete boolean every service that the allocation has is up
+local Checks = {}
+Checks.__index = Checks
+
+---@param runner client.AllocRunner
+---@return client.Checks
+function Checks.new(runner)
+  return setmetatable({ runner = runner, results = {}, workers = {}, complete = false }, Checks)
+end
+
+function Checks:judge()
+  local passing = self.complete
+  for _, result in pairs(self.results) do
+    passing = passing and (result.Status == "success" or result.Mode == "readiness")
+  end
+  if passing ~= (self.passing_since ~= nil) then
+    self.passing_since = passing and sys.now() or nil
+    self.runner.wakeup:notify()
+  end
+end
+
+--- Restarts the check's tasks if it has failed for `limit` intervals, not counting their time of grace.
+---@param check client.Check
+---@param failing_since integer
+function Checks:enforce(check, failing_since)
+  local rule, now = check.definition.CheckRestart, sys.now()
+  for _, task in ipairs(rule and rule.Limit > 0 and self.runner.tasks or {}) do
+    local progress = task.progress
+    local since = math.max(failing_since, progress.State.StartedAt + assert(rule).Grace)
+    local due = since + (assert(rule).Limit - 1) * check.definition.Interval <= now
+    if
+      due
+      and (check.task == "" or check.task == task.name)
+      and task.handle
+      and not (progress.Restarting or progress.Killing)
+    then
+      task:restart(("healthcheck: check %q unhealthy"):format(check.definition.Name), true)
+    end
+  end
+end
+
+---@param check client.Check
+function Checks:repeat_check(check)
+  local interval, pause, failing_since = check.definition.Interval, FIRST_RETRY, nil
+  while true do
+    local passed, output, status = probe(check)
+    local outcome = { Status = passed and "success" or "failure", Output = output, StatusCode = status }
+    self.results[check.result.ID] = tables.merge(check.result, outcome, { Timestamp = os.time() })
+    self:judge()
+    failing_since = not passed and (failing_since or sys.now()) or nil
+    if failing_since then
+      self:enforce(check, failing_since)
+    end
+    pause = passed and interval or pause
+    async.sleep(math.min(pause, interval))
+    pause = math.min(pause * 2, interval)
+  end
+end
+
+--- Runs exactly these checks from now on.
+---@param services table<string, client.Service>
+---@param complete boolean
+function Checks:set(services, complete)
+  local wanted = {}
+  for _, service in pairs(services) do
+    for _, check in ipairs(service.checks) do
+      local id = check.result.ID
+      wanted[id] = true
+      if not self.workers[id] then
+        self.results[id] = tables.merge(check.result, { Timestamp = os.time() })
+        self.workers[id] = async.spawn(self.repeat_check, self, check)
+      end
+    end
+  end
+  for id, worker in pairs(self.workers) do
+    if not wanted[id] then
+      worker:cancel()
+      self.workers[id], self.results[id] = nil, nil
+    end
+  end
+  self.complete = complete
+  self:judge()
+end
+
+function Checks:__close()
+  self:set({}, false)
+end
+
+return Checks

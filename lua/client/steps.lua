@@ -1,0 +1,62 @@
+--- What is done for an allocation or a task beside running it. A step's module is loaded only for
+--- those that need it, so a plain task pays for none.
+local steps = {}
+
+--- `prepare` runs before the first task starts, also after a restart of the agent, and returns a
+--- problem if it fails. `attend` runs beside the tasks until they have all ended, or the agent stops;
+--- it is called again after each update, if it has returned. `clean_up` runs when they have ended,
+--- perhaps more than once.
+---@class client.AllocStep
+---@field prepare (fun(runner: client.AllocRunner): string?)?
+---@field attend (fun(runner: client.AllocRunner))?
+---@field clean_up (fun(runner: client.AllocRunner))?
+
+--- `prepare` runs before each start, and may wait; it is cancelled if the task is stopped. It may add
+--- to `task.added_env`, and returns the event of a failure and whether the restart policy applies to it.
+--- `attend` runs from the first start, or from reattaching, until the task is dead or the agent stops.
+---@class client.TaskStep
+---@field prepare (fun(task: client.TaskRunner): table?, boolean?)?
+---@field attend (fun(task: client.TaskRunner))?
+
+---@param group table
+---@return boolean
+function steps.has_services(group)
+  local found = group.Services ~= nil
+  for _, task in ipairs(group.Tasks or {}) do
+    found = found or task.Services ~= nil
+  end
+  return found
+end
+
+--- In order: each module, and whether a group needs it.
+local OF_ALLOC = {
+  { "client.services", steps.has_services },
+}
+
+--- In order: each module, and whether a task needs it.
+local OF_TASK = {}
+
+---@param listed { [1]: string, [2]: fun(subject: table): any }[]
+---@param subject table
+---@return table[]
+local function needed(listed, subject)
+  local found = {}
+  for _, step in ipairs(listed) do
+    found[#found + 1] = step[2](subject) and require(step[1]) or nil
+  end
+  return found
+end
+
+---@param group table
+---@return client.AllocStep[]
+function steps.of_alloc(group)
+  return needed(OF_ALLOC, group)
+end
+
+---@param task table
+---@return client.TaskStep[]
+function steps.of_task(task)
+  return needed(OF_TASK, task)
+end
+
+return steps

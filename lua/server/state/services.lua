@@ -1,0 +1,69 @@
+--- The catalogue of services. Nodes add and remove their own entries; those of an allocation that
+--- has ended, or is out of touch, are removed here.
+local keys = require("server.state.keys")
+local schema = require("schema")
+require("schema.service")
+
+---@class state.services
+local services = {}
+
+--- Every node starts an entry's ID with this and its allocation's ID.
+---@param alloc string
+---@return string
+function services.id_prefix(alloc)
+  return "_nomad-task-" .. alloc
+end
+
+---@param db server.Db
+---@param namespace string
+---@param id string
+---@return table?
+function services.get(db, namespace, id)
+  local name = db:get(keys.service_names(namespace, id))
+  return name and db:get_as(keys.services(namespace, name, id), "ServiceRegistration")
+end
+
+---@param db server.Db
+---@param entry table
+function services.remove(db, entry)
+  db:delete(keys.services(entry.Namespace, entry.ServiceName, entry.ID))
+  db:delete(keys.service_names(entry.Namespace, entry.ID))
+end
+
+--- It has no effect if the entry is there already, as it is.
+---@param db server.Db
+---@param entry table
+function services.put(db, entry)
+  local Entry, old = schema.type("ServiceRegistration"), services.get(db, entry.Namespace, entry.ID)
+  entry.CreateIndex, entry.ModifyIndex, entry.Tags =
+    old and old.CreateIndex or db.index, old and old.ModifyIndex, entry.Tags or {}
+  if old and Entry:pack(old) == Entry:pack(entry) then
+    return
+  elseif old then
+    services.remove(db, old)
+  end
+  entry.ModifyIndex = db.index
+  db:put(keys.services(entry.Namespace, entry.ServiceName, entry.ID), Entry:pack(entry))
+  db:put(keys.service_names(entry.Namespace, entry.ID), entry.ServiceName)
+end
+
+---@param db server.Db
+---@param alloc { Namespace: string, ID: string }
+---@return table[]
+function services.of_alloc(db, alloc)
+  local found = {}
+  for position, key in ipairs((db:scan(keys.service_names(alloc.Namespace) .. services.id_prefix(alloc.ID)))) do
+    found[position] = services.get(db, alloc.Namespace, keys.last_part(key))
+  end
+  return found
+end
+
+---@param db server.Db
+---@param alloc table
+function services.withdraw(db, alloc)
+  for _, entry in ipairs(services.of_alloc(db, alloc)) do
+    services.remove(db, entry)
+  end
+end
+
+return services
