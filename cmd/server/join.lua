@@ -3,7 +3,7 @@ return {
   summary = "Join a server to others",
   usage = "<address> [<address>...]",
   help = [[
-Has the server that is asked join those at the gossip addresses; the port is 4648 unless one is given.
+Has the server that is asked join those at the gossip addresses; the default port is its own.
 One that answers is enough, since it introduces the rest. Joining a server of another region federates
 the two regions.]],
   run = function(_, args, cli)

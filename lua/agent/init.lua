@@ -74,49 +74,48 @@ function Agent:start_http()
   end
 end
 
---- Starts to look for the servers that the configuration names.
----@return string? problem
-function Agent:join()
-  local server, client = self.config.Server, self.config.Client
-  local function keep_trying(settings, default_port, try)
-    if settings.RetryJoin then
-      table.insert(
-        self.joiners,
-        async.spawn(function()
-          local ok, problem = require("join").retry(settings, default_port, try)
-          if not ok then
-            self.on_failure(problem)
-          end
-        end)
-      )
-    end
-  end
-  if self.client then
-    keep_trying(client.ServerJoin, self.client.link.DEFAULT_PORT, function(addresses)
-      return self.client.link:offer(addresses)
+--- Looks for the servers of `retry_join` until it finds one, or must give up.
+---@param settings table a ServerJoinConfig
+---@param default_port integer
+---@param try join.Try
+function Agent:keep_joining(settings, default_port, try)
+  self.joiners[#self.joiners + 1] = settings.RetryJoin
+    and async.spawn(function()
+      local _, problem = require("join").retry(settings, default_port, try)
+      if problem then
+        self.on_failure(problem)
+      end
     end)
-  end
-  if not self.server then
-    return nil
-  end
-  local gossip, settings = self.server.gossip, server.ServerJoin
-  if server.RetryJoin or server.StartJoin then
-    settings = server
-  end
-  local function try(addresses)
-    local joined, problem = gossip:join(addresses)
-    return joined > 0, problem
-  end
-  keep_trying(settings, gossip.DEFAULT_PORT, function(addresses)
-    -- A list names this server too, and finding only itself is no reason to stop looking.
+end
+
+---@return string? problem
+function Agent:join_servers()
+  local gossip, server, port = assert(self.server).gossip, self.config.Server, self.config.Ports.Serf
+  local settings = (server.RetryJoin or server.StartJoin) and server or server.ServerJoin
+  self:keep_joining(settings, port, function(addresses)
+    -- A list names this server too. Finding only itself is enough only for one that founds alone.
     local joined, problem, met_another = gossip:join(addresses)
     local content = met_another or joined > 0 and gossip.me.Tags.bootstrap ~= nil
-    return content, problem or not content and "only this server was found" or nil
+    return content, problem or "only this server was found"
   end)
   if settings.StartJoin then
-    local ok, problem = require("join").once(settings.StartJoin, gossip.DEFAULT_PORT, try)
-    return not ok and "start_join: " .. problem or nil
+    local ok, problems = require("join").once(settings.StartJoin, port, function(addresses)
+      local joined, problem = gossip:join(addresses)
+      return joined > 0, problem
+    end)
+    return not ok and "start_join: " .. problems or nil
   end
+end
+
+---@return string? problem
+function Agent:join()
+  local link = self.client and self.client.link
+  if link then
+    self:keep_joining(self.config.Client.ServerJoin, link.DEFAULT_PORT, function(addresses)
+      return link:offer(addresses)
+    end)
+  end
+  return self.server and self:join_servers()
 end
 
 ---@param config table

@@ -33,6 +33,24 @@ return function(config)
     joins(server) and joins(server.ServerJoin),
     "server.retry_join and server.start_join cannot be used together with server.server_join"
   )
+  for path, entries in
+    require("util.tables").sorted({
+      ["client.server_join.retry_join"] = client.ServerJoin.RetryJoin,
+      ["server.server_join.retry_join"] = server.ServerJoin.RetryJoin,
+      ["server.server_join.start_join"] = server.ServerJoin.StartJoin,
+      ["server.retry_join"] = server.RetryJoin,
+      ["server.start_join"] = server.StartJoin,
+    })
+  do
+    for position, entry in ipairs(entries) do
+      local problem = require("join").check(entry)
+      refuse(problem, "entry %d of %s: %s", position, path, problem)
+    end
+  end
+  refuse(
+    server.NonVotingServer and server.BootstrapExpect == 1,
+    "server.non_voting_server cannot found a cluster, as -dev and bootstrap_expect = 1 do"
+  )
   refuse(
     (server.JobDefaultPriority or 50) > (server.JobMaxPriority or 100),
     "server.job_default_priority is above server.job_max_priority"

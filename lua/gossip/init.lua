@@ -41,7 +41,7 @@ schema.record("StoredGossipMembers", { { "Format", "int" }, { "Members", "[]Goss
 ---@field package listener net.Listener?
 ---@field package complained integer?
 ---@field package saving async.Task?
-local Pool = { DEFAULT_PORT = 4648 }
+local Pool = {}
 Pool.__index = Pool
 
 --- Starts a task that ends with the pool.

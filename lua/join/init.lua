@@ -25,10 +25,9 @@ end
 ---@return string[]? hosts, string? problem
 local function from_program(command)
   local args = words_of(command)
-  if not args[1] then
-    return nil, "exec= names no program"
-  end
-  local result, problem = require("process").run(args)
+  -- Only a pipeline gets a shell, so that other commands need no quoting.
+  local result, problem =
+    require("process").run(tables.set(args)["|"] and { "/bin/sh", "-c", command } or args)
   if not result then
     return nil, problem
   elseif result.code ~= 0 then
@@ -50,6 +49,19 @@ local function hosts_of(entry)
     return expanded and words_of(expanded), problem
   end
   return { entry }
+end
+
+--- What is wrong with an entry, as far as can be told without following it.
+---@param entry string
+---@return string? problem
+function join.check(entry)
+  if entry:find("^exec=") then
+    return entry:find("^exec=%s*$") and "exec= names no program" or nil
+  elseif entry:find("provider=", 1, true) then
+    return select(2, require("join.providers").read(entry))
+  elseif not entry:find("{{", 1, true) and not (entry:find("^[^=]+$") and net.split(entry, 0)) then
+    return "it must be a host with or without a port, or start with exec= or provider="
+  end
 end
 
 --- The addresses of hosts, with ports. A name stands for all its addresses.

@@ -12,6 +12,7 @@ local keys = require("server.state.keys")
 local loop = require("core.loop")
 local raft = require("net.raft")
 local routing = require("server.routing")
+local security = require("net.security")
 local sys = require("core.sys")
 local tables = require("util.tables")
 local thread = require("core.thread")
@@ -34,7 +35,7 @@ local RAFT_TICK = 25 * duration.MILLISECOND
 ---@field peers server.Peers
 ---@field gossip gossip.Pool
 ---@field membership server.Membership
----@field autopilot server.Autopilot? while it leads
+---@field autopilot server.Autopilot?
 ---@field node_sessions table<string, rpc.Session>
 ---@field package writer core.Thread
 ---@field package connector async.Task
@@ -289,7 +290,9 @@ function Server.start(agent, directory)
   }, Server)
   files.remove_tree(self.scratch)
   self.heartbeats, self.membership = Heartbeats.new(self), Membership.new(self)
-  self.connector = raft.connect(replica)
+  self.connector = raft.connect(replica, function(address)
+    return security.dial_rpc(self.membership:locate(address))
+  end)
   self.roles = replica:on_role(function(status)
     self:take_role(status)
   end)

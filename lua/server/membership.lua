@@ -31,8 +31,7 @@ function Membership.introduce(config, id)
   if not ips then
     return nil, "advertise.serf: " .. problem
   end
-  local expect = config.DevMode and math.max(config.Server.BootstrapExpect, 1)
-    or config.Server.BootstrapExpect
+  local expect = config.Server.BootstrapExpect
   return {
     Name = config.NodeName .. "." .. config.Region,
     Addr = tables.filter(ips, function(ip)
@@ -49,7 +48,7 @@ function Membership.introduce(config, id)
       port = tostring(rpc_port),
       raft_vsn = "3",
       expect = expect > 0 and tostring(expect) or nil,
-      bootstrap = expect == 1 and not config.Server.NonVotingServer and "1" or nil,
+      bootstrap = expect == 1 and "1" or nil,
       nonvoter = config.Server.NonVotingServer and "1" or nil,
     },
   }
@@ -97,6 +96,16 @@ function Membership:by_id()
     end
   end
   return members
+end
+
+--- Where a member of Raft is now. Only a leader can record a move, and there may be none until the
+--- servers that moved have reached each other.
+---@param address string as Raft has it
+---@return string
+function Membership:locate(address)
+  local peer = tables.find(self.server.status.peers, "address", address)
+  local member = peer and self:by_id()[peer.id]
+  return member and Roster.is_live(member) and Membership.address(member) or address
 end
 
 ---@return string[] regions that have a live server

@@ -1,5 +1,6 @@
 --- The servers' half of the dispatcher: checks who calls, and takes the request to the region, the
 --- leader or the node that can answer it.
+local async = require("async")
 local dispatch = require("api.dispatch")
 local duration = require("util.duration")
 local errors = require("api.errors")
@@ -9,6 +10,9 @@ local sys = require("core.sys")
 
 --- How long a request waits for an election.
 local PATIENCE, RETRY_PAUSE = 5 * duration.SECOND, 20 * duration.MILLISECOND
+
+--- How long a follower's copy may take to show a node that has just registered.
+local LAG = duration.SECOND
 
 --- Finds which node is calling, and keeps its connection as the way to reach it.
 ---@param server server.Server
@@ -23,6 +27,29 @@ local function identify_node(server, request, ctx)
       server.node_sessions[id] = server.node_sessions[id] ~= session and server.node_sessions[id] or nil
     end
   end
+end
+
+--- Sessions whose node a follower is waiting to hear of.
+local unidentified = setmetatable({}, { __mode = "k" })
+
+---@param server server.Server
+---@param token string
+---@param session rpc.Session
+local function identify_later(server, token, session)
+  local ctx = dispatch.context({}, nil, session)
+  async.timeout(LAG, function()
+    while not session.closed do
+      local index = server:look(function(db)
+        return db.index
+      end)
+      identify_node(server, { AuthToken = token }, ctx)
+      if ctx.node_id then
+        return
+      end
+      server:await_change({ state.keys.node_secrets() }, index)
+    end
+  end)
+  unidentified[session] = nil
 end
 
 ---@param server server.Server
@@ -170,6 +197,11 @@ return function(server, method, request, ctx)
     return on_node(server, method, request, ctx)
   elseif method.allow == "client" then
     identify_node(server, request, ctx)
+    local session = not (ctx.node_id or request.Forwarded or server.leading) and ctx.session
+    if session and not unidentified[session] then
+      unidentified[session] = true
+      async.spawn(identify_later, server, request.AuthToken, session)
+    end
   end
   -- A copy that is behind may not know the node yet; the leader is asked then.
   local stale = (method.kind == "read" or method.stale)

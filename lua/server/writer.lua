@@ -27,8 +27,11 @@ end
 
 ---@param settings_text string
 return function(settings_text)
-  local settings = require("json").decode(settings_text)
-  assert(require("core.replica").current()):serve_writes(function(txn, message)
+  local settings, replica = require("json").decode(settings_text), require("core.replica").current()
+  if not replica then
+    return -- the agent has given up its start
+  end
+  replica:serve_writes(function(txn, message)
     local name, start = string.unpack("z", message)
     local ok, keep, reply =
       async.try(run, api.find(name), Db.writing(txn, settings, sys.now()), message:sub(start))

@@ -4,6 +4,21 @@ local schema = require("schema")
 local sys = require("core.sys")
 require("api.methods.status")
 
+--- The configuration as JSON has it, without the credentials in its lists of servers to join.
+---@param config table an AgentConfig
+---@return table
+local function shown(config)
+  local plain = require("json").decode(schema.type("AgentConfig"):to_json(config))
+  for _, block in ipairs({ plain.Server, plain.Server.ServerJoin, plain.Client.ServerJoin }) do
+    for _, entries in ipairs({ block.RetryJoin, block.StartJoin }) do
+      for position, entry in ipairs(type(entries) == "table" and entries or {}) do
+        entries[position] = require("join.providers").redact(entry)
+      end
+    end
+  end
+  return plain
+end
+
 api.method("Agent.Self", {
   doc = "Reads this agent's configuration, without its secrets, and its figures.",
   route = "GET /v1/agent/self",
@@ -19,7 +34,7 @@ api.method("Agent.Self", {
       cpu_count = tostring(sys.cpus()),
     }
     return {
-      config = require("json").decode(schema.type("AgentConfig"):to_json(ctx.agent.config)),
+      config = shown(assert(ctx.agent.config)),
       member = ctx.server and ctx.server:member(),
       stats = stats,
     }

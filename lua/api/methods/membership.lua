@@ -20,7 +20,7 @@ api.method("Agent.Join", {
       return nil, "missing address to join", 400
     end
     local gossip = ctx.server.gossip
-    local addresses, problems = require("join").look_up(request.Addresses, gossip.DEFAULT_PORT)
+    local addresses, problems = require("join").look_up(request.Addresses, ctx.server.config.Ports.Serf)
     local joined, problem = gossip:join(addresses)
     problems[#problems + 1] = problem
     return { num_joined = joined, [joined > 0 and "warning" or "error"] = table.concat(problems, "; ") }

@@ -1,4 +1,6 @@
---- Describes this machine as a Node. It reads only local files, and runs no program.
+--- Describes this machine as a Node. It runs no program, and reads only local files and, on a cloud,
+--- the metadata service.
+local cloud = require("client.fingerprint.cloud")
 local disk = require("client.disk")
 local drivers = require("drivers")
 local files = require("util.files")
@@ -92,6 +94,9 @@ local FINGERPRINTERS = {
   arch = arch,
   cgroup = cgroup,
   cpu = require("client.fingerprint.cpu"),
+  env_aws = cloud("aws"),
+  env_azure = cloud("azure"),
+  env_gce = cloud("gce"),
   host = host,
   memory = memory,
   network = require("client.fingerprint.network"),

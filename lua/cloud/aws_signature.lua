@@ -1,0 +1,69 @@
+--- Signs requests as AWS's Signature Version 4 has it.
+local crypto = require("core.crypto")
+local tables = require("util.tables")
+
+local BLOCK = 64
+
+---@param text string
+---@return string
+local function sha256(text)
+  return crypto.digest("sha256", text)
+end
+
+---@param key string
+---@param text string
+---@return string
+local function hmac(key, text)
+  key = #key > BLOCK and sha256(key) or key
+  local function padded(mask)
+    return (key .. ("\0"):rep(BLOCK - #key)):gsub(".", function(byte)
+      return string.char(byte:byte() ~ mask)
+    end)
+  end
+  return sha256(padded(0x5c) .. sha256(padded(0x36) .. text))
+end
+
+---@class cloud.AwsCredentials
+---@field AccessKeyId string
+---@field SecretAccessKey string
+---@field Token string?
+
+--- The headers for a GET of `/` with a query whose names are in order.
+---@param request { host: string, query: string, region: string, service: string, seconds: integer }
+---@param credentials cloud.AwsCredentials
+---@return table<string, string>
+return function(request, credentials)
+  local moment = os.date("!%Y%m%dT%H%M%SZ", request.seconds) --[[@as string]]
+  local signed =
+    { host = request.host, ["x-amz-date"] = moment, ["x-amz-security-token"] = credentials.Token }
+  local lines = tables.map(tables.keys(signed), function(name)
+    return ("%s:%s\n"):format(name, signed[name])
+  end)
+  local names = table.concat(tables.keys(signed), ";")
+  local canonical = ("GET\n/\n%s\n%s\n%s\n%s"):format(
+    request.query,
+    table.concat(lines),
+    names,
+    crypto.hex(sha256(""))
+  )
+
+  local scope, key =
+    { moment:sub(1, 8), request.region, request.service, "aws4_request" },
+    "AWS4" .. credentials.SecretAccessKey
+  for _, part in ipairs(scope) do
+    key = hmac(key, part)
+  end
+  local path = table.concat(scope, "/")
+  local signature =
+    hmac(key, ("AWS4-HMAC-SHA256\n%s\n%s\n%s"):format(moment, path, crypto.hex(sha256(canonical))))
+  return {
+    ["X-Amz-Date"] = moment,
+    ["X-Amz-Security-Token"] = credentials.Token,
+    Authorization = ("AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s"):format(
+      credentials.AccessKeyId,
+      path,
+      names,
+      crypto.hex(signature)
+    ),
+  }
+end
