@@ -31,8 +31,8 @@ local HONOURED = [[
 
   server.bootstrap_expect server.encrypt server.server_join server.retry_join server.retry_interval server.retry_max
   server.start_join server.rejoin_after_leave server.non_voting_server server.raft_multiplier
-  server.raft_trailing_logs autopilot.cleanup_dead_servers autopilot.last_contact_threshold
-  autopilot.max_trailing_logs autopilot.min_quorum autopilot.server_stabilization_time
+  server.raft_snapshot_threshold server.raft_trailing_logs autopilot.cleanup_dead_servers
+  autopilot.last_contact_threshold autopilot.max_trailing_logs autopilot.min_quorum autopilot.server_stabilization_time
 ]]
 
 --- Settings that are accepted with a warning, because jobs and data are as safe without them.
@@ -41,8 +41,7 @@ local WITHOUT_EFFECT = {
   ["drover has no web interface"] = "ui",
   ["drover sends no reports and needs no licence"] = "reporting server.license_path",
   ["it is for Windows"] = "eventlog client.client_min_port client.client_max_port",
-  ["a snapshot is taken when the log has outgrown the last one"] = [[
-    server.raft_snapshot_threshold server.raft_snapshot_interval]],
+  ["a snapshot is taken as soon as it is due"] = "server.raft_snapshot_interval",
   ["it is obsolete"] = "client.disk_free_mb server.protocol_version",
   ["drover loads no external plugins"] = "plugin_dir client.common_plugin_dir client.host_volume_plugin_dir",
   ["it tunes a part of Nomad that drover does not have"] = [[

@@ -20,6 +20,9 @@ local logger = require("log").named("server")
 
 local RAFT_TICK = 25 * duration.MILLISECOND
 
+--- The replica measures its log in bytes, and `raft_snapshot_threshold` in entries.
+local USUAL_ENTRY_BYTES = 2048
+
 ---@class server.Server: server.Access
 ---@field id string
 ---@field address string where other servers call it
@@ -227,6 +230,7 @@ local function open_replica(config, directory, me)
     durable = not config.DevMode,
     join = not me.Tags.bootstrap,
     tick = RAFT_TICK * (server.RaftMultiplier or 1),
+    snapshot_bytes = server.RaftSnapshotThreshold and server.RaftSnapshotThreshold * USUAL_ENTRY_BYTES,
     trailing_entries = server.RaftTrailingLogs,
   }
   local peers = directory .. "/raft/peers.json"

@@ -120,6 +120,25 @@ test.case("newcomers that could found a cluster join the one that is there", fun
   end
 end)
 
+test.case("a newcomer catches up from a snapshot", function()
+  local compact =
+    { "raft_snapshot_threshold = 2", 'raft_snapshot_interval = "100ms"', "raft_trailing_logs = 2" }
+  local first = cluster.server({ config = block("server", table.unpack(compact)) })
+  for number = 1, 30 do
+    first:put("/v1/jobs", idle_job("job" .. number))
+  end
+  local function has_snapshot(server)
+    return tonumber(server:get("/v1/agent/self").stats.raft.last_snapshot_index) > 10
+  end
+  test.wait_for("a snapshot", function()
+    return has_snapshot(first)
+  end)
+  local late = cluster.joining_server(3, { first }):start()
+  test.wait_for("the newcomer's own copy", function()
+    return #late:get("/v1/jobs?stale") == 30 and has_snapshot(late)
+  end)
+end)
+
 test.case("more servers than are expected still found only one cluster", function()
   local ips, five = {}, {}
   for number = 1, 5 do

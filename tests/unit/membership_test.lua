@@ -13,17 +13,14 @@ local SECOND = require("util.duration").SECOND
 local function member(name, status, incarnation, changes)
   local tags = { id = name, region = "global", port = "4647", rpc_addr = "x" }
   local addr = "10.0.0." .. name:byte()
-  return tables.merge(
-    {
-      Name = name,
-      Addr = addr,
-      Port = 4648,
-      Tags = tags,
-      Status = status or "alive",
-      Incarnation = incarnation or 1,
-    },
-    changes
-  )
+  return tables.merge({
+    Name = name,
+    Addr = addr,
+    Port = 4648,
+    Tags = tags,
+    Status = status or "alive",
+    Incarnation = incarnation or 1,
+  }, changes)
 end
 
 local function roster_of(...)
@@ -156,16 +153,13 @@ test.case("entries give addresses, and one that fails does not hide the others",
 end)
 
 test.case("requests to AWS are signed as in its published example", function()
-  local headers = require("cloud.aws_signature")(
-    {
-      host = "example.amazonaws.com",
-      query = "",
-      region = "us-east-1",
-      service = "service",
-      seconds = 1440938160,
-    },
-    { AccessKeyId = "AKIDEXAMPLE", SecretAccessKey = "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY" }
-  )
+  local headers = require("cloud.aws_signature")({
+    host = "example.amazonaws.com",
+    query = "",
+    region = "us-east-1",
+    service = "service",
+    seconds = 1440938160,
+  }, { AccessKeyId = "AKIDEXAMPLE", SecretAccessKey = "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY" })
   test.contains(
     headers.Authorization,
     "Signature=5fa00fa31553b73ebf1942676e86291e8372ff2a2260956d9b8aae1d763fbf31"

@@ -60,7 +60,7 @@ record("ServerConfig", {
   { "ClientIntroduction", "ClientIntroductionConfig", "Tokens that new nodes must show." },
   { "RaftProtocol", "int", "Nomad's Raft version.", default = 3 },
   { "RaftMultiplier", "?int", "Stretches Raft's timeouts.", min = 1, max = 10 },
-  { "RaftSnapshotThreshold", "?int", "Entries between snapshots." },
+  { "RaftSnapshotThreshold", "?int", "The least growth of the log between snapshots, in entries of 2 KiB. If not set, 8192.", min = 1, max = 1 << 32 },
   { "RaftSnapshotInterval", "?string", "Time between checks for that.", check = duration },
   { "RaftTrailingLogs", "?int", "Entries to keep after a snapshot. If not set, 8192.", min = 1 },
   { "RaftBoltConfig", "?RaftBoltConfig", "Tuning of Nomad's log store.", hcl = "raft_boltdb" },
