@@ -64,12 +64,16 @@ end
 ---@param config table an AgentConfig
 ---@return true?, string?
 function security.configure(config)
-  local tls, fresh, problem = config.TLSConfig, nil, nil
+  local tls, fresh = config.TLSConfig, nil
   if tls.EnableHTTP or tls.EnableRPC then
+    local problem
     fresh, problem = open(tls)
     if not fresh then
       return nil, "tls: " .. problem
     end
+  end
+  if fresh and fresh.leaf and fresh.leaf.expiry < os.date("!%Y%m%d%H%M%S") then
+    logger:warn("the certificate has expired, and peers will refuse it", "file", tls.CertFile)
   end
   if material then
     require("tls.registry").forget(material)

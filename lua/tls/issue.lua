@@ -25,6 +25,14 @@ local SIGNS_AND_CERTIFIES, SIGNS_AND_ENCIPHERS = element(der.BITS, "\1\x86"), el
 ---@field certificate string
 ---@field key string
 
+---@class tls.Request
+---@field subject table<string, string> by attribute, such as `CN`
+---@field days integer
+---@field from integer? its first second, by default now
+---@field serial string?
+---@field names tls.Names? of a leaf
+---@field domains string[]? within which an authority's DNS names must lie
+
 --- Positive, and of 16 bytes whatever its value.
 ---@return string
 function issue.serial()
@@ -69,7 +77,7 @@ local function general_names(tag, names)
   end)
 end
 
----@param request { serial: string?, subject: table<string, string>, days: integer, from: integer? }
+---@param request tls.Request
 ---@param extensions string[]
 ---@param authority tls.Certificate? nil if it signs itself
 ---@param authority_key string?
@@ -101,8 +109,7 @@ local function make(request, extensions, authority, authority_key)
   return { key = key, certificate = sequence(signed, algorithm, element(der.BITS, "\0", signature)) }
 end
 
---- With `domains`, it can vouch only for DNS names within those.
----@param request { serial: string?, subject: table<string, string>, days: integer, domains: string[]? }
+---@param request tls.Request
 ---@return tls.Pair
 function issue.authority(request)
   local subtrees = table.concat(tables.map(general_names(certificate.DNS, request.domains), sequence))
@@ -115,8 +122,8 @@ function issue.authority(request)
   })
 end
 
---- A certificate for both ends of a connection. `from` is its first second, by default now.
----@param request { subject: table<string, string>, days: integer, from: integer?, names: tls.Names }
+--- A certificate for both ends of a connection.
+---@param request tls.Request
 ---@param authority tls.Pair
 ---@return tls.Pair?, string?
 function issue.leaf(request, authority)

@@ -25,7 +25,8 @@ function Reader:next()
     self.used = used
     if event ~= "more" then
       ---@cast event -"more"
-      return event, detail
+      return event, --[[@as "head"|"body"|"end"|"invalid"]]
+        detail
     end
     local bytes, problem = self.stream:read()
     if not bytes then

@@ -254,7 +254,7 @@ function rpc.listen(ip, port, service, others, most_per_client)
     end
     local bytes = security.admit_rpc(connection)
     local other = bytes and others and others[bytes:sub(1, 1)]
-    if other then
+    if bytes and other then
       other(connection, bytes:sub(2))
     elseif bytes and bytes:sub(1, 1) == Channel.MULTIPLEX then
       new_session(connection, false):run(service, bytes:sub(2))
