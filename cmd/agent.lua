@@ -90,6 +90,16 @@ SIGHUP reads the configuration again, and applies log_level, num_schedulers and 
     if leaves and agent.server then
       agent.server.membership:leave()
     end
+    if leaves and agent.client and config.Client.Drain then
+      async.race(function()
+        require("client.leaving").drain(agent.client, config.Client.Drain)
+      end, function()
+        repeat
+          signal = signals:pop()
+        until signal ~= "SIGHUP"
+        logger:warn("not waiting for the drain", "signal", signal)
+      end)
+    end
     agent:stop()
     return leaves and 0 or 1
   end,

@@ -24,6 +24,17 @@ local function dry_run(plan, spec)
   )
 end
 
+---@param plan table
+---@param spec table
+---@return string
+local function next_launch(plan, spec)
+  if plan.NextPeriodicLaunch <= 0 or spec.ParameterizedJob then
+    return ""
+  end
+  local launch = require("cmd.lib.views.job").launch(spec.Periodic, plan.NextPeriodicLaunch)
+  return format.paint("green", ("\n- If submitted now, next periodic launch would be at %s."):format(launch))
+end
+
 ---@param options table
 ---@param index integer
 ---@param path string
@@ -86,7 +97,7 @@ The exit status is 1 if the change would create or stop allocations, 0 if not, a
     if options.diff then
       cli:say(require("cmd.lib.views.diff")(plan.Diff, options.verbose) .. "\n")
     end
-    cli:say("%s\n%s\n", format.bold("Scheduler dry-run:"), dry_run(plan, spec))
+    cli:say("%s\n%s\n", format.bold("Scheduler dry-run:"), dry_run(plan, spec) .. next_launch(plan, spec))
     require("cmd.lib.views.job").warnings(cli, plan.Warnings)
     if (annotations.PreemptedAllocs or {})[1] then
       local columns = { { "Alloc ID", "ID" }, { "Job ID", "JobID" }, { "Task Group", "TaskGroup" } }

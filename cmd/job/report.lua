@@ -174,7 +174,7 @@ end
 ---@param job table a Job, or its stub
 function report.text(cli, job)
   local parameters = not job.Dispatched and job.ParameterizedJob or nil
-  cli:say(format.pairs({
+  local settings = {
     { "ID", job.ID },
     { "Name", job.Name },
     { "Submit Date", format.time(job.SubmitTime) },
@@ -186,7 +186,15 @@ function report.text(cli, job)
     { "Status", view.status(job) },
     { "Periodic", job.Periodic and true or false },
     { "Parameterized", parameters ~= nil },
-  }))
+  }
+  if (job.DispatchIdempotencyToken or "") ~= "" then
+    table.insert(settings, { "Idempotency Token", job.DispatchIdempotencyToken })
+  end
+  if job.Periodic and not parameters then
+    local launch = job.Stop and "none (job stopped)" or view.launch(job.Periodic) or "none"
+    table.insert(settings, { "Next Periodic Launch", launch })
+  end
+  cli:say(format.pairs(settings))
   if cli.options.short then
     return
   elseif parameters then

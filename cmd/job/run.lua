@@ -53,6 +53,11 @@ The exit status is 0 if all went well, 2 if some allocations could not be placed
     end
     reply = cli:must("Error submitting job", reply, problem)
     require("cmd.lib.views.job").warnings(cli, reply.Warnings)
-    return require("cmd.lib.monitor").unless_detached(cli, reply.EvalID, "Job registration successful")
+    local launch = spec.Periodic
+      and not spec.ParameterizedJob
+      and require("cmd.lib.views.job").launch(spec.Periodic)
+    local success = "Job registration successful"
+      .. (launch and "\nApproximate next launch time: " .. launch or "")
+    return require("cmd.lib.monitor").unless_detached(cli, reply.EvalID, success)
   end,
 }

@@ -35,7 +35,10 @@ allocations by status, what could not be placed, its latest deployment, and its 
       return report.data(cli, { stub })
     end
     -- The list has said all that the usual report needs.
-    local enough = stub.JobSummary and not stub.ParameterizedJob and not options.verbose
+    local enough = stub.JobSummary
+      and not (stub.ParameterizedJob or stub.Periodic)
+      and stub.ParentID == ""
+      and not options.verbose
     report.text(
       cli,
       enough and stub or cli:must("Error querying job", cli.client.Job.GetJob({ JobID = stub.ID }))

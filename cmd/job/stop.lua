@@ -5,13 +5,8 @@ local resolve = require("cmd.lib.resolve")
 ---@param job table
 ---@return boolean
 local function confirm(cli, job)
-  local answer = cli:ask(('Are you sure you want to stop job "%s"? [y/N]'):format(job.ID))
-  if answer == "" or answer:find("^[nN]") then
-    cli:say("Cancelling job stop")
-  elseif answer ~= "y" then
-    cli:fail("For confirmation, an exact 'y' is required.")
-  end
-  return answer == "y"
+  local question = ('Are you sure you want to stop job "%s"?'):format(job.ID)
+  return require("cmd.lib.input").confirm(cli, question, "Cancelling job stop")
 end
 
 return {

@@ -16,15 +16,25 @@ catalog.groups = {
   deployment = "Work with deployments",
   eval = "Work with evaluations",
   job = "Work with jobs",
+  ["job periodic"] = "Work with periodic jobs",
+  ["job tag"] = "Name versions of jobs",
+  namespace = "Work with namespaces",
   node = "Work with nodes",
+  ["node meta"] = "Work with nodes' metadata",
+  ["node pool"] = "Work with node pools",
   operator = "Look after the cluster",
   ["operator autopilot"] = "Work with the upkeep of the servers",
   ["operator gossip"] = "Work with gossip between servers",
   ["operator gossip keyring"] = "Work with the keys that encrypt gossip",
   ["operator raft"] = "Work with the servers of Raft",
   ["operator snapshot"] = "Save, check and restore the servers' state",
+  recommendation = "Work with recommended sizes of tasks",
+  scaling = "Work with what autoscalers use",
+  ["scaling policy"] = "Read scaling policies",
   server = "Work with servers",
   service = "Work with the catalogue of services",
+  system = "Clean up the state",
+  ["system reconcile"] = "Work out stored figures again",
   tls = "Make and read TLS certificates",
   ["tls ca"] = "Make and read certificate authorities",
   ["tls cert"] = "Make and read certificates",
@@ -47,7 +57,7 @@ catalog.aliases = {
 }
 
 --- A file named init.lua would be its folder's module.
-local MODULES = { ["job init"] = "cmd.job.example" }
+local MODULES = { ["job init"] = "cmd.job.example", ["node pool init"] = "cmd.node.pool.example" }
 
 ---@param module string
 ---@return boolean

@@ -122,6 +122,17 @@ function format.pairs(rows)
   return align(rows, " = ", "<none>")
 end
 
+--- Lines of `key = value`, in the order of the keys.
+---@param map table<string, any>
+---@return string
+function format.map(map)
+  local rows = {}
+  for key, value in require("util.tables").sorted(map) do
+    rows[#rows + 1] = { key, value }
+  end
+  return format.pairs(rows)
+end
+
 ---@param text string
 ---@param prefix string
 ---@return string

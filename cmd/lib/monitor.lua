@@ -4,6 +4,7 @@ local async = require("async")
 local deployment_view = require("cmd.lib.views.deployment")
 local eval_view = require("cmd.lib.views.eval")
 local format = require("cmd.lib.format")
+local screen = require("cmd.lib.screen")
 local sys = require("core.sys")
 local tables = require("util.tables")
 
@@ -11,7 +12,7 @@ local monitor = {}
 
 local PLACEMENT_FAILED = 2
 local SECOND = require("util.duration").SECOND
-local ROLLBACK_WAIT = 5 * SECOND
+local ROLLBACK_WAIT, REDRAW_PAUSE = 5 * SECOND, SECOND // 10
 local EVAL_ENDS = { complete = true, failed = true, canceled = true }
 local DEPLOYMENT_ENDS = { successful = true, failed = true, cancelled = true, blocked = true }
 
@@ -22,6 +23,7 @@ local DEPLOYMENT_ENDS = { successful = true, failed = true, cancelled = true, bl
 local function note(cli, margin, text, ...)
   cli:say("%s %s: %s", margin, format.time(sys.now()), text:format(...))
 end
+monitor.note = note
 
 ---@param cli cmd.Session
 ---@param eval table
@@ -134,7 +136,19 @@ local function describe(cli, deployment)
   )
 end
 
---- Prints a deployment as it changes, at most once a second, and then the rollback of one that failed.
+---@param cli cmd.Session
+---@param deployment table
+---@param text string
+---@return string
+local function framed(cli, deployment, text)
+  local status, id = deployment.Status, cli:id(deployment.ID)
+  local heading = not DEPLOYMENT_ENDS[status] and ('Deployment "%s" in progress...'):format(id)
+    or format.paint(status == "successful" and "green" or "red", ('Deployment "%s" %s'):format(id, status))
+  return ("  %s\n\n%s"):format(heading, format.indent(format.time(sys.now()) .. "\n" .. text, "    "))
+end
+
+--- Shows a deployment as it changes, and then the rollback of one that failed. On a terminal it is drawn in
+--- place; elsewhere it is printed again, at most once a second.
 ---@param cli cmd.Session
 ---@param id string
 ---@param margin string of the line between two prints
@@ -143,12 +157,16 @@ end
 function monitor.deployment(cli, id, margin, longest_wait)
   local request, quiet_until = { DeploymentID = id }, 0
   local deployment, meta, shown
+  local draw = screen.is_available() and screen.region(cli)
   repeat
     deployment, meta = cli:must("Error fetching deployment", cli.client.Deployment.GetDeployment(request))
     local ended, now = DEPLOYMENT_ENDS[deployment.Status], sys.steady()
     local due = ended or now >= quiet_until
     local text = due and describe(cli, deployment)
-    if text and text ~= shown then
+    if text and text ~= shown and draw then
+      draw(framed(cli, deployment, text))
+      shown, quiet_until = text, now + REDRAW_PAUSE
+    elseif text and text ~= shown then
       cli:say("%s\n%s\n%s", margin, format.time(sys.now()), text)
       shown, quiet_until = text, now + SECOND
     end

@@ -5,6 +5,7 @@ local tables = require("util.tables")
 local resolve = {}
 
 local FORBIDDEN = 403
+local KINDS = { periodic = "Periodic", parameterized = "ParameterizedJob" }
 
 ---@param cli cmd.Session
 ---@param found table
@@ -17,8 +18,9 @@ end
 --- A job whose whole ID is the prefix wins over longer ones.
 ---@param cli cmd.Session
 ---@param prefix string
+---@param kind "periodic"|"parameterized"? only jobs of this kind are looked at
 ---@return table
-function resolve.job(cli, prefix)
+function resolve.job(cli, prefix, kind)
   if prefix == "" then
     cli:misuse("The job's ID is empty")
   end
@@ -28,12 +30,15 @@ function resolve.job(cli, prefix)
     return { ID = prefix, Namespace = cli.client.namespace }
   end
   jobs = cli:must(('Error querying job prefix "%s"'):format(prefix), jobs, problem)
+  jobs = tables.filter(jobs, function(job)
+    return not kind or job[KINDS[kind]]
+  end)
   local exact = tables.filter(jobs, function(job)
     return job.ID == prefix
   end)
   jobs = exact[1] and exact or jobs
   if not jobs[1] then
-    cli:fail('No job(s) with prefix or ID "%s" found', prefix)
+    cli:fail('No %sjob(s) with prefix or ID "%s" found', kind and kind .. " " or "", prefix)
   elseif jobs[2] then
     cli:fail('Prefix "%s" matched multiple jobs\n\n%s', prefix, require("cmd.lib.views.job").list(cli, jobs))
   end
@@ -41,10 +46,10 @@ function resolve.job(cli, prefix)
 end
 
 ---@param noun string
----@param service string
+---@param method string that lists them
 ---@param list fun(cli: cmd.Session, matches: table[]): string
 ---@return fun(cli: cmd.Session, prefix: string): table
-local function by_uuid(noun, service, list)
+local function by_uuid(noun, method, list)
   return function(cli, prefix)
     local digits = prefix:gsub("-", "")
     if #digits < 2 then
@@ -53,32 +58,32 @@ local function by_uuid(noun, service, list)
     -- Nomad looks up whole bytes only.
     local request = { Prefix = #digits % 2 == 0 and prefix or prefix:match("^(.*)[^-]") }
     local candidates = not digits:find("%X")
-      and cli:must("Error querying " .. noun, cli.client[service].List(request))
+      and cli:must("Error querying " .. noun, cli.client:call(method, request))
     local matches = tables.filter(candidates or {}, function(candidate)
       return candidate.ID:sub(1, #prefix) == prefix:lower()
     end)
     if not matches[1] then
       cli:fail('No %s(s) with prefix or id "%s" found', noun, prefix)
     elseif matches[2] then
-      cli:fail("Prefix matched multiple %ss\n\n%s", noun, list(cli, matches))
+      cli:fail("Prefix matched multiple %ss\n\n%s", noun:gsub("y$", "ie"), list(cli, matches))
     end
     return enter(cli, matches[1])
   end
 end
 
-resolve.alloc = by_uuid("allocation", "Alloc", function(cli, allocs)
+resolve.alloc = by_uuid("allocation", "Alloc.List", function(cli, allocs)
   return require("cmd.lib.views.alloc").list(cli, allocs)
 end)
 
-resolve.eval = by_uuid("evaluation", "Eval", function(cli, evals)
+resolve.eval = by_uuid("evaluation", "Eval.List", function(cli, evals)
   return require("cmd.lib.views.eval").list(cli, evals)
 end)
 
-resolve.deployment = by_uuid("deployment", "Deployment", function(cli, deployments)
+resolve.deployment = by_uuid("deployment", "Deployment.List", function(cli, deployments)
   return require("cmd.lib.views.deployment").list(cli, deployments)
 end)
 
-resolve.node = by_uuid("node", "Node", function(cli, nodes)
+resolve.node = by_uuid("node", "Node.List", function(cli, nodes)
   return require("cmd.lib.format").table(nodes, {
     cli:id_column("ID", "ID"),
     { "Node Pool", "NodePool" },
@@ -90,5 +95,44 @@ resolve.node = by_uuid("node", "Node", function(cli, nodes)
     { "Status", "Status" },
   })
 end)
+
+resolve.scaling_policy = by_uuid("scaling policy", "Scaling.ListPolicies", function(cli, policies)
+  return require("cmd.lib.views.scaling").policies(cli, policies)
+end)
+
+resolve.recommendation = by_uuid("recommendation", "Recommendation.ListRecommendations", function(cli, found)
+  return require("cmd.lib.views.scaling").recommendations(cli, found)
+end)
+
+---@param cli cmd.Session
+---@param prefixes string[]
+---@return string[] ids
+function resolve.recommendation_ids(cli, prefixes)
+  local namespace = cli.client.namespace
+  return tables.map(prefixes, function(prefix)
+    cli.client.namespace = namespace
+    return resolve.recommendation(cli, prefix).ID
+  end)
+end
+
+--- As with jobs, a whole name wins over longer ones.
+---@param noun string
+---@param method string
+---@return fun(cli: cmd.Session, prefix: string): table
+local function by_name(noun, method)
+  return function(cli, prefix)
+    local matches = cli:must("Error retrieving " .. noun, cli.client:call(method, { Prefix = prefix }))
+    local found = tables.find(matches, "Name", prefix) or not matches[2] and matches[1]
+    if not matches[1] then
+      cli:fail('No %s with prefix "%s" found', noun, prefix)
+    elseif not found then
+      cli:fail("Prefix matched multiple %ss\n\n%s", noun, require("cmd.lib.views.named").list(matches))
+    end
+    return found
+  end
+end
+
+resolve.namespace = by_name("namespace", "Namespace.ListNamespaces")
+resolve.node_pool = by_name("node pool", "NodePool.List")
 
 return resolve

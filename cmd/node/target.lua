@@ -4,6 +4,14 @@ local resolve = require("cmd.lib.resolve")
 local target = {}
 
 target.SELF = { "self", "bool", "The node of the agent that is asked." }
+target.NODE_ID = { "node-id", "string", "The node, if not that of the agent that is asked.", value = "id" }
+
+--- The node that `-node-id` names, if any.
+---@param cli cmd.Session
+---@return string? id
+function target.named(cli)
+  return (cli.options.node_id or "") ~= "" and resolve.node(cli, cli.options.node_id).ID or nil
+end
 
 ---@param cli cmd.Session
 ---@param prefix string?

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -87,6 +88,15 @@ static int sys_cpus(lua_State *L) {
 static int sys_isatty(lua_State *L) {
     lua_pushboolean(L, isatty((int)luaL_checkinteger(L, 1)));
     return 1;
+}
+
+static int sys_terminal_size(lua_State *L) {
+    struct winsize size;
+    if (ioctl((int)luaL_checkinteger(L, 1), TIOCGWINSZ, &size) != 0 || size.ws_col == 0)
+        return 0;
+    lua_pushinteger(L, size.ws_col);
+    lua_pushinteger(L, size.ws_row);
+    return 2;
 }
 
 static _Atomic rlim_t first_file_limit;
@@ -172,6 +182,7 @@ int luaopen_core_sys(lua_State *L) {
         {"uid", sys_uid},
         {"cpus", sys_cpus},
         {"isatty", sys_isatty},
+        {"terminal_size", sys_terminal_size},
         {"raise_file_limit", sys_raise_file_limit},
         {"first_file_limit", sys_first_file_limit},
         {"trim", sys_trim},

@@ -49,7 +49,9 @@ end
 ---@return table? request, string? problem, integer? status
 function read.request(method, fields, query, body)
   local request = fields
-  if body ~= "" then
+  if method.raw_body then
+    request[method.raw_body] = body
+  elseif body ~= "" then
     local problem
     request, problem = schema.type(method.body_record):from_json(body, method.body and "sparse")
     if not request then

@@ -29,13 +29,17 @@ local SERVICES = {
   Deployment = { "deployment" },
   Eval = { "eval" },
   FileSystem = { "client_files" },
-  Job = { "job", "job_write", "jobspec", "service" },
+  Job = { "job", "job_write", "jobspec", "job_launch", "job_tag", "job_statuses", "service" },
+  Leader = { "leader" },
   Namespace = { "namespace" },
   Node = { "node", "node_protocol" },
-  Leader = { "leader" },
-  NodePool = { "namespace" },
+  NodeMeta = { "node_meta" },
+  NodePool = { "node_pool" },
   Operator = { "autopilot", "raft", "snapshot" },
+  Periodic = { "job_launch" },
+  Recommendation = { "recommendation" },
   Region = { "status" },
+  Scaling = { "scaling" },
   Search = { "search" },
   ServiceRegistration = { "service" },
   Status = { "status" },
@@ -75,6 +79,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field route (api.Route|api.Route[])?
 ---@field query table<string, string>? the field, or dotted path, that each query parameter sets
 ---@field body table? the fields of its HTTP body, where they are not the request's; read sparsely
+---@field raw_body string? the field that is given the HTTP body as it is
 ---@field from_http (fun(request: any, query: table<string, string>): any, string?, integer?)? checks and completes what HTTP gave
 ---@field result string? the field of the reply that is the HTTP body; else the whole reply is
 ---@field missing string? the text of the 404 for a null result

@@ -11,7 +11,7 @@ local router = {}
 ---@field suffix string the fixed text at its end
 ---@field fixed integer how much of it is fixed text
 ---@field fields string[]
----@field verbs table<string, { method: api.Method, set: table? }>
+---@field verbs table<string, { method: api.Method, set: table?, fields: string[] }>
 
 ---@type table<string, api.Path>, table<string, api.Path[]>?
 local exact, by_stem = {}, nil
@@ -44,9 +44,11 @@ local function build()
   local paths, stems = {}, {}
   for name, method in tables.sorted(api.all()) do
     for _, route in ipairs(method.routes) do
-      local path = paths[route.path] or compile(route.path)
+      -- Methods may share a path and give its parameters different names.
+      local shape, own = route.path:gsub("%b{}", "{}"), compile(route.path)
+      local path = paths[shape] or own
       assert(not path.verbs[route.verb], name .. " repeats a route")
-      paths[route.path], path.verbs[route.verb] = path, { method = method, set = route.set }
+      paths[shape], path.verbs[route.verb] = path, { method = method, set = route.set, fields = own.fields }
       path.verbs.POST = path.verbs.PUT
     end
   end
@@ -98,7 +100,7 @@ function router.find(verb, target)
     return nil, "Invalid method", 405
   end
   local fields = route.set and tables.merge(route.set) or {}
-  for position, field in ipairs(path.fields) do
+  for position, field in ipairs(route.fields) do
     local value, problem = url.unescape(values[position])
     if not value then
       return nil, problem, 400

@@ -58,6 +58,42 @@ function alloc_dir.prepare(root, task)
   return shared:directory("logs", OPEN)
 end
 
+--- Writes a file whose path starts in a task's local/. It follows no link that a task has left.
+---@param root string
+---@param task string
+---@param path string
+---@param content string
+---@return true?, string?
+function alloc_dir.write(root, task, path, content)
+  local parts = { task, "local" }
+  for part in path:gmatch("[^/]+") do
+    if part == ".." and not table.remove(parts) then
+      return nil, path .. " is outside the allocation's directory"
+    end
+    parts[#parts + 1] = not part:find("^%.%.?$") and part or nil
+  end
+  local name = table.remove(parts) or "."
+  local directory, problem = file.open(root, "directory")
+  for _, part in ipairs(parts) do
+    local outer <close> = directory
+    if outer then
+      directory, problem = outer:directory(part, OPEN)
+    end
+  end
+  local parent <close> = directory
+  if not parent then
+    return nil, problem
+  end
+  local inside = ("/proc/self/fd/%d/"):format(parent:fd())
+  local temporary = inside .. "." .. require("core.sys").uuid()
+  local ok, failure = require("core.fs").write(temporary, content, READABLE)
+  if ok then
+    ok, failure = os.rename(temporary, inside .. name)
+  end
+  os.remove(temporary)
+  return ok or nil, failure
+end
+
 --- Moves what a sticky ephemeral disk keeps: alloc/data, and each task's local/.
 ---@param previous string
 ---@param root string

@@ -152,7 +152,10 @@ end
 ---@return boolean
 function Runner:is_unwanted()
   local alloc = self.alloc
-  return self.abandoned or alloc.DesiredStatus ~= "run" or predecessors.ENDED[alloc.ClientStatus] == true
+  return self.abandoned
+    or self.state.CutOff
+    or alloc.DesiredStatus ~= "run"
+    or predecessors.ENDED[alloc.ClientStatus] == true
 end
 
 --- Whether its tasks are to stop, for any reason.
@@ -437,6 +440,17 @@ function Runner:abandon()
   self.abandoned = true
   self.wakeup:notify()
   self:wait_until_dead()
+end
+
+--- Stops it for good, because the servers may be replacing it. It fails, so that unfinished batch work
+--- does not pass for done.
+function Runner:cut_off()
+  self.state.CutOff = true
+  for _, task in ipairs(self.tasks) do
+    if not task:is_dead() then
+      task:emit(events.cut_off())
+    end
+  end
 end
 
 --- Removes the directory of an allocation that is over.

@@ -37,8 +37,9 @@ end
 ---@param runner client.AllocRunner
 ---@param task_name string
 ---@param all boolean
+---@param hurried boolean? skip the shutdown delay
 ---@return true?, string?, integer?
-function control.restart(runner, task_name, all)
+function control.restart(runner, task_name, all, hurried)
   local named = tables.find(runner.tasks, "name", task_name)
   if task_name ~= "" and all then
     return nil, "task name cannot be set when restarting all tasks", 400
@@ -58,6 +59,7 @@ function control.restart(runner, task_name, all)
   for _, task in ipairs(chosen) do
     -- They then start in the order of their lifecycle hooks again.
     task.progress.Launched = task.progress.Launched and not all
+    task.hurried = hurried and task.handle
     task:restart(reason)
   end
   for _, task in ipairs(chosen) do

@@ -31,6 +31,16 @@ function events.setup(message)
   return with_message("Task Setup", message)
 end
 
+---@return table
+function events.cut_off()
+  local why = "No server could be reached for longer than stop_on_client_after"
+  return new(
+    "Killing",
+    why,
+    { KillReason = why, FailsTask = true, Details = { kill_reason = why, fails_task = "true" } }
+  )
+end
+
 ---@param problem string
 ---@return table
 function events.setup_failure(problem)

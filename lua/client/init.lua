@@ -10,7 +10,9 @@ local environment = require("client.environment")
 local files = require("util.files")
 local fingerprint = require("client.fingerprint")
 local fs = require("core.fs")
+local leaving = require("client.leaving")
 local link = require("client.link")
+local meta = require("client.meta")
 local predecessors = require("client.predecessors")
 local presence = require("client.presence")
 local reporter = require("client.reporter")
@@ -34,6 +36,7 @@ local LAST_REPORT_PATIENCE = duration.SECOND
 ---@field store client.Store
 ---@field drivers table<string, drivers.Loaded>
 ---@field allocs table<string, client.AllocRunner>
+---@field meta client.Meta
 ---@field link client.Link
 ---@field presence client.Presence
 ---@field reporter client.Reporter
@@ -143,6 +146,7 @@ end
 function Client:stop(end_tasks)
   self.loops.watch:cancel()
   self.loops.collector:cancel()
+  self.loops.isolation:cancel()
   self.collector:stop()
   local runners = tables.merge(self.allocs)
   local function each(method)
@@ -223,6 +227,8 @@ function Client:describe_node()
   for name in pairs(settings.list("env.denylist")) do
     self.host_env[name] = nil
   end
+  self.meta = meta.new(self)
+  return self.meta:restore()
 end
 
 ---@return string? problem
@@ -260,6 +266,7 @@ function client.start(config)
     watch = async.spawn(watch.run, self),
     reporter = async.spawn(self.reporter.run, self.reporter),
     collector = async.spawn(self.collector.run, self.collector),
+    isolation = async.spawn(leaving.watch_isolation, self),
     turns = async.spawn(self.give_turns, self),
   }
   logger:info("started client", "node_id", self.node_id, "alloc_dir", settings.alloc_dir)

@@ -18,6 +18,7 @@ local SHORTEST_PAUSE = 100 * duration.MILLISECOND
 ---@field last_beat integer? on the steady clock
 ---@field changed async.Signal notified after each answer
 ---@field package client client.Client
+---@field package outdated boolean? the node has changed since it was last sent
 ---@field package urgent boolean?
 local Presence = {}
 Presence.__index = Presence
@@ -64,7 +65,9 @@ function Presence:register()
   local token = self.token or client.settings.client.IntroToken or ""
   -- With no allocations to account for, the node can take new ones from this moment.
   client.node.Status = next(client.allocs) and "initializing" or "ready"
+  self.outdated = false
   local reply, problem = self:send("Node.Register", { Node = client.node, AuthToken = token })
+  self.outdated = self.outdated or not reply
   if reply then
     self.registered = true
     logger:info("node registration complete", "node_id", client.node_id)
@@ -94,6 +97,12 @@ function Presence:hurry()
   self.client.link.dropped:notify()
 end
 
+--- Tells the servers that what the node offers has changed.
+function Presence:announce()
+  self.outdated = true
+  self:hurry()
+end
+
 function Presence:register_again()
   self.registered, self.token = false, nil
   self:hurry()
@@ -115,7 +124,7 @@ function Presence:run()
   while true do
     local troubled = failures > 0 or not self.registered
     self.urgent = false
-    local problem = not self.registered and self:register() or self:beat(troubled)
+    local problem = (self.outdated or not self.registered) and self:register() or self:beat(troubled)
     self.changed:notify()
     failures = problem and failures + 1 or 0
     if problem then

@@ -34,7 +34,14 @@ local OF_ALLOC = {
 }
 
 --- In order: each module, and whether a task needs it.
-local OF_TASK = {}
+local OF_TASK = {
+  {
+    "client.payload",
+    function(task)
+      return task.DispatchPayload
+    end,
+  },
+}
 
 ---@param listed { [1]: string, [2]: fun(subject: table): any }[]
 ---@param subject table

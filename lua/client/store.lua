@@ -1,6 +1,7 @@
 --- The client's state directory.
 ---
 ---     identity             the node's ID and secret
+---     meta                 the changes made to its metadata while it ran
 ---     allocs/ID/alloc      the allocation, as the servers last sent it
 ---     allocs/ID/state      how far its tasks have come
 ---     allocs/ID/run.T.N    the driver's record of run N of the group's task T
@@ -19,7 +20,8 @@ local store = {}
 
 local FORMAT = 1
 local PRIVATE_DIRECTORY, PRIVATE_FILE = tonumber("700", 8), tonumber("600", 8)
-local RECORDS = { identity = "ClientIdentity", alloc = "Allocation", state = "ClientAllocState" }
+local RECORDS =
+  { identity = "ClientIdentity", meta = "ClientMeta", alloc = "Allocation", state = "ClientAllocState" }
 
 ---@class client.Store
 ---@field durable boolean
@@ -118,6 +120,18 @@ function Store:identity(preferred_id)
   identity = { ID = preferred_id or sys.uuid(), SecretID = sys.uuid() }
   local ok, failure = self:write(self.root, "identity", identity)
   return ok and identity, failure
+end
+
+---@return table? meta a ClientMeta; nothing if none was saved
+---@return string? problem
+function Store:meta()
+  return read(self.root .. "/meta")
+end
+
+---@param meta table
+---@return true?, string?
+function Store:save_meta(meta)
+  return self:write(self.root, "meta", meta)
 end
 
 ---@param id string

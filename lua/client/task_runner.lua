@@ -30,6 +30,7 @@ local MAX_MESSAGE = 4096
 ---@field samples table? what client.stats last measured
 ---@field added_env table<string, string> what its steps add to its environment
 ---@field owner client.AllocRunner
+---@field hurried (drivers.Handle|false)? a run that is to end with no shutdown delay
 ---@field package position integer
 ---@field package worker async.Task?
 local Runner = {}
@@ -279,7 +280,7 @@ function Runner:stop_on_request(handle)
   while not (progress.Killing or progress.Restarting) do
     owner.wakeup:wait()
   end
-  if task.ShutdownDelay > 0 and owner:honours_delays() then
+  if task.ShutdownDelay > 0 and owner:honours_delays() and self.hurried ~= handle then
     if progress.Killing then
       self:emit(events.shutdown_delay(task.ShutdownDelay))
     end

@@ -33,7 +33,6 @@ return function(group, task)
   for _, service in ipairs(tables.extend(tables.extend({}, group.Services), task.Services)) do
     need(service.Provider ~= "nomad", ("the service %q in Consul"):format(service.Name))
   end
-  need(task.DispatchPayload, "dispatch_payload")
   need(task.CSIPluginConfig, "csi_plugin")
   need(task.Schedule, "schedule")
   need(task.Resources and any(task.Resources.Devices), "device")

@@ -22,11 +22,13 @@ local HONOURED = [[
   client.max_kill_timeout client.no_host_uuid client.disable_remote_exec client.gc_interval
   client.gc_disk_usage_threshold client.gc_inode_usage_threshold client.gc_max_allocs
   client.gc_parallel_destroys client.node_max_allocs client.nomad_service_discovery client.reservable_cores
+  client.drain_on_shutdown
 
   server.enabled server.data_dir server.num_schedulers server.heartbeat_grace server.min_heartbeat_ttl
   server.failover_heartbeat_ttl server.max_heartbeats_per_second server.job_default_priority
   server.job_max_priority server.job_max_count server.job_max_source_size server.job_tracked_versions
   server.job_gc_interval server.job_gc_threshold server.node_gc_threshold server.eval_gc_threshold
+  server.search
   server.batch_eval_gc_threshold server.deployment_gc_threshold server.default_scheduler_config.scheduler_algorithm
 
   server.bootstrap_expect server.encrypt server.server_join server.retry_join server.retry_interval server.retry_max
@@ -54,7 +56,7 @@ local WITHOUT_EFFECT = {
     client.artifact client.template client.chroot_env client.users client.cni_path client.cni_config_dir
     client.bridge_network_name client.bridge_network_subnet client.bridge_network_subnet_ipv6
     client.bridge_network_hairpin_mode client.bind_wildcard_default_host_network client.alloc_mounts_dir
-    client.host_volumes_dir client.gc_volumes_on_node_gc  server.search
+    client.host_volumes_dir client.gc_volumes_on_node_gc
     server.enable_event_broker server.event_buffer_size server.acl_token_gc_threshold
     server.csi_plugin_gc_threshold server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval
     acl.token_ttl acl.policy_ttl acl.role_ttl acl.token_min_expiration_ttl acl.token_max_expiration_ttl]],

@@ -33,6 +33,7 @@ local FIELDS = {
     name = "weekday",
     low = 0,
     high = 7,
+    top = 6, -- 7 is Sunday again, which an open range does not reach
     names = names("sunday monday tuesday wednesday thursday friday saturday", 0),
   },
   { name = "year", low = 1970, high = 2099 },
@@ -51,6 +52,7 @@ end
 ---@field from integer?
 ---@field to integer?
 ---@field step integer?
+---@field any boolean? it is `*` or `?`
 ---@field last boolean? the month's last day, or its last such weekday
 ---@field workday boolean? the nearest day from Monday to Friday
 ---@field nth integer? which such weekday of the month
@@ -82,12 +84,12 @@ local function item(field, text)
   local first, last = range:match("^(%w+)%-(%w+)$")
   local from, to = number(field, first or range), number(field, last or range)
   if range == "*" or text == "?" then
-    from, to = field.low, field.high
+    from, to = field.low, field.top or field.high
   elseif step and not last then
-    to = field.high
+    to = field.top or field.high
   end
   if from and to and (not step or step >= 1 and step <= field.high) then
-    return { from = from, to = to, step = step or 1 }
+    return { from = from, to = to, step = step or 1, any = text == "*" or text == "?" }
   end
   return calendar_item(field, text)
 end

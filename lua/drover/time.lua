@@ -13,13 +13,7 @@ time.parse_duration = duration.parse
 ---@param name string such as "Europe/Berlin"
 ---@return boolean
 function time.has_zone(name)
-  if name == "UTC" or name == "Local" then
-    return true
-  elseif not name:find("^[%w_+-][%w_+/-]*$") then
-    return false
-  end
-  local file <close> = io.open((os.getenv("TZDIR") or "/usr/share/zoneinfo") .. "/" .. name, "rb")
-  return file ~= nil and file:read(4) == "TZif"
+  return require("util.zone").load(name) ~= nil
 end
 
 return time

@@ -1,20 +1,12 @@
 --- Timestamps in RFC 3339, for any year from 0 to 9999.
+local day_number = require("util.calendar").day_number
+
 local timestamp = {}
 
 ---@class hcl.Timestamp
 ---@field seconds integer      since the Unix epoch
 ---@field nanoseconds integer
 ---@field offset integer       of its zone, in seconds east of UTC
-
----@param year integer
----@param month integer
----@param day integer
----@return integer days  since the Unix epoch
-local function day_number(year, month, day)
-  -- Counted from March, a year has its leap day last.
-  local years, months = year - (month <= 2 and 1 or 0), (month + 9) % 12
-  return years * 365 + years // 4 - years // 100 + years // 400 + (153 * months + 2) // 5 + day - 719469
-end
 
 --- The date and time in the timestamp's own zone.
 ---@param at hcl.Timestamp

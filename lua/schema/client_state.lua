@@ -21,10 +21,16 @@ schema.record("ClientAllocState", {
   { "Health", "?AllocDeploymentStatus" },
   { "Network", "?AllocNetworkStatus", doc = "Its own address, if it has one." },
   { "Prepared", "bool", doc = "The allocations that it replaces have ended, and their data is moved." },
+  { "CutOff", "bool", doc = "The servers were out of reach for longer than its group allows." },
   { "Collected", "bool", doc = "Its directory has been removed." },
 })
 
 schema.record("ClientIdentity", {
   { "ID", "string" },
   { "SecretID", "string" },
+})
+
+schema.record("ClientMeta", {
+  { "Set", "map[string]" },
+  { "Unset", "[]string", doc = "Keys of the configuration that are hidden." },
 })

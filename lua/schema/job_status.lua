@@ -24,6 +24,8 @@ schema.record("JobSummary", {
   { "ModifyIndex", "uint" },
 })
 
+schema.record("JobStubFields", { { "Meta", "bool" } })
+
 schema.record("JobListStub", {
   doc = "A job as lists show it.",
   { "ID", "string" },

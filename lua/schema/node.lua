@@ -97,6 +97,8 @@ schema.record("Node", {
   { "ModifyIndex", "uint" },
 })
 
+schema.record("NodeStubFields", { { "OS", "bool" }, { "Resources", "bool" } })
+
 schema.record("NodeListStub", {
   doc = "A node as lists show it.",
   { "Address", "string", doc = "The host part of HTTPAddr." },

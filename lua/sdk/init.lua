@@ -34,7 +34,7 @@ local sdk = {}
 ---@field region string?
 ---@field namespace string?
 ---@field token string?
----@field package http net.HttpClient
+---@field http net.HttpClient
 ---@field [string] table<string, fun(request: table?): any, any, integer?>
 local Client = {}
 
@@ -103,7 +103,9 @@ function Client:send(method, request)
   local body
   if method.uploads then
     body = request.upload
-  elseif verb == "PUT" then
+  elseif method.raw_body then
+    body = request[method.raw_body]
+  elseif verb == "PUT" or verb == "DELETE" and method.body then
     local type = schema.type(method.body_record)
     body = type:to_json(codec.raw(type:pack(request, true), { AuthToken = codec.null }), false, true)
   end

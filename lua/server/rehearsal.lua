@@ -25,7 +25,7 @@ return function(server, job, with_diff)
       case.versions[old.JobModifyIndex] = state.jobs.version(db, old.Namespace, old.ID, old.JobModifyIndex)
     end
     case.job = job
-    return not problem and succession.is_scheduled(job) and case or nil
+    return not problem and case or nil
   end
 
   local eval = {
@@ -52,6 +52,7 @@ return function(server, job, with_diff)
     Annotations = annotations,
     FailedTGAllocs = next(progress.Failed or {}) and progress.Failed,
     JobModifyIndex = old and old.JobModifyIndex,
+    NextPeriodicLaunch = job.Periodic and require("jobspec.timetable").next(job.Periodic, sys.now()),
     Diff = with_diff and diff.plan(old, job, annotations and annotations.DesiredTGUpdates) or nil,
   }
 end

@@ -15,6 +15,7 @@ local SECOND, MINUTE, HOUR = duration.SECOND, duration.MINUTE, duration.HOUR
 ---@field algorithm "binpack"|"spread"
 ---@field heartbeat { least: integer, grace: integer, failover: integer, rate: number }
 ---@field autopilot table the AutopilotConfig of a new cluster
+---@field search table a SearchConfig
 ---@field gc_interval integer
 ---@field gc table<string, integer> the age at which each kind is collected
 
@@ -53,6 +54,7 @@ return function(config)
       MinQuorum = config.Autopilot.MinQuorum,
       ServerStabilizationTime = config.Autopilot.ServerStabilizationTime,
     },
+    search = server.Search,
     gc_interval = or_default(server.JobGCInterval, 5 * MINUTE),
     gc = {
       job = or_default(server.JobGCThreshold, 4 * HOUR),

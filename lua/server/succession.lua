@@ -6,24 +6,20 @@ local tables = require("util.tables")
 
 local succession = {}
 
---- Whether the reconciler places this job's groups.
----@param job table
----@return boolean
-function succession.is_scheduled(job)
-  return not job.Periodic and (job.Dispatched or not job.ParameterizedJob)
-end
-
 ---@param db server.Db
 ---@param old table? the stored job
 ---@param namespace string
 ---@param pool string
----@param new table? needed if there is an old one
+---@param new table? needed if there is an old one, or if the namespace has capabilities
 ---@return string? problem, integer? status
 function succession.check(db, old, namespace, pool, new)
+  local forbidden = new and state.namespaces.forbidden(db, new)
   if not db:get(keys.namespaces(namespace)) then
     return ("nonexistent namespace %q"):format(namespace), 400
   elseif not db:get(keys.node_pools(pool)) then
     return ("the job is in nonexistent node pool %q"):format(pool), 400
+  elseif forbidden then
+    return forbidden, 400
   elseif not old or not new then
     return nil
   elseif old.Type ~= new.Type then
@@ -68,7 +64,9 @@ function succession.next_version(db, head, request)
     return not problem and (request.Changed and request.PackedJob) or nil, problem, status
   end
   local Job = schema.type("Job")
-  local old, new = head and state.jobs.decode(db, head), head and assert(Job:unpack(request.PackedJob))
+  local old = head and state.jobs.decode(db, head)
+  local new = (head or state.namespaces.capabilities(db, request.Namespace))
+    and assert(Job:unpack(request.PackedJob))
   local problem, status = succession.check(db, old, request.Namespace, request.NodePool, new)
   if problem or not old then
     return not problem and request.PackedJob or nil, problem, status

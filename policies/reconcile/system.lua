@@ -63,7 +63,14 @@ return function(work, allocs)
   local situation, rollout, group = work.situation, work.rollout, assert(work.group)
   local job, suited, by_node =
     assert(situation.job), assert(situation.suited)[work.name], find_holders(work, allocs)
-  local holders, outdated, changing, healthy = {}, {}, 0, true
+  local holders, outdated, changing, healthy, vacated = {}, {}, 0, true, {}
+  -- Whoever stopped an allocation follows NextAllocation to its replacement.
+  for _, alloc in ipairs(allocs) do
+    vacated[alloc.NodeID .. alloc.Name] = alloc.DesiredTransition.Migrate
+        and alloc.NextAllocation == ""
+        and alloc
+      or nil
+  end
   for _, id in ipairs(assert(situation.node_order)) do
     local here, open = by_node[id] or {}, is_open(situation.nodes[id])
     for _, alloc in ipairs(here) do
@@ -82,7 +89,8 @@ return function(work, allocs)
     end
     local name = open and suited[id] and #here < group.Count and names.free(job, group, here)
     for _ = #here + 1, name and group.Count or 0 do
-      work:place("Place", { name = assert(name)(), node = id })
+      local fresh = assert(name)()
+      work:place("Place", { name = fresh, node = id, previous = vacated[id .. fresh] })
       changing = changing + 1
     end
   end

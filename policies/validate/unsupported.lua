@@ -27,13 +27,10 @@ end
 -- stylua: ignore
 unsupported.features = {
   Job = {
-    { "periodic", "Periodic" },
-    { "parameterized", "ParameterizedJob" },
     { "multiregion", "Multiregion" },
     { "all_at_once", "AllAtOnce" },
   },
   TaskGroup = {
-    { "scaling policy", "Scaling", function(scaling) return next(scaling.Policy or NONE) end },
     { "ephemeral_disk sticky and migrate", "EphemeralDisk", function(disk) return disk.Sticky or disk.Migrate end },
     { "volume", "Volumes" },
     { "consul", "Consul" },
@@ -52,7 +49,6 @@ unsupported.features = {
     { "drivers other than raw_exec", "Driver", other_than("raw_exec", "") },
     { "template", "Templates" },
     { "artifact", "Artifacts" },
-    { "dispatch_payload", "DispatchPayload" },
     { "volume_mount", "VolumeMounts" },
     { "csi_plugin", "CSIPluginConfig" },
     { "identity", "Identity", function(identity) return identity.Env or identity.File end },
@@ -61,7 +57,6 @@ unsupported.features = {
     { "vault", "Vault" },
     { "consul", "Consul" },
     { "action", "Actions" },
-    { "scaling in a task", "ScalingPolicies" },
     { "schedule", "Schedule" },
   },
   Resources = {

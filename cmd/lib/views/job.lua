@@ -35,6 +35,22 @@ function view.as_spec(job)
   return (assert(schema.type("JobSpec"):from_json(schema.type("Job"):to_json(job))))
 end
 
+--- A periodic job's launch, in the job's own time zone, and how far off it is.
+---@param periodic table
+---@param at integer?
+---@return string?
+function view.launch(periodic, at)
+  local now, second = require("core.sys").now(), require("util.duration").SECOND
+  at = at or require("jobspec.timetable").next(periodic, now)
+  if not at then
+    return nil
+  end
+  local zone = require("util.zone").load(periodic.TimeZone or "")
+  local time = { seconds = at // second, nanoseconds = 0, offset = zone and zone:offset(at // second) or 0 }
+  local wait = require("util.duration").format(math.max(at // second - now // second, 0) * second)
+  return ("%s (%s from now)"):format(require("hcl.timestamp").format(time), wait)
+end
+
 ---@param cli cmd.Session
 ---@param warnings string?
 function view.warnings(cli, warnings)

@@ -37,6 +37,11 @@ function sys.cpus() end
 ---@return boolean
 function sys.isatty(fd) end
 
+--- Nothing, unless it is a terminal that knows its size.
+---@param fd integer
+---@return integer? columns, integer? rows
+function sys.terminal_size(fd) end
+
 --- Raises the limit on open files as far as is allowed. Call it before starting threads.
 ---@return integer previous
 function sys.raise_file_limit() end

@@ -79,11 +79,14 @@ api.method("Allocations.Restart", {
     ALLOC_ID,
     { "TaskName", "string" },
     { "AllTasks", "bool", doc = "Also those that have finished." },
+    { "NoShutdownDelay", "bool", omitempty = true },
   },
   reply = {},
   allow = { namespace = "alloc-lifecycle" },
   node = with_allocation({}, function(runner, request)
-    return done(require("client.control").restart(runner, request.TaskName, request.AllTasks))
+    return done(
+      require("client.control").restart(runner, request.TaskName, request.AllTasks, request.NoShutdownDelay)
+    )
   end),
 })
 

@@ -166,3 +166,19 @@ action(
     end
   end
 )
+
+api.method("Deployment.Unblock", {
+  doc = "Is refused: only a deployment across regions is ever blocked.",
+  route = "PUT /v1/deployment/unblock/{DeploymentID}",
+  request = { DEPLOYMENT_ID },
+  allow = { namespace = "unblock-deployment" },
+  read = function(db, request)
+    local deployment = get(db, request.DeploymentID)
+    if not deployment then
+      return nil, "deployment not found", 404
+    elseif not state.deployments.is_active(deployment) then
+      return nil, "can't unblock terminal deployment", 400
+    end
+    return nil, "only a multiregion deployment can be unblocked, and drover has none", 400
+  end,
+})

@@ -11,8 +11,6 @@ require("schema.job_status")
 local READ = { namespace = "read-job" }
 local JOB_ID, ALL = { "JobID", "string" }, { "All", "bool", doc = "Also those of a purged job of this name." }
 
-schema.record("JobStubFields", { { "Meta", "bool" } })
-
 api.method("Job.List", {
   doc = "Lists jobs.",
   route = "GET /v1/jobs",
@@ -23,27 +21,7 @@ api.method("Job.List", {
   allow = { namespace = "list-jobs" },
   filters = true,
   read = function(db, request)
-    local keys, everywhere = state.keys, request.Namespace == "*"
-    local meta = not (request.Fields and request.Fields.Meta) and codec.null or nil
-    local summaries = keys.summaries()
-    return state.listing.page(db, request, "Jobs", {
-      prefix = everywhere and keys.jobs() or keys.jobs(request.Namespace) .. request.Prefix,
-      record = "Job",
-      item = function(value, key)
-        if not everywhere or keys.last_part(key):sub(1, #request.Prefix) == request.Prefix then
-          return codec.raw(
-            value,
-            { Meta = meta, JobSummary = codec.raw(assert(db:get(summaries .. key:sub(2)))) }
-          )
-        end
-      end,
-      subject = function(value)
-        return state.jobs.raw(db, (schema.type("JobListStub"):unpack(value)))
-      end,
-      resume = function(token)
-        return keys.jobs(token:match("^([^.]*)%.?(.*)$"))
-      end,
-    })
+    return state.stubs.jobs(db, request)
   end,
 })
 

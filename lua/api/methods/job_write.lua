@@ -61,6 +61,8 @@ local function admit(request, ctx)
     return nil, "Job must be specified", 400
   elseif #job.ID > state.jobs.MOST_ID then
     return nil, ("the job's ID is longer than %d bytes"):format(state.jobs.MOST_ID), 400
+  elseif job.Periodic and #job.ID > state.periodic.MOST_ID then
+    return nil, ("a periodic job's ID is longer than %d bytes"):format(state.periodic.MOST_ID), 400
   end
   job.Region, job.Namespace = settings.region, request.Namespace
   local admitted, notes = admission.run(job, settings)
@@ -290,6 +292,11 @@ api.method("Job.Revert", {
         ("job %q in namespace %q at version %d not found"):format(head.ID, head.Namespace, request.JobVersion),
         404
     end
+    local job = assert(schema.type("Job"):unpack(version.packed))
+    local problem, status = require("server.succession").check(db, nil, job.Namespace, job.NodePool, job)
+    if problem then
+      return nil, problem, status
+    end
     return evaluated(db, state.jobs.store_from(db, head, version.JobModifyIndex, {}), "job-register")
   end,
 })
@@ -360,7 +367,7 @@ api.method("Job.Scale", {
     local reply = { JobModifyIndex = head.JobModifyIndex }
     event.PreviousCount = group.Count
     if request.Count then
-      group.Count, job.VersionTag = request.Count, nil
+      group.Count = request.Count
       head = state.jobs.store(db, schema.type("Job"):pack(job))
       reply = evaluated(db, head, "job-scaling")
     end

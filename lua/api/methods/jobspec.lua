@@ -30,7 +30,7 @@ api.method("Job.Validate", {
     end
     job.Namespace = request.Namespace
     return require("jobspec.admission").verdict(job, server.settings, function()
-      return server:look(require("server.succession").check, nil, job.Namespace, job.NodePool)
+      return server:look(require("server.succession").check, nil, job.Namespace, job.NodePool, job)
     end)
   end,
 })

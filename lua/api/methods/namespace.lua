@@ -1,7 +1,15 @@
---- Namespaces and node pools.
+--- Namespaces.
 local api = require("api")
+local schema = require("schema")
 local state = require("server.state")
 require("schema.namespace")
+
+local MANAGE = { management = "write" }
+local MOST_NAME, MOST_DESCRIPTION = 128, 256
+
+--- The blocks that Nomad's free edition refuses too.
+local UNSUPPORTED =
+  { NodePoolConfiguration = "node_pool_config", VaultConfiguration = "vault", ConsulConfiguration = "consul" }
 
 api.method("Namespace.ListNamespaces", {
   doc = "Lists namespaces.",
@@ -28,27 +36,86 @@ api.method("Namespace.GetNamespace", {
   end,
 })
 
-api.method("NodePool.List", {
-  doc = "Lists node pools.",
-  route = "GET /v1/node/pools",
-  reply = { { "NodePools", "[]NodePool" } },
-  result = "NodePools",
-  allow = { node_pool = "read" },
-  filters = true,
-  read = function(db, request)
-    return state.listing.by_name(db, request, "NodePools", state.keys.node_pools, "NodePool")
+---@param namespace table
+---@return string? problem
+local function check(namespace)
+  if not namespace.Name:find("^[%w-]+$") or #namespace.Name > MOST_NAME then
+    return ("invalid name: it must be 1 to %d letters, digits and dashes"):format(MOST_NAME)
+  elseif #namespace.Description > MOST_DESCRIPTION then
+    return ("description longer than %d"):format(MOST_DESCRIPTION)
+  elseif namespace.Quota ~= "" then
+    return ("it is using non-existent quota %q: drover has no quotas"):format(namespace.Quota)
+  end
+  for field, block in pairs(UNSUPPORTED) do
+    if namespace[field] then
+      return block .. " is not supported by this version of drover"
+    end
+  end
+end
+
+api.method("Namespace.UpsertNamespaces", {
+  doc = "Creates or replaces a namespace.",
+  route = { "PUT /v1/namespace", "PUT /v1/namespace/{NameInPath}" },
+  request = { { "Namespaces", "[]Namespace" } },
+  body = { { embed = "Namespace" } },
+  from_http = function(request)
+    if request.NameInPath and request.NameInPath ~= request.Name then
+      return nil, "Namespace name does not match request path", 400
+    end
+    request.Namespaces = { schema.type("Namespace"):copy(request) }
+    return request
+  end,
+  allow = MANAGE,
+  write = function(db, request)
+    for _, namespace in ipairs(request.Namespaces or {}) do
+      local problem = check(namespace)
+      if problem then
+        return nil, ("Invalid namespace %q: %s"):format(namespace.Name, problem), 400
+      end
+      state.namespaces.save(db, state.keys.namespaces(namespace.Name), "Namespace", namespace)
+    end
+    return {}
   end,
 })
 
-api.method("NodePool.GetNodePool", {
-  doc = "Reads a node pool.",
-  route = "GET /v1/node/pool/{Name}",
-  request = { { "Name", "string" } },
-  reply = { { "NodePool", "?NodePool" } },
-  result = "NodePool",
-  missing = "node pool not found",
-  allow = { node_pool = "read" },
-  read = function(db, request)
-    return { NodePool = db:get_as(state.keys.node_pools(request.Name), "NodePool") }
+--- What a namespace still holds, and would be lost with it.
+---@param db server.Db
+---@param name string
+---@return string?
+local function occupants(db, name)
+  if state.jobs.any_alive(db, name) then
+    return "non-terminal jobs"
+  end
+  for _, key in ipairs((db:scan(state.keys.job_allocs(name)))) do
+    local packed = assert(db:get(state.keys.allocs(state.keys.last_part(key))))
+    if not state.allocs.has_ended(state.allocs.brief(packed)) then
+      return "non-terminal allocations"
+    end
+  end
+end
+
+api.method("Namespace.DeleteNamespaces", {
+  doc = "Removes a namespace in which nothing runs.",
+  route = "DELETE /v1/namespace/{Name}",
+  request = { { "Namespaces", "[]string" } },
+  from_http = function(request)
+    request.Namespaces = { request.Name }
+    return request
+  end,
+  allow = MANAGE,
+  write = function(db, request)
+    for _, name in ipairs(request.Namespaces or {}) do
+      if name == "default" then
+        return nil, "can not delete default namespace", 400
+      elseif not db:get(state.keys.namespaces(name)) then
+        return nil, "namespace not found", 404
+      end
+      local held = occupants(db, name)
+      if held then
+        return nil, ("namespace %q has %s in regions: [%s]"):format(name, held, db.settings.region), 400
+      end
+      db:delete(state.keys.namespaces(name))
+    end
+    return {}
   end,
 })

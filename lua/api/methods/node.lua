@@ -1,7 +1,5 @@
 --- Nodes, as operators see them.
 local api = require("api")
-local codec = require("core.codec")
-local schema = require("schema")
 local state = require("server.state")
 local tables = require("util.tables")
 require("schema.allocation")
@@ -9,8 +7,6 @@ require("schema.node")
 
 local NODE_ID = { "NodeID", "string" }
 local UPDATED = { { "NodeModifyIndex", "uint" }, { "EvalIDs", "[]string" }, { "EvalCreateIndex", "uint" } }
-
-schema.record("NodeStubFields", { { "OS", "bool" }, { "Resources", "bool" } })
 
 api.method("Node.List", {
   doc = "Lists nodes.",
@@ -22,24 +18,7 @@ api.method("Node.List", {
   allow = { node = "read" },
   filters = true,
   read = function(db, request)
-    local fields = request.Fields or {}
-    local resources = not fields.Resources and codec.null or nil
-    return state.listing.page(db, request, "Nodes", {
-      prefix = state.keys.nodes() .. request.Prefix,
-      record = "Node",
-      item = function(value)
-        local attributes = fields.OS and codec.field(value, "Attributes")
-        local os = attributes and codec.field(attributes, "os.name")
-        return codec.raw(value, {
-          Attributes = os and { ["os.name"] = codec.raw(os) } or codec.null,
-          NodeResources = resources,
-          ReservedResources = resources,
-        })
-      end,
-      subject = function(value)
-        return codec.raw(value, { SecretID = "" })
-      end,
-    })
+    return state.stubs.nodes(db, request)
   end,
 })
 

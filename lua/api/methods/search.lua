@@ -1,4 +1,4 @@
---- Finding things by the start of their ID.
+--- Finding things by the start of their ID, or by any part of their name.
 local api = require("api")
 local state = require("server.state")
 local tables = require("util.tables")
@@ -6,10 +6,11 @@ local tables = require("util.tables")
 local MOST_MATCHES = 20
 
 --- Contexts that Nomad's programs ask about, and that hold nothing here.
-local EMPTY = tables.set({ "scaling_policy", "vars", "plugins", "volumes", "host_volumes" })
+local EMPTY = tables.set({ "vars", "plugins", "volumes", "host_volumes" })
 
 local NAMED = { nodes = "nodes", node_pools = "node_pools", namespaces = "namespaces", jobs = "jobs" }
 local COLLECTED = { allocs = "allocs", evals = "evals", deployment = "deployments" }
+local ATTACHED = { scaling_policy = "scaling", recommendations = "recommendations" }
 
 ---@param db server.Db
 ---@param context string
@@ -22,9 +23,24 @@ local function search(db, context, request)
   end
   local query =
     tables.merge(request, { PerPage = MOST_MATCHES + 1, NextToken = "", Filter = "", Reverse = false })
+  if ATTACHED[context] then
+    return tables.map(assert(state[ATTACHED[context]].rows:page(db, query, "Found")).Found, function(record)
+      return record.ID
+    end)
+  end
   return assert(state[COLLECTED[context]].rows:page(db, query, "IDs", "", function(packed)
     return (require("schema").type("string"):unpack(assert(require("core.codec").field(packed, "ID"))))
   end)).IDs
+end
+
+---@param request table
+---@return table<string, any>? contexts, string? problem, integer? status
+local function contexts_of(request)
+  local contexts = tables.merge(EMPTY, NAMED, COLLECTED, ATTACHED)
+  if request.Context ~= "all" and not contexts[request.Context] then
+    return nil, ("context must be one of %s or all"):format(table.concat(tables.keys(contexts), ", ")), 400
+  end
+  return request.Context == "all" and contexts or { [request.Context] = true }
 end
 
 api.method("Search.PrefixSearch", {
@@ -34,15 +50,58 @@ api.method("Search.PrefixSearch", {
   reply = { { "Matches", "map[[]string]" }, { "Truncations", "map[bool]" } },
   allow = { namespace = "read-job" },
   read = function(db, request)
-    local contexts = tables.merge(EMPTY, NAMED, COLLECTED)
-    if request.Context ~= "all" and not contexts[request.Context] then
-      return nil, ("context must be one of %s or all"):format(table.concat(tables.keys(contexts), ", ")), 400
+    local contexts, problem, status = contexts_of(request)
+    if not contexts then
+      return nil, problem, status
     end
     local reply = { Matches = {}, Truncations = {} }
-    for context in pairs(request.Context == "all" and contexts or { [request.Context] = true }) do
+    for context in pairs(contexts) do
       local ids = EMPTY[context] and {} or search(db, context, request)
       reply.Truncations[context], ids[MOST_MATCHES + 1] = #ids > MOST_MATCHES, nil
       reply.Matches[context] = ids[1] and ids or require("json").null
+    end
+    return reply
+  end,
+})
+
+require("schema").record("FuzzyMatch", {
+  { "ID", "string", doc = "The name that matched." },
+  { "Scope", "[]string", omitempty = true, doc = "What it is in, from the outside inwards." },
+})
+
+api.method("Search.FuzzySearch", {
+  doc = "Lists the names that hold a text, the closest first. What has no name is matched by its ID's start.",
+  route = "PUT /v1/search/fuzzy",
+  request = { { "Text", "string" }, { "Context", "string" } },
+  reply = { { "Matches", "map[[]FuzzyMatch]" }, { "Truncations", "map[bool]" } },
+  allow = { namespace = "read-job" },
+  read = function(db, request)
+    local limits, fuzzy = db.settings.search, require("server.fuzzy")
+    local contexts, problem, status = contexts_of(request)
+    if not limits.FuzzyEnabled then
+      return nil, "fuzzy search is not enabled", 400
+    elseif #request.Text < limits.MinTermLength then
+      return nil,
+        ("fuzzy search query must be at least %d characters, got %d"):format(
+          limits.MinTermLength,
+          #request.Text
+        ),
+        400
+    elseif not contexts then
+      return nil, problem, status
+    end
+    local reply = { Matches = {}, Truncations = {} }
+    request.Prefix = request.Text
+    for context in pairs(contexts) do
+      if fuzzy.covers(context) then
+        reply.Truncations[context] = fuzzy.search(db, context, request, reply.Matches)
+      else
+        local ids = EMPTY[context] and {} or search(db, context, request)
+        reply.Truncations[context], ids[MOST_MATCHES + 1] = #ids > MOST_MATCHES, nil
+        reply.Matches[context] = tables.map(ids, function(id)
+          return { ID = id }
+        end)
+      end
     end
     return reply
   end,

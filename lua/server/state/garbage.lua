@@ -49,6 +49,7 @@ local function is_over(db, head, allocs, is_old)
     and finishes
     and is_old(last, "job")
     and not db:has_any(keys.open_evals(head.Namespace, head.ID))
+    and not db:has_any(keys.version_tags(head.Namespace, head.ID))
 end
 
 ---@param db server.Db

@@ -1,11 +1,13 @@
 --- The cluster's state, by subject. The parts load together on first use, so that the command line,
 --- which reads the method table but runs no handler, pays for none.
-local PARTS =
-  "allocs autopilot collection deployments drains evals garbage jobs keys listing namespaces nodes plans services summaries timers"
+local PARTS = [[
+  allocs autopilot children collection deployments drains evals garbage jobs keys listing namespaces nodes
+  periodic plans recommendations scaling services stubs summaries tags timers]]
 
 ---@class server.State
 ---@field allocs state.allocs
 ---@field autopilot state.autopilot
+---@field children state.children
 ---@field collection state.collection
 ---@field deployments state.deployments
 ---@field drains state.drains
@@ -16,9 +18,14 @@ local PARTS =
 ---@field listing state.listing
 ---@field namespaces state.namespaces
 ---@field nodes state.nodes
+---@field periodic state.periodic
 ---@field plans state.plans
+---@field recommendations state.recommendations
+---@field scaling state.scaling
 ---@field services state.services
+---@field stubs state.stubs
 ---@field summaries state.summaries
+---@field tags state.tags
 ---@field timers state.timers
 local state = setmetatable({}, {
   __index = function(parts, name)

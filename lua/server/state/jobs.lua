@@ -4,6 +4,7 @@ local codec = require("core.codec")
 local keys = require("server.state.keys")
 local schema = require("schema")
 local state = require("server.state")
+local tables = require("util.tables")
 require("schema.job_status")
 
 ---@class state.jobs
@@ -13,7 +14,8 @@ local jobs = {}
 jobs.MOST_ID = 256
 
 schema.record("JobHead", { { embed = "JobListStub" }, { "Version", "uint" } })
-schema.record("GroupOutline", { { "Name", "string" } })
+schema.record("TaskOutline", { { "ScalingPolicies", "[]any" } })
+schema.record("GroupOutline", { { "Name", "string" }, { "Scaling", "any" }, { "Tasks", "[]TaskOutline" } })
 schema.record("JobOutline", {
   { "ID", "string" },
   { "Namespace", "string" },
@@ -42,6 +44,10 @@ end
 ---@param db server.Db
 ---@param head table
 function jobs.save_head(db, head)
+  if head.ParentID ~= "" then
+    local old = jobs.head(db, head.Namespace, head.ID)
+    state.children.count(db, head, old and old.Status, head.Status)
+  end
   head.ModifyIndex = db.index
   db:put(keys.jobs(head.Namespace, head.ID), Head:pack(head))
 end
@@ -71,15 +77,33 @@ function jobs.decode(db, head)
   return Job:copy(jobs.raw(db, head))
 end
 
---- The versions that the job's history shows, from new to old. Each outline has its `packed` job.
+--- One field of the current version, without decoding the rest; nil if it is empty.
+---@param db server.Db
+---@param head table
+---@param name string
+---@return any
+function jobs.field(db, head, name)
+  local packed = codec.field(assert(jobs.version(db, head.Namespace, head.ID, head.JobModifyIndex)), name)
+  return packed and assert(schema.type(schema.get("Job").by_name[name].type):unpack(packed))
+end
+
+--- The versions that the job's history shows, from new to old: the latest few, and those with a tag. Each
+--- outline has its `packed` job.
 ---@param db server.Db
 ---@param head table
 ---@return table[]
 function jobs.history(db, head)
+  local shown, left = state.tags.of(db, head), db.settings.tracked_versions
   local prefix = keys.job_versions(head.Namespace, head.ID)
-  local _, values = db:scan(prefix, nil, db.settings.tracked_versions, true)
-  local history = {}
-  for _, packed in ipairs(values) do
+  for _, key in ipairs((db:scan(prefix, nil, left + #tables.keys(shown), true))) do
+    local job_index = tonumber(keys.last_part(key), 16)
+    if left > 0 and not shown[job_index] then
+      shown[job_index], left = "", left - 1
+    end
+  end
+  local history, indexes = {}, tables.keys(shown)
+  for position = #indexes, 1, -1 do
+    local packed = assert(jobs.version(db, head.Namespace, head.ID, indexes[position]))
     local version = assert(schema.type("JobVersionOutline"):unpack(packed))
     version.packed = packed
     history[#history + 1] = version.CreateIndex == head.CreateIndex and version or nil
@@ -98,6 +122,21 @@ function jobs.system(db)
   return heads
 end
 
+--- Whether any job is not dead.
+---@param db server.Db
+---@param namespace string? nil for all
+---@param pool string? nil for all
+---@return boolean
+function jobs.any_alive(db, namespace, pool)
+  for _, packed in ipairs(select(2, db:scan(keys.jobs(namespace)))) do
+    local head = assert(Head:unpack(packed))
+    if head.Status ~= "dead" and head.NodePool == (pool or head.NodePool) then
+      return true
+    end
+  end
+  return false
+end
+
 --- Whether the job only stands for the children that it launches.
 ---@param head table
 ---@return boolean
@@ -114,8 +153,9 @@ function jobs.store(db, packed, submission)
   local outline = assert(schema.type("JobOutline"):unpack(packed))
   local namespace, id = outline.Namespace, outline.ID
   local old = jobs.head(db, namespace, id)
-  packed = Job:pack(codec.raw(packed, {
+  packed = Job:pack(codec.raw(state.scaling.adopt(db, outline, packed), {
     Version = old and old.Version + 1 or 0,
+    VersionTag = codec.null,
     Stable = false,
     Status = old and old.Status or "pending",
     SubmitTime = db.now,
@@ -136,6 +176,12 @@ function jobs.store(db, packed, submission)
     db:delete(keys.system_jobs(namespace, id))
   end
   state.summaries.add_groups(db, head, outline.TaskGroups)
+  if head.Periodic then
+    state.periodic.schedule(db, head)
+  end
+  if old then
+    state.recommendations.follow(db, head)
+  end
   if submission then
     submission.Namespace, submission.JobID = namespace, id
     submission.Version, submission.JobModifyIndex = head.Version, db.index
@@ -156,8 +202,21 @@ end
 function jobs.store_from(db, head, job_index, changes)
   local packed = assert(jobs.version(db, head.Namespace, head.ID, job_index))
   local source = db:get_as(keys.submissions(head.Namespace, head.ID, keys.number(job_index)), "JobSubmission")
-  changes.VersionTag = codec.null
   return jobs.store(db, Job:pack(codec.raw(packed, changes)), source)
+end
+
+--- Changes what is said about a version, and makes no new one.
+---@param db server.Db
+---@param head table
+---@param job_index integer
+---@param changes table
+function jobs.amend(db, head, job_index, changes)
+  local key = keys.job_versions(head.Namespace, head.ID, keys.number(job_index))
+  changes.ModifyIndex = db.index
+  db:put(key, Job:pack(codec.raw(assert(db:get(key)), changes)))
+  if job_index == head.JobModifyIndex then
+    jobs.save_head(db, head)
+  end
 end
 
 ---@param db server.Db
@@ -165,22 +224,31 @@ end
 ---@param job_index integer
 ---@param stable boolean
 function jobs.set_stable(db, head, job_index, stable)
-  local key = keys.job_versions(head.Namespace, head.ID, keys.number(job_index))
-  db:put(key, Job:pack(codec.raw(assert(db:get(key)), { Stable = stable, ModifyIndex = db.index })))
-  if job_index == head.JobModifyIndex then
-    jobs.save_head(db, head)
-  end
+  jobs.amend(db, head, job_index, { Stable = stable })
 end
 
 --- Forgets a job. Its versions stay until the collector finds that no allocation needs them.
 ---@param db server.Db
 ---@param head table
 function jobs.purge(db, head)
-  for _, table_of in ipairs({ keys.jobs, keys.summaries, keys.scaling_events, keys.system_jobs }) do
+  if head.ParentID ~= "" then
+    state.children.forget(db, head)
+  end
+  state.scaling.rows:clear(db, head)
+  state.recommendations.rows:clear(db, head)
+  for _, table_of in ipairs({
+    keys.jobs,
+    keys.summaries,
+    keys.scaling_events,
+    keys.system_jobs,
+    keys.next_launches,
+  }) do
     db:delete(table_of(head.Namespace, head.ID))
   end
-  for _, key in ipairs((db:scan(keys.submissions(head.Namespace, head.ID)))) do
-    db:delete(key)
+  for _, table_of in ipairs({ keys.submissions, keys.version_tags }) do
+    for _, key in ipairs((db:scan(table_of(head.Namespace, head.ID)))) do
+      db:delete(key)
+    end
   end
 end
 

@@ -53,6 +53,14 @@ local keys = {
   draining = stored(28), -- node
   services = stored(29), -- namespace, name, ID: ServiceRegistration
   service_names = stored(30), -- namespace, ID: name
+  next_launches = stored(40), -- namespace, job: a periodic job's next time
+  open_children = stored(41), -- namespace, job: launched jobs that are not dead
+  dispatch_tokens = stored(42), -- namespace, parent, digest of an idempotency token: the child's ID
+  scaling_policies = stored(43), -- ID: ScalingPolicy
+  job_policies = stored(44), -- namespace, job, ID
+  recommendations = stored(45), -- ID: Recommendation
+  job_recommendations = stored(46), -- namespace, job, ID
+  version_tags = stored(47), -- namespace, job, JobModifyIndex: the tag's name
 }
 
 --- A number as a key part that sorts.

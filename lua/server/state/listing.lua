@@ -21,6 +21,18 @@ local function dotted(key)
   return (key:sub(2, -2):gsub("\0", "."))
 end
 
+---@param request table
+---@param record string that its selectors refer to
+---@return (fun(subject: table): boolean)? matches nil if the request has no filter
+---@return string? problem
+function listing.filter(request, record)
+  if request.Filter == "" then
+    return nil
+  end
+  local matches, problem = require("api.filter").compile(request.Filter, record)
+  return matches, not matches and "failed to read filter expression: " .. problem or nil
+end
+
 --- One page of a list.
 ---@param db server.Db
 ---@param request table with the options of a query
@@ -28,12 +40,9 @@ end
 ---@param list state.Listing
 ---@return table? reply, string? problem, integer? status
 function listing.page(db, request, field, list)
-  local matches, problem
-  if request.Filter ~= "" then
-    matches, problem = require("api.filter").compile(request.Filter, list.record)
-    if not matches then
-      return nil, "failed to read filter expression: " .. problem, 400
-    end
+  local matches, problem = listing.filter(request, list.record)
+  if problem then
+    return nil, problem, 400
   end
   local most, from = request.PerPage > 0 and request.PerPage or math.huge, nil
   if request.NextToken ~= "" then

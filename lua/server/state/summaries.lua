@@ -21,6 +21,7 @@ local COUNTERS = {
   failed = "Failed",
   lost = "Lost",
 }
+local CHILD_COUNTERS = { pending = "Pending", running = "Running", dead = "Dead" }
 local PASSING = { pending = true, running = true, unknown = true }
 
 ---@param db server.Db
@@ -99,6 +100,40 @@ function summaries.count(db, alloc, from, to, live, count)
     group[COUNTERS[to]] = group[COUNTERS[to]] + (count or 1)
     if PASSING[from] then
       group[COUNTERS[from]] = group[COUNTERS[from]] - (count or 1)
+    end
+  end
+end
+
+--- Counts again from what is stored. Allocations and children that have been collected no longer count.
+---@param db server.Db
+---@param head table
+function summaries.recount(db, head)
+  local summary, state = assert(summaries.edit(db, head.Namespace, head.ID)), require("server.state")
+  summary.Live, summary.Children = 0, schema.type("JobChildrenSummary"):copy({})
+  for name, counts in pairs(summary.Summary) do
+    summary.Summary[name] = schema.type("TaskGroupSummary"):copy({ Queued = counts.Queued })
+  end
+  for _, alloc in ipairs(state.allocs.of_job(db, head.Namespace, head.ID)) do
+    summaries.count(db, alloc, nil, alloc.ClientStatus, state.allocs.is_live(alloc) and 1 or 0)
+  end
+  for _, child in ipairs(state.children.of(db, head)) do
+    summaries.count_child(db, child, nil, child.Status)
+  end
+end
+
+--- Counts a launched job's change of status in its parent's summary.
+---@param db server.Db
+---@param child table its head
+---@param from string? nil if it is new
+---@param to string
+function summaries.count_child(db, child, from, to)
+  local summary = summaries.edit(db, child.Namespace, child.ParentID)
+  -- An older child belongs to a job of the same name that was purged.
+  if summary and summary.CreateIndex <= child.CreateIndex then
+    local counts = summary.Children or schema.type("JobChildrenSummary"):copy({})
+    summary.Children, counts[CHILD_COUNTERS[to]] = counts, counts[CHILD_COUNTERS[to]] + 1
+    if from then
+      counts[CHILD_COUNTERS[from]] = counts[CHILD_COUNTERS[from]] - 1
     end
   end
 end

@@ -5,13 +5,13 @@ local state = require("server.state")
 ---@class state.timers
 local timers = {}
 
-local MOST_AT_ONCE = 200
+local MOST_AT_ONCE, MOST_BYTES = 200, 256 * 1024
 
 --- Each kind names the part of the state whose `on_timer(db, id)` is called. That checks whether
 --- anything is still due, so a timer never needs cancelling.
 ---@param db server.Db
 ---@param at integer
----@param kind "evals"|"deployments"|"nodes"|"drains"
+---@param kind "evals"|"deployments"|"nodes"|"drains"|"periodic"
 ---@param id string
 function timers.set(db, at, kind, id)
   db:put(keys.timers(keys.number(at), kind, id), "")
@@ -35,7 +35,7 @@ end
 function timers.fire(db)
   for _, key in ipairs((db:scan(keys.timers(), nil, MOST_AT_ONCE))) do
     local at, kind, id = parse(key)
-    if at > db.now then
+    if at > db.now or db.store:size() > MOST_BYTES then
       return
     end
     db:delete(key)

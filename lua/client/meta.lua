@@ -1,0 +1,79 @@
+--- The node's metadata: that of the configuration, under the changes that operators have made since.
+local async = require("async")
+local environment = require("client.environment")
+local json = require("json")
+local tables = require("util.tables")
+
+local meta = {}
+
+---@class client.Meta
+---@field package client client.Client
+---@field package static table<string, string>
+---@field package dynamic table<string, any> null hides a static key
+---@field package saving boolean?
+---@field package saved async.Signal
+local Meta = {}
+Meta.__index = Meta
+
+---@param client client.Client
+---@return client.Meta
+function meta.new(client)
+  return setmetatable(
+    { client = client, static = client.node.Meta, dynamic = {}, saved = async.signal() },
+    Meta
+  )
+end
+
+---@param saved table a ClientMeta
+function Meta:adopt(saved)
+  local client, merged = self.client, tables.merge(self.static, saved.Set)
+  self.dynamic = tables.merge(saved.Set)
+  for _, key in ipairs(saved.Unset or {}) do
+    merged[key], self.dynamic[key] = nil, json.null
+  end
+  client.node.Meta = merged
+  client.node_values = environment.node_values(client.node, client.settings.agent.Region)
+end
+
+---@return string? problem
+function Meta:restore()
+  local saved, problem = self.client.store:meta()
+  self:adopt(saved or {})
+  return problem
+end
+
+---@return { Meta: table, Dynamic: table, Static: table }
+function Meta:report()
+  return { Meta = self.client.node.Meta, Dynamic = self.dynamic, Static = self.static }
+end
+
+--- Saves changes, and then tells the servers.
+---@param changes table<string, any> null unsets a key
+---@return true?, string?
+function Meta:apply(changes)
+  while self.saving do
+    self.saved:wait()
+  end
+  self.saving = true
+  local _ <close> = async.defer(function()
+    self.saving = false
+    self.saved:notify()
+  end)
+  local saved = { Set = {}, Unset = {} }
+  for key, value in tables.sorted(tables.merge(self.dynamic, changes)) do
+    if value ~= json.null then
+      saved.Set[key] = value
+    elseif self.static[key] then
+      table.insert(saved.Unset, key)
+    end
+  end
+  local ok, problem = self.client.store:save_meta(saved)
+  if not ok then
+    return nil, "cannot save the node's metadata: " .. problem
+  end
+  self:adopt(saved)
+  self.client.presence:announce()
+  return true
+end
+
+return meta

@@ -1,0 +1,135 @@
+--- Finds names by any part of them, whatever the case.
+local codec = require("core.codec")
+local schema = require("schema")
+local state = require("server.state")
+
+local fuzzy = {}
+
+local NONE = {}
+
+--- The setting of each driver that says what runs, and the kind of match that it is.
+local PROGRAMS = {
+  docker = { "image", "images" },
+  exec = { "command", "commands" },
+  raw_exec = { "command", "commands" },
+  java = { "class", "classes" },
+}
+
+---@alias server.Offer fun(kind: string, name: any, ...: string)
+
+---@param packed string
+---@param name string
+---@return string
+local function text(packed, name)
+  local field = codec.field(packed, name)
+  return field and schema.type("string"):unpack(field) or ""
+end
+
+---@param job table
+---@param offer server.Offer
+local function offer_job(job, offer)
+  local namespace, id = job.Namespace, job.ID
+  offer("jobs", job.Name, namespace, id)
+  for _, group in ipairs(job.TaskGroups or NONE) do
+    offer("groups", group.Name, namespace, id)
+    for _, service in ipairs(group.Services or NONE) do
+      offer("services", service.Name, namespace, id, group.Name)
+    end
+    for _, task in ipairs(group.Tasks or NONE) do
+      local program = PROGRAMS[task.Driver]
+      offer("tasks", task.Name, namespace, id, group.Name)
+      for _, service in ipairs(task.Services or NONE) do
+        offer("services", service.Name, namespace, id, group.Name, task.Name)
+      end
+      if program then
+        offer(program[2], (task.Config or NONE)[program[1]], namespace, id, group.Name, task.Name)
+      end
+    end
+  end
+end
+
+--- By context: its table, whether that is divided by namespace, and the names in one of its rows.
+---@type table<string, { rows: string, namespaced: boolean?, names: fun(db: server.Db, key: string, value: string, offer: server.Offer) }>
+local CONTEXTS = {
+  jobs = {
+    rows = "jobs",
+    namespaced = true,
+    names = function(db, key, _, offer)
+      offer_job(state.jobs.decode(db, db:get_as(key, "JobHead")), offer)
+    end,
+  },
+  allocs = {
+    rows = "job_allocs",
+    namespaced = true,
+    names = function(db, key, _, offer)
+      local packed = assert(db:get(state.keys.allocs(state.keys.last_part(key))))
+      offer("allocs", text(packed, "Name"), text(packed, "Namespace"), text(packed, "ID"))
+    end,
+  },
+  nodes = {
+    rows = "nodes",
+    names = function(_, _, packed, offer)
+      offer("nodes", text(packed, "Name"), text(packed, "ID"))
+    end,
+  },
+  node_pools = {
+    rows = "node_pools",
+    names = function(_, _, packed, offer)
+      offer("node_pools", text(packed, "Name"), text(packed, "Name"))
+    end,
+  },
+  namespaces = {
+    rows = "namespaces",
+    names = function(_, _, packed, offer)
+      offer("namespaces", text(packed, "Name"))
+    end,
+  },
+}
+
+---@param context string
+---@return boolean
+function fuzzy.covers(context)
+  return CONTEXTS[context] ~= nil
+end
+
+--- An earlier match comes first, and then a shorter name.
+---@param a table
+---@param b table
+---@return boolean
+local function closer(a, b)
+  if a.at ~= b.at then
+    return a.at < b.at
+  elseif #a.ID ~= #b.ID then
+    return #a.ID < #b.ID
+  end
+  return a.ID < b.ID or a.ID == b.ID and a.order < b.order
+end
+
+--- Adds what matches in a context to `matches`, by kind.
+---@param db server.Db
+---@param context string
+---@param request table
+---@param matches table<string, table[]>
+---@return boolean truncated
+function fuzzy.search(db, context, request, matches)
+  local source, limits, wanted, found = CONTEXTS[context], db.settings.search, request.Text:lower(), {}
+  local function offer(kind, name, ...)
+    local at = type(name) == "string" and name:lower():find(wanted, 1, true)
+    found[#found + 1] = at and { ID = name, Scope = ... and { ... }, kind = kind, at = at, order = #found }
+      or nil
+  end
+  local namespace = source.namespaced and request.Namespace ~= "*" and request.Namespace or nil
+  local keys, values = db:scan(state.keys[source.rows](namespace), nil, math.max(limits.LimitQuery, 0) + 1)
+  for position = 1, math.min(#keys, limits.LimitQuery) do
+    source.names(db, keys[position], values[position], offer)
+  end
+  table.sort(found, closer)
+  for position = 1, math.min(#found, limits.LimitResults) do
+    local kind = found[position].kind
+    matches[kind] = matches[kind] or {}
+    table.insert(matches[kind], found[position])
+  end
+  return #keys > limits.LimitQuery or #found > limits.LimitResults
+end
+
+return fuzzy
