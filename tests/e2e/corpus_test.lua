@@ -8,7 +8,7 @@ local test = require("tests.lib.test")
 
 --- For these Nomad would dial Consul or Vault, or add what comes with them.
 local function needs_consul_or_vault(text)
-  return text:find('"Connect":{', 1, true) or text:find('"Vault":{', 1, true)
+  return text:find('"Connect":%s*{') or text:find('"Vault":%s*{')
 end
 
 --- Returns the job as it is stored, and purges it.
