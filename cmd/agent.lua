@@ -2,12 +2,9 @@
 local async = require("async")
 local configuration = require("config")
 local flags = require("config.flags")
-local log = require("core.log")
 local loop = require("core.loop")
 local sys = require("core.sys")
 local logger = require("log").named("agent")
-
-local STDOUT = 1
 
 ---@param options table
 ---@return table? config, any warnings_or_problem
@@ -25,11 +22,13 @@ end
 
 ---@param config table
 ---@param warnings string[]
+---@return true?, string?
 local function start_logging(config, warnings)
-  log.configure(config.LogLevel:lower(), config.LogJson, STDOUT)
+  local ok, problem = require("agent.logging")(config)
   for _, warning in ipairs(warnings) do
     logger:warn(warning)
   end
+  return ok, problem
 end
 
 ---@param agent agent.Agent
@@ -37,10 +36,10 @@ end
 local function reload(agent, options)
   logger:info("reloading the configuration")
   local config, warnings = load(options)
-  if not config then
-    return logger:error("the configuration stays as it was", "error", warnings)
+  local problem = not config and warnings or select(2, start_logging(config, warnings))
+  if not config or problem then
+    return logger:error("the configuration stays as it was", "error", problem)
   end
-  start_logging(config, warnings)
   agent:reload(config)
 end
 
@@ -60,7 +59,7 @@ return {
 Runs a server, a client or both, until it is interrupted. Tasks outlive it, and the next agent with the
 same data directory takes them over; with -dev they end with it.
 
-SIGHUP reads the configuration again, and applies log_level, num_schedulers and the tls block.]],
+SIGHUP reads the configuration again, and applies the log's settings, num_schedulers and the tls block.]],
   flags = flags.list,
   offline = true,
   run = function(options, _, cli)
@@ -71,7 +70,7 @@ SIGHUP reads the configuration again, and applies log_level, num_schedulers and 
       end))
     end
     local config, warnings = cli:must("Error in the configuration", load(options))
-    start_logging(config, warnings)
+    cli:must("Error in the configuration", start_logging(config, warnings))
     sys.raise_file_limit()
     local function give_up(problem)
       logger:error("the agent cannot go on", "error", problem)

@@ -8,20 +8,34 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <syslog.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int threshold = DV_LOG_INFO;
 static atomic_bool as_json;
-static int outputs[2] = {STDERR_FILENO, -1};
+static atomic_bool to_syslog;
+static int output = STDERR_FILENO;
+static struct dv_log_file file = {.fd = -1};
 
-void dv_log_configure(enum dv_log_level level, bool json, int fd, int copy_fd) {
+void dv_log_configure(enum dv_log_level level, bool json, int fd) {
     pthread_mutex_lock(&lock);
     threshold = (int)level;
     as_json = json;
-    outputs[0] = fd;
-    outputs[1] = copy_fd;
+    output = fd;
     pthread_mutex_unlock(&lock);
+}
+
+int dv_log_to_file(const char *path, struct dv_log_rotation rotation) {
+    pthread_mutex_lock(&lock);
+    int problem = dv_log_file_open(&file, path, rotation);
+    pthread_mutex_unlock(&lock);
+    return problem;
+}
+
+void dv_log_to_syslog(int facility) {
+    openlog("drover", LOG_PID, facility);
+    to_syslog = true;
 }
 
 bool dv_log_enabled(enum dv_log_level level) {
@@ -111,16 +125,26 @@ static void write_all(int fd, struct dv_slice rest) {
     }
 }
 
+/* Syslog has its own time and level, so a line of text goes without them. */
+static void write_syslog(enum dv_log_level level, struct dv_slice line, bool json) {
+    static const int priorities[] = {LOG_DEBUG, LOG_INFO, LOG_NOTICE, LOG_WARNING, LOG_ERR};
+    size_t skip = json ? 0 : strlen("2006-01-02T15:04:05.000Z [ERROR] ");
+    syslog(priorities[level], "%.*s", (int)(line.len - skip), line.data + skip);
+}
+
 void dv_log_fields(enum dv_log_level level, const char *module, struct dv_slice message,
                    const struct dv_log_field *fields, size_t count) {
     if (!dv_log_enabled(level) || level >= DV_LOG_OFF)
         return;
     struct dv_buf line = {0};
-    (as_json ? format_json : format_text)(&line, level, module, message, fields, count);
+    bool json = as_json;
+    (json ? format_json : format_text)(&line, level, module, message, fields, count);
+    if (to_syslog)
+        write_syslog(level, dv_buf_slice(&line), json);
     dv_buf_byte(&line, '\n');
     pthread_mutex_lock(&lock);
-    write_all(outputs[0], dv_buf_slice(&line));
-    write_all(outputs[1], dv_buf_slice(&line));
+    write_all(output, dv_buf_slice(&line));
+    write_all(dv_log_file_reserve(&file, line.len), dv_buf_slice(&line));
     pthread_mutex_unlock(&lock);
     dv_buf_free(&line);
 }

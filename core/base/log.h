@@ -1,6 +1,7 @@
 /* log.h - the process's log, in the two forms that Nomad writes. Thread-safe.
  * Control characters are escaped, so text from a user can never forge a line. */
 #pragma once
+#include "core/base/log_file.h"
 #include "core/base/slice.h"
 
 enum dv_log_level {
@@ -16,8 +17,14 @@ struct dv_log_field {
     struct dv_slice name, value;
 };
 
-/* Lines go to `fd`, and also to `copy_fd` unless it is -1. The default is INFO, as text, on 2. */
-void dv_log_configure(enum dv_log_level level, bool json, int fd, int copy_fd);
+/* Lines go to `fd`. The default is INFO, as text, on 2. */
+void dv_log_configure(enum dv_log_level level, bool json, int fd);
+
+/* Lines also go to this file, in place of any earlier one. Returns 0 or an errno. */
+[[nodiscard]] int dv_log_to_file(const char *path, struct dv_log_rotation rotation);
+
+/* Lines also go to the system's log. `facility` is one of syslog.h's. */
+void dv_log_to_syslog(int facility);
 
 bool dv_log_enabled(enum dv_log_level level);
 

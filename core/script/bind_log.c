@@ -2,6 +2,8 @@
 #include "core/base/log.h"
 #include "core/script/host.h"
 
+#include <errno.h>
+
 enum { MOST_FIELDS = 16 };
 
 static enum dv_log_level check_level(lua_State *L, int index) {
@@ -10,8 +12,20 @@ static enum dv_log_level check_level(lua_State *L, int index) {
 }
 
 static int log_configure(lua_State *L) {
-    dv_log_configure(check_level(L, 1), lua_toboolean(L, 2), (int)luaL_checkinteger(L, 3),
-                     (int)luaL_optinteger(L, 4, -1));
+    dv_log_configure(check_level(L, 1), lua_toboolean(L, 2), (int)luaL_checkinteger(L, 3));
+    return 0;
+}
+
+static int log_to_file(lua_State *L) {
+    struct dv_log_rotation rotation = {luaL_checkinteger(L, 2), luaL_checkinteger(L, 3),
+                                       luaL_checkinteger(L, 4)};
+    const char *path = luaL_checkstring(L, 1);
+    errno = dv_log_to_file(path, rotation);
+    return luaL_fileresult(L, errno == 0, path);
+}
+
+static int log_to_syslog(lua_State *L) {
+    dv_log_to_syslog((int)luaL_checkinteger(L, 1) << 3);
     return 0;
 }
 
@@ -34,8 +48,11 @@ static int log_write(lua_State *L) {
 }
 
 int luaopen_core_log(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"configure", log_configure}, {"write", log_write}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"configure", log_configure},
+                                         {"to_file", log_to_file},
+                                         {"to_syslog", log_to_syslog},
+                                         {"write", log_write},
+                                         {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -9,6 +9,7 @@ local support = {}
 --- Paths as in a file. A block stands for everything in it.
 local HONOURED = [[
   region datacenter name data_dir bind_addr log_level log_json ports addresses advertise
+  log_file log_rotate_bytes log_rotate_duration log_rotate_max_files enable_syslog syslog_facility
   leave_on_interrupt leave_on_terminate disable_update_check disable_anonymous_signature
   http_api_response_headers plugin limits
 
@@ -44,6 +45,7 @@ local WITHOUT_EFFECT = {
   ["drover sends no reports and needs no licence"] = "reporting server.license_path",
   ["it is for Windows"] = "eventlog client.client_min_port client.client_max_port",
   ["a snapshot is taken as soon as it is due"] = "server.raft_snapshot_interval",
+  ["the leader schedules every type of job"] = "server.enabled_schedulers",
   ["it is obsolete"] = "client.disk_free_mb server.protocol_version",
   ["drover loads no external plugins"] = "plugin_dir client.common_plugin_dir client.host_volume_plugin_dir",
   ["it tunes a part of Nomad that drover does not have"] = [[

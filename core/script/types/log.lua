@@ -7,8 +7,19 @@ local log = {}
 ---@param level core.LogLevel
 ---@param json boolean
 ---@param fd integer
----@param copy_fd integer?
-function log.configure(level, json, fd, copy_fd) end
+function log.configure(level, json, fd) end
+
+--- Logs to a file as well, in place of any earlier one. In each limit, 0 is none.
+---@param path string
+---@param bytes integer at which it is rotated
+---@param age integer nanoseconds after which it is rotated
+---@param old_files integer to keep
+---@return true?, string?
+function log.to_file(path, bytes, age, old_files) end
+
+--- Logs to syslog as well.
+---@param facility integer as RFC 5424 numbers them
+function log.to_syslog(facility) end
 
 ---@param level core.LogLevel
 ---@param module string

@@ -1,0 +1,47 @@
+--- Where the agent's log goes: to standard output, and also to a file and to syslog if it is told so.
+local duration = require("util.duration")
+local fs = require("core.fs")
+local log = require("core.log")
+
+local STDOUT = 1
+local DEFAULT_NAME, DEFAULT_AGE = "nomad.log", 24 * duration.HOUR
+
+-- stylua: ignore
+local FACILITIES = {
+  KERN = 0, USER = 1, MAIL = 2, DAEMON = 3, AUTH = 4, SYSLOG = 5, LPR = 6, NEWS = 7, UUCP = 8, CRON = 9,
+  AUTHPRIV = 10, FTP = 11, LOCAL0 = 16, LOCAL1 = 17, LOCAL2 = 18, LOCAL3 = 19, LOCAL4 = 20, LOCAL5 = 21,
+  LOCAL6 = 22, LOCAL7 = 23,
+}
+
+---@param config table
+---@return true?, string?
+local function open_file(config)
+  local path = config.LogFile
+  if path:find("/$") or (fs.stat(path) or {}).kind == "directory" then
+    path = path:gsub("/+$", "") .. "/" .. DEFAULT_NAME
+  end
+  local age = duration.parse(config.LogRotateDuration) or 0
+  return log.to_file(path, config.LogRotateBytes, age > 0 and age or DEFAULT_AGE, config.LogRotateMaxFiles)
+end
+
+--- Calling it again opens the file anew, as logrotate expects.
+---@param config table an AgentConfig
+---@return true?, string?
+return function(config)
+  local facility = FACILITIES[config.SyslogFacility:upper()]
+  if config.EnableSyslog and not facility then
+    return nil,
+      ("syslog_facility: %q is not a facility, such as DAEMON or LOCAL0"):format(config.SyslogFacility)
+  end
+  if config.LogFile ~= "" then
+    local ok, problem = open_file(config)
+    if not ok then
+      return nil, "log_file: " .. problem
+    end
+  end
+  if config.EnableSyslog then
+    log.to_syslog(facility)
+  end
+  log.configure(config.LogLevel:lower(), config.LogJson, STDOUT)
+  return true
+end
