@@ -78,12 +78,15 @@ end
 ---@param settings table a ServerJoinConfig
 ---@param default_port integer
 ---@param try join.Try
-function Agent:keep_joining(settings, default_port, try)
+---@param is_lost (fun(): boolean)? whether to look again later
+function Agent:keep_joining(settings, default_port, try, is_lost)
   self.joiners[#self.joiners + 1] = settings.RetryJoin
     and async.spawn(function()
       local _, problem = require("join").retry(settings, default_port, try)
       if problem then
         self.on_failure(problem)
+      elseif is_lost then
+        require("join").again(settings, default_port, try, is_lost)
       end
     end)
 end
@@ -111,9 +114,17 @@ end
 function Agent:join()
   local link = self.client and self.client.link
   if link then
-    self:keep_joining(self.config.Client.ServerJoin, link.DEFAULT_PORT, function(addresses)
+    local settings = self.config.Client.ServerJoin
+    self:keep_joining(settings, link.DEFAULT_PORT, function(addresses)
       return link:offer(addresses)
+    end, function()
+      return not self.client:session()
     end)
+    if not (link.addresses[1] or settings.RetryJoin) then
+      require("log")
+        .named("agent")
+        :warn("the client knows no servers: set client.servers, or use `node config`")
+    end
   end
   return self.server and self:join_servers()
 end

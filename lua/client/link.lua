@@ -15,7 +15,8 @@ local PING_TIMEOUT = 5 * duration.SECOND
 ---@field session rpc.Session?
 ---@field addresses string[] those that the servers advertise, or until then the configured ones
 ---@field dropped async.Signal notified when a connection ends, or there are new servers to try
----@field package configured string[]
+---@field package configured string[] `fixed`, and those that were last discovered
+---@field package fixed string[]
 ---@field package position integer
 ---@field package learnt boolean?
 ---@field package service rpc.Service
@@ -45,7 +46,8 @@ function link.new(configured, service)
   if not addresses then
     return nil, problem
   end
-  local self = { addresses = addresses, configured = addresses, position = 0, service = service }
+  local self =
+    { addresses = addresses, configured = addresses, fixed = addresses, position = 0, service = service }
   self.dropped = async.signal()
   return setmetatable(self, Link), nil
 end
@@ -82,7 +84,7 @@ function Link:offer(addresses)
   if not answering[1] then
     return false, problems
   end
-  self.configured = tables.keys(tables.set(tables.extend(tables.extend({}, self.configured), addresses)))
+  self.configured = tables.keys(tables.set(tables.extend(tables.extend({}, self.fixed), addresses)))
   self.addresses = self.learnt and self.addresses or answering
   self.dropped:notify()
   return true
@@ -99,7 +101,7 @@ function Link:replace(texts)
   if not (addresses and addresses[1]) then
     return false, problem
   end
-  self.addresses, self.configured = addresses, addresses
+  self.addresses, self.configured, self.fixed = addresses, addresses, addresses
   if self.session and not tables.set(addresses)[self.session.address] then
     self.session:close()
   end

@@ -125,6 +125,12 @@ function join.once(entries, default_port, try)
   return ok, table.concat(problems, "; ")
 end
 
+---@param settings table a ServerJoinConfig
+---@return integer
+local function interval_of(settings)
+  return settings.RetryInterval > 0 and settings.RetryInterval or DEFAULT_INTERVAL
+end
+
 --- Tries until it works, or until `retry_max` intervals have passed. Machines tend to start together,
 --- so during the first interval it tries more often.
 ---@param settings table a ServerJoinConfig
@@ -132,7 +138,7 @@ end
 ---@param try join.Try
 ---@return true?, string?
 function join.retry(settings, default_port, try)
-  local interval = settings.RetryInterval > 0 and settings.RetryInterval or DEFAULT_INTERVAL
+  local interval = interval_of(settings)
   local pause, waited, retries = FIRST_PAUSE, 0, 0
   while true do
     local ok, problems = join.once(settings.RetryJoin, default_port, try)
@@ -148,6 +154,20 @@ function join.retry(settings, default_port, try)
     async.sleep(sleep)
     pause, waited = math.min(pause * 2, interval), waited + sleep
     retries = waited // interval
+  end
+end
+
+--- Searches once in each interval while `is_lost`, for servers that have all been replaced.
+---@param settings table a ServerJoinConfig
+---@param default_port integer
+---@param try join.Try
+---@param is_lost fun(): boolean
+function join.again(settings, default_port, try, is_lost)
+  while true do
+    async.sleep(interval_of(settings))
+    if is_lost() then
+      join.once(settings.RetryJoin, default_port, try)
+    end
   end
 end
 

@@ -40,8 +40,12 @@ end
 
 --- Serves `routes`, by path: a text, a value for JSON, or a function of the query and the exchange
 --- that gives one. Returns its origin, the environment that points at it, and the paths asked for.
-local function stand_in(routes)
-  local asked = {}
+local function stand_in(routes, tls_material)
+  local asked, options = {}, {}
+  options.admit = tls_material
+    and function(connection)
+      return require("net.tls").accept(connection, tls_material, false, connection:read() or "")
+    end
   local listener = assert(http.listen("127.0.0.1", 0, function(exchange)
     local path, query = exchange.target:match("^([^?]*)%??(.*)$")
     local reply = routes[path]
@@ -50,7 +54,7 @@ local function stand_in(routes)
       reply = reply(url.parse_query(exchange.body ~= "" and exchange.body or query), exchange)
     end
     exchange:respond(reply and 200 or 404, "", type(reply) == "table" and json.encode(reply) or reply or "no")
-  end))
+  end, options))
   test.cleanup(function()
     listener:close()
   end)
@@ -241,6 +245,22 @@ test.case("on Azure a client describes its machine, and finds servers by tag or 
   test.equal(node.Links, { azure = "vm1" })
   local entry = "provider=azure resource_group=g vm_scale_set=set subscription_id=s2 tenant_id=t1 client_id=c"
   node_joining(server, entry .. " secret_access_key=a&b endpoint=" .. origin, env)
+end)
+
+test.case("a cloud's API is reached over HTTPS, and only with a certificate that is trusted", function()
+  local server = start("none")
+  local pki = require("tests.lib.pki").new()
+  local cert, key = pki:pair("server")
+  local material = assert(require("tls.registry").open({ cert_file = cert, key_file = key }))
+  local origin, env = stand_in({ ["/"] = ec2(server.ip, "GIVEN") }, material)
+  local entry =
+    'provider=aws region=r tag_key=role tag_value="a server" access_key_id=GIVEN secret_access_key=s'
+  entry = entry .. " endpoint=" .. origin:gsub("^http", "https")
+  local join = block("server", block("server_join", ("start_join = [%s]"):format(json.encode(entry))))
+  local wary = cluster.joining_server(3, {}, { config = join, env = env })
+  test.equal(wary:spawn().process:wait(), 1)
+  test.contains(wary:log(), "tls: ")
+  node_joining(server, entry, tables.merge(env, { SSL_CERT_FILE = pki.ca }))
 end)
 
 test.case("a metadata service that answers nonsense does not stop a client", function()

@@ -30,6 +30,22 @@ test.case("exec= finds a server for a server and for a client", function()
   end, 60)
 end)
 
+test.case("a client that has lost all its servers searches again", function()
+  cluster.only_drover("Nomad's client searches only at its start")
+  local old, new = cluster.server(), cluster.server()
+  local config =
+    server_join("client", "retry_join", "exec=cat " .. old:write("list", old.ip), 'retry_interval = "50ms"')
+  local client =
+    cluster.agent(block("client", "enabled = true", 'network_interface = "lo"'), { config = config }):start()
+  for _, server in ipairs({ old, new }) do
+    old:write("list", server.ip)
+    test.wait_for("the node on " .. server.name, function()
+      return server:get("/v1/nodes")[1].Name == client.name
+    end)
+    server:kill()
+  end
+end)
+
 test.case("retry_join waits for a name whose server starts later", function()
   local config = server_join("server", "retry_join", "localhost:5648", 'retry_interval = "1s"')
   local early = cluster.joining_server(3, {}, { config = config }):start()

@@ -57,7 +57,6 @@ test.case("servers that were joined by hand find each other after they all resta
   for _, server in ipairs(three) do
     servers.wait_members(server, three, "alive")
   end
-  -- Nomad writes down the members only twice a second.
   wait_voters(three[1], 3)
   tables.map(three, three[1].stop)
   tables.map(three, three[1].start)

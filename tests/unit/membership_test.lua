@@ -1,5 +1,6 @@
---- The rules of gossip, autopilot and joining, with no network.
+--- The rules of gossip, autopilot and joining.
 local Autopilot = require("server.autopilot")
+local Pool = require("gossip")
 local Roster = require("gossip.roster")
 local crypto = require("core.crypto")
 local join = require("join")
@@ -55,6 +56,43 @@ test.case("a pruned member is not brought back by those who still list it", func
     roster_of(member("b"), member("b", "pruned"), member("b", "failed"), member("b", "left")).members.b,
     nil
   )
+end)
+
+test.case("a partition is noticed on both sides, and heals even where UDP is lost", function()
+  local pools, cut = {}, false
+  for _, name in ipairs({ "a", "b", "c" }) do
+    local me = member(name, nil, nil, { Addr = "127.0.0.1", Port = 0 })
+    local pool = assert(Pool.start({ me = me, ip = me.Addr, port = 0, key = "" }))
+    pools[name] = pool
+    test.cleanup(function()
+      pool:close()
+    end)
+    function pool.tell(_, to, message)
+      return (name == "c") == (to.Name == "c") and Pool.tell(pool, to, message)
+    end
+    function pool.exchange(_, address, question)
+      if cut and (name == "c") ~= (question.To == "c") then
+        return nil, "cut off"
+      end
+      return Pool.exchange(pool, address, question)
+    end
+    test.equal(pool:join({ "127.0.0.1:" .. pools.a.me.Port }), 1)
+  end
+  local function wait_until(wanted)
+    test.wait_for(wanted, function()
+      local views = tables.map({ pools.a, pools.b, pools.c }, function(pool)
+        return table.concat(tables.map(pool:list(), function(each)
+          return each.Status:sub(1, 1)
+        end))
+      end)
+      return assert(table.concat(views, " ") == wanted, table.concat(views, " "))
+    end)
+  end
+  wait_until("aaa aaa aaa")
+  cut = true
+  wait_until("aaf aaf ffa")
+  cut = false
+  wait_until("aaa aaa aaa")
 end)
 
 test.case("a sealed message opens only whole, with its key and its challenge", function()
