@@ -88,8 +88,8 @@ end
 local function from_container()
   local path = variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI")
   local address = path and "http://169.254.170.2" .. path or variable("AWS_CONTAINER_CREDENTIALS_FULL_URI")
-  return address
-    and cloud.json("GET", address, { Authorization = variable("AWS_CONTAINER_AUTHORIZATION_TOKEN") })
+  local token = variable("AWS_CONTAINER_AUTHORIZATION_TOKEN")
+  return address and cloud.json("GET", address, token and { Authorization = token } or nil)
 end
 
 ---@return cloud.AwsCredentials
@@ -144,7 +144,8 @@ function aws.discover(args)
     or ("https://ec2.%s.amazonaws.com%s"):format(region, region:find("^cn%-") and ".cn" or "")
   local origin = endpoint:gsub("^(https:.*):443$", "%1"):gsub("^(http:.*):80$", "%1") -- as in the Host header
   local host = origin:match("//(.*)")
-  local wanted, found, page = INSTANCE .. ADDRESSES[args.addr_type or "private_v4"], {}, nil
+  local wanted, found = INSTANCE .. ADDRESSES[args.addr_type or "private_v4"], {}
+  local page ---@type any
   repeat
     local query = url.format_query({
       Action = "DescribeInstances",

@@ -11,7 +11,7 @@ local azure = {
 local MANAGEMENT = "https://management.azure.com"
 
 ---@param path string
----@param query table<string, string?>
+---@param query table
 ---@return table
 local function metadata(path, query)
   local origin = cloud.metadata("azure", "AZURE_POD_IDENTITY_AUTHORITY_HOST")

@@ -37,6 +37,7 @@ local Failure = {}
 
 ---@param format string
 ---@param ... any
+---@return any never
 function cloud.fail(format, ...)
   error(setmetatable({ format:format(...) }, Failure))
 end

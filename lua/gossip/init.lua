@@ -314,7 +314,8 @@ end
 
 ---@return string? problem
 function Pool:listen()
-  local ip, problem = self.options.ip, nil
+  local ip = self.options.ip
+  local problem
   self.listener, problem = net.listen(ip, self.options.port, function(connection)
     self:serve(connection)
   end)

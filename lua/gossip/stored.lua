@@ -24,7 +24,7 @@ function stored.load(path, record)
   if value and value.Format == FORMAT then
     return value
   end
-  return nil, ("cannot read %s: %s"):format(path, fault or "it is not in format " .. FORMAT)
+  return nil, ("cannot read %s: %s"):format(path, fault or ("it is not in format %d"):format(FORMAT))
 end
 
 ---@param path string? nil keeps nothing

@@ -72,7 +72,7 @@ function join.look_up(hosts, default_port)
   local found, problems = {}, {}
   for _, text in ipairs(hosts) do
     local host, port = net.split(text, default_port)
-    local ips, problem = nil, port
+    local ips, problem = nil, port --[[@as string?]]
     if host then
       ips, problem = net.resolve(host)
     end

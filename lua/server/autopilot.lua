@@ -50,9 +50,8 @@ function Autopilot:observe()
   local status, members = server.replica:status(), server.membership:by_id()
   local stretch = server.config.Server.RaftMultiplier or 1 -- heartbeats are that much rarer
   self.standings = tables.map(status.peers, function(peer)
-    local standing, member =
-      peer, --[[@as server.Standing]]
-      members[peer.id]
+    local standing = peer --[[@as server.Standing]]
+    local member = members[peer.id]
     if peer.id == server.id then
       peer.last_contact, peer.last_index = 0, status.last_index
     end

@@ -36,7 +36,7 @@ local unidentified = setmetatable({}, { __mode = "k" })
 ---@param token string
 ---@param session rpc.Session
 local function identify_later(server, token, session)
-  local ctx = dispatch.context({}, nil, session)
+  local ctx = { agent = {}, size = 0, session = session } ---@type api.Context
   async.timeout(LAG, function()
     while not session.closed do
       local index = server:look(function(db)
@@ -91,7 +91,8 @@ local function on_leader(server, method, request, ctx)
   local deadline, forwarded = nil, request.Forwarded
   while true do
     local began = sys.steady()
-    local leader, reply, problem, status = server.status.leader_address, nil, errors.NO_LEADER, nil
+    local leader, reply, status = server.status.leader_address, nil, nil
+    local problem = errors.NO_LEADER ---@type string?
     if server.leading then
       reply, problem, status = run(server, method, request, ctx)
     elseif forwarded and server.status.role ~= "leader" then

@@ -129,7 +129,10 @@ test.case("a dead server is reported, and force-leave removes it", function()
 end, 150)
 
 test.case("a replacement pushes out a dead server", function()
-  local three = cluster.servers(3, { config = QUICK .. block("autopilot", "min_quorum = 3") })
+  local three = cluster.servers(
+    3,
+    { config = block("autopilot", 'server_stabilization_time = "100ms"', "min_quorum = 3") }
+  )
   local leader = cluster.leader(three)
   local dead = servers.without(three, leader)[1]
   dead:kill()
