@@ -91,7 +91,7 @@ struct dv_replica {
         int bell;           /* an eventfd, which any thread rings */
         bool damaged, sweeping;
         struct dv_error fault;
-        int64_t next_tick, restart_at;
+        int64_t next_tick, restart_at, next_relief;
     } driver;
 
     /* The writer; before it starts and after it ends, the opener */

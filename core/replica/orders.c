@@ -86,7 +86,22 @@ static bool start(struct dv_replica *replica, struct dv_order *order) {
                                             : change_members(raft, order);
 }
 
+/* A leader that cannot update its state can still send heartbeats, and would hold up every write.
+ * The pause keeps servers that all have that fault from passing the lead round without rest. */
+static void relieve_if_faulty(struct dv_replica *replica) {
+    struct dv_driver *driver = &replica->driver;
+    const struct dv_raft_status *status = &replica->raft_status;
+    if (!replica->state_fault.message[0] || !driver->raft || status->role != DV_RAFT_LEADER ||
+        status->transferring || dv_clock_steady() < driver->next_relief)
+        return;
+    struct dv_raft_id successor = {0};
+    choose_successor(replica, &successor);
+    if (successor.text[0] && dv_raft_transfer(driver->raft, &successor))
+        driver->next_relief = dv_clock_steady() + DV_FAULT_PAUSE;
+}
+
 void dv_orders_start(struct dv_replica *replica) {
+    relieve_if_faulty(replica);
     struct dv_order *order = replica->orders;
     if (order && order->term == 0 && replica->driver.raft && !start(replica, order))
         finish(replica, false);

@@ -92,7 +92,11 @@ test.case("a snapshot is saved and restored through a follower or a client", fun
   follower:put("/v1/jobs", idle_job("kept"))
   for _, via in ipairs({ follower, client }) do
     test.equal(operator(via, "snapshot save backup.snap"), "State file written to backup.snap\n")
-    assert(operator(via, "snapshot inspect backup.snap"):find("Version = 1\n\nType +Count +Size\n.*\nTotal "))
+    assert(
+      operator(via, "snapshot inspect backup.snap", { program = via.program }):find(
+        "Version = 1\n\nType +Count +Size\n.*\nTotal "
+      )
+    )
     via:api("DELETE", "/v1/job/kept?purge=true")
     local index = via:put("/v1/jobs", idle_job("later")).JobModifyIndex
     test.equal(operator(via, "snapshot restore backup.snap"), "Snapshot Restored\n")

@@ -90,7 +90,7 @@ end
 
 --- Starts the process, and does not wait for it.
 function Agent:spawn()
-  local command = { self.program, "agent" }
+  local command = tables.extend(tables.extend({}, self.launcher), { self.program, "agent" })
   for _, name in ipairs({ "offline", "base", "extra" }) do
     tables.extend(command, { "-config", ("%s/%s.hcl"):format(self.directory, name) })
   end

@@ -102,13 +102,15 @@ function cluster.next_ip(ahead)
   return ("127.0.%d.%d"):format(number // 250, number % 250 + 1)
 end
 
---- An agent that has not been started. Options: `config` (HCL), `args`, `env`, `program`, `name`, `tls`.
+--- An agent that has not been started. Options: `config` (HCL), `args`, `env`, `program`, `name`, `tls`;
+--- and `ip`, with a `launcher` of words that run a command where that address is.
 function cluster.agent(base, options)
   if not isolated then
     (os.getenv("CI") and error or test.skip)("needs root, or unprivileged user namespaces")
   end
   options = options or {}
-  local kind, ip, directory = options.program or cluster.subject, cluster.next_ip(), test.directory()
+  local kind, ip, directory =
+    options.program or cluster.subject, options.ip or cluster.next_ip(), test.directory()
   started = started + 1
   local agent = Agent.new({
     kind = kind,
@@ -117,6 +119,7 @@ function cluster.agent(base, options)
     name = options.name or "agent" .. started,
     ip = ip,
     directory = directory,
+    launcher = options.launcher,
     args = options.args or {},
     env = options.env or {},
     tls = options.tls,

@@ -50,4 +50,20 @@ function servers.wait_peers(via, agents)
   end, 90)
 end
 
+--- Waits until drover's servers have applied the same writes, and checks that their states are equal.
+function servers.wait_identical(agents)
+  local digests = test.wait_for("the servers to reach one index", function()
+    local found = tables.map(agents, function(agent)
+      return agent:get("/v1/operator/raft/digest")
+    end)
+    for _, each in ipairs(found) do
+      assert(each.Index == found[1].Index, test.show(found))
+    end
+    return found
+  end)
+  for position, each in ipairs(digests) do
+    test.equal(each, digests[1], "the state of " .. agents[position].name)
+  end
+end
+
 return servers
