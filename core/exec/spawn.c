@@ -54,6 +54,10 @@ bool dv_spawn(const struct dv_spawn *spawn, struct dv_process *process, struct d
     int copies[DV_SPAWN_MAX_FDS] = {0};
     pid_t pid = 0;
     int code = arrange_descriptors(spawn, &actions, copies);
+    if (code == 0 && spawn->terminal)
+        code = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, spawn->terminal, O_RDWR, 0);
+    for (int fd = STDOUT_FILENO; code == 0 && spawn->terminal && fd <= STDERR_FILENO; fd++)
+        code = posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, fd);
     if (code == 0 && spawn->cwd)
         code = posix_spawn_file_actions_addchdir_np(&actions, spawn->cwd);
     if (code == 0)

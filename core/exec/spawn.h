@@ -17,7 +17,8 @@ struct dv_spawn {
     int fds[DV_SPAWN_MAX_FDS];
     int fd_count;
     bool own_session;
-    bool block_signals; /* otherwise none is blocked; none is ever ignored */
+    const char *terminal; /* opened as 0, 1 and 2; with own_session it is the controlling one */
+    bool block_signals;   /* otherwise none is blocked; none is ever ignored */
 };
 
 /* The owner closes `pidfd`, which becomes readable when the process ends. */

@@ -90,6 +90,7 @@ static int exec_spawn(lua_State *L) {
         .cwd = dv_field_text(L, 1, "cwd", NULL),
         .fds = {field_fd(L, "stdin"), field_fd(L, "stdout"), field_fd(L, "stderr")},
         .fd_count = 3,
+        .terminal = dv_field_text(L, 1, "terminal", NULL),
         .own_session = dv_field_boolean(L, 1, "session"),
     };
     spawn.args = field_strings(L, "args");

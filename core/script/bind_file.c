@@ -5,9 +5,12 @@
 #include "core/script/host.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #define FILE_CLASS "core.File"
@@ -37,13 +40,76 @@ static int file_open(lua_State *L) {
 }
 
 static int file_pipe(lua_State *L) {
+    bool writing = lua_toboolean(L, 1);
     int *reader = new_file(L), *writer = new_file(L), ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return dv_push_errno(L, "pipe");
     *reader = ends[0];
     *writer = ends[1];
-    fcntl(*reader, F_SETFL, O_NONBLOCK);
+    fcntl(writing ? *writer : *reader, F_SETFL, O_NONBLOCK);
     return 2;
+}
+
+/* The loop watches a descriptor for one task only, so the writer has its own. */
+static int file_terminal(lua_State *L) {
+    int *reader = new_file(L), *writer = new_file(L);
+    char path[64];
+    *reader = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    if (*reader < 0 || unlockpt(*reader) != 0 || ptsname_r(*reader, path, sizeof path) != 0 ||
+        (*writer = fcntl(*reader, F_DUPFD_CLOEXEC, 0)) < 0)
+        return dv_push_errno(L, "terminal");
+    lua_pushstring(L, path);
+    return 3;
+}
+
+/* A terminal is opened anew, because the shell shares the flags of the inherited descriptor. */
+static int file_input(lua_State *L) {
+    int *fd = new_file(L);
+    char path[64];
+    if (ttyname_r(STDIN_FILENO, path, sizeof path) == 0)
+        *fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    if (*fd < 0)
+        *fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    return *fd >= 0 && fcntl(*fd, F_SETFL, O_NONBLOCK) == 0 ? 1
+                                                            : dv_push_errno(L, "standard input");
+}
+
+static int file_write(lua_State *L) {
+    struct dv_slice data = dv_check_rest(L, 2);
+    ssize_t written = write(check_fd(L, 1), data.data, data.len);
+    if (written < 0)
+        return dv_push_errno(L, "write");
+    lua_pushinteger(L, written);
+    return 1;
+}
+
+static int file_window(lua_State *L) {
+    struct winsize size = {(unsigned short)luaL_optinteger(L, 2, 0),
+                           (unsigned short)luaL_optinteger(L, 3, 0), 0, 0};
+    if (ioctl(check_fd(L, 1), lua_isnoneornil(L, 2) ? TIOCGWINSZ : TIOCSWINSZ, &size) != 0)
+        return dv_push_errno(L, "terminal size");
+    lua_pushinteger(L, size.ws_row);
+    lua_pushinteger(L, size.ws_col);
+    return 2;
+}
+
+static int file_set_mode(lua_State *L) {
+    struct termios old, wanted;
+    int fd = check_fd(L, 1);
+    if (tcgetattr(fd, &old) != 0)
+        return dv_push_errno(L, "terminal mode");
+    wanted = old;
+    if (lua_isnoneornil(L, 2)) {
+        cfmakeraw(&wanted);
+    } else {
+        struct dv_slice saved = dv_check_slice(L, 2);
+        luaL_argcheck(L, saved.len == sizeof wanted, 2, "not a saved mode");
+        memcpy(&wanted, saved.data, sizeof wanted);
+    }
+    if (tcsetattr(fd, TCSADRAIN, &wanted) != 0)
+        return dv_push_errno(L, "terminal mode");
+    lua_pushlstring(L, (const char *)&old, sizeof old);
+    return 1;
 }
 
 static int file_memory(lua_State *L) {
@@ -146,14 +212,16 @@ static int file_close(lua_State *L) {
 
 int luaopen_core_file(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"fd", file_fd},           {"read", file_read},       {"stat", file_stat},
-        {"beneath", file_beneath}, {"lock", file_lock},       {"directory", file_directory},
-        {"watch", file_watch},     {"unwatch", file_unwatch}, {"close", file_close},
-        {"__close", file_close},   {"__gc", file_close},      {NULL, NULL},
+        {"fd", file_fd},           {"read", file_read},         {"write", file_write},
+        {"window", file_window},   {"set_mode", file_set_mode}, {"stat", file_stat},
+        {"beneath", file_beneath}, {"lock", file_lock},         {"directory", file_directory},
+        {"watch", file_watch},     {"unwatch", file_unwatch},   {"close", file_close},
+        {"__close", file_close},   {"__gc", file_close},        {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
-        {"open", file_open},         {"pipe", file_pipe}, {"memory", file_memory},
-        {"notifier", file_notifier}, {NULL, NULL},
+        {"open", file_open},   {"pipe", file_pipe},     {"terminal", file_terminal},
+        {"input", file_input}, {"memory", file_memory}, {"notifier", file_notifier},
+        {NULL, NULL},
     };
     dv_class_define(L, FILE_CLASS, methods);
     luaL_newlib(L, functions);

@@ -93,7 +93,9 @@ local function answer(agent, exchange)
   request.AuthToken = token_of(exchange.headers) or request.AuthToken
 
   local ctx = dispatch.context(agent, #body, exchange.connection)
-  if method.streams then
+  if method.converses then
+    return require("api.conversation")(method, request, ctx, exchange, query)
+  elseif method.streams then
     local headers = method.content_type and message.header("Content-Type", method.content_type(request))
     local awaited = method.first_header
     headers = (headers or JSON) .. "X-Content-Type-Options: nosniff\r\n"

@@ -23,7 +23,7 @@ local api = { LARGE = 32 * 1024 }
 local SERVICES = {
   Agent = { "agent", "membership" },
   Alloc = { "alloc", "service" },
-  Allocations = { "client_tasks" },
+  Allocations = { "client_tasks", "client_exec" },
   ClientAllocations = { "client_tasks" },
   ClientStats = { "client_tasks" },
   Deployment = { "deployment" },
@@ -86,6 +86,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field headers (fun(reply: any): table<string, string>)? further HTTP headers
 ---@field filters boolean? it honours `Filter`
 ---@field heavy integer? past this many bytes, a request is handled on a thread of its own, where `ctx.server` is only a `server.Access`
+---@field converses string? with `streams`: the record of what `ctx.receive` gives while it runs. Over HTTP it is a WebSocket.
 ---@field dry boolean? a write that is always undone, and only gives its reply
 ---@field reveal boolean? its reply keeps secret fields
 
@@ -109,7 +110,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field session rpc.Session?
 ---@field node_id string? the caller, under the rule "client"
 ---@field send (fun(bytes: string): true?, string?)? for a method that streams
----@field receive (fun(): string?, string?)? the next piece of an upload; nil at its end
+---@field receive (fun(): any, string?)? the next piece of an upload; nil at its end
 
 --- The halves that an agent has. The client's `has_allocation(id)`, `node_id` and `session()` say
 --- which calls it answers itself, and where the others go.

@@ -51,13 +51,22 @@ local function upload(channel, receive)
   until not channel:send_frame(piece, problem) or not piece
 end
 
+---@param channel rpc.Channel
+---@param record string
+---@param receive fun(): any, string?
+local function converse(channel, record, receive)
+  repeat
+    local input = receive()
+  until not input or not channel.stream:write(schema.type(record):pack(input))
+end
+
 --- Makes a streaming call, and gives each piece of the reply to `send` until that fails. An upload
 --- starts when a first frame asks for it, so a call that is refused before then can be made again.
 ---@param session rpc.Session
 ---@param name string
 ---@param request table
 ---@param send fun(bytes: string): true?, string?
----@param receive (fun(): string?, string?)?
+---@param receive (fun(): any, string?)?
 ---@return true?, string? problem, integer? status
 function remote.stream(session, name, request, send, receive)
   local packed = schema.type(declared(name).request_record):pack(request)
@@ -65,7 +74,8 @@ function remote.stream(session, name, request, send, receive)
   if not channel then
     return errors.decode(tostring(failure))
   end
-  local uploader
+  local record = declared(name).converses
+  local uploader = record and async.spawn(converse, channel, record, receive)
   local _ <close> = async.defer(function()
     return uploader and uploader:cancel()
   end)

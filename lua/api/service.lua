@@ -70,7 +70,11 @@ return function(agent)
         function ctx.send(bytes)
           return channel:send_frame(bytes)
         end
-        ctx.receive = method.uploads and receiver(channel) or nil
+        ctx.receive = method.uploads and receiver(channel)
+          or method.converses and function()
+            return channel:receive_as(method.converses)
+          end
+          or nil
         local _, problem, status = run(method, packed, ctx)
         if problem then
           channel:send_frame(nil, problem, status or select(3, errors.decode(problem)))

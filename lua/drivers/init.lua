@@ -38,6 +38,20 @@ local BUILT_IN = { "raw_exec" }
 ---@field system integer
 ---@field rss integer bytes
 
+---@class drivers.Command
+---@field args string[]
+---@field tty boolean
+---@field env table<string, string> the task's
+---@field directory string the task's
+---@field task table the Task
+
+--- A program run inside a task. As a `<close>` variable, it is killed if it still runs.
+---@class drivers.Session
+---@field write fun(self: drivers.Session, bytes: string) waits while the program is behind
+---@field close_input fun(self: drivers.Session)
+---@field resize fun(self: drivers.Session, rows: integer, columns: integer)
+---@field run fun(self: drivers.Session, output: fun(stream: "stdout"|"stderr", bytes: string)): integer gives all output, then the exit code
+
 ---@class drivers.Handle
 ---@field started integer?
 ---@field network { ip: string, ports: table<string, integer>?, advertise: boolean? }? if the driver gave it an address
@@ -45,6 +59,7 @@ local BUILT_IN = { "raw_exec" }
 ---@field signal fun(self: drivers.Handle, signal: integer)
 ---@field stop fun(self: drivers.Handle, signal: integer, grace: integer) returns at once
 ---@field stats fun(self: drivers.Handle): drivers.Usage?
+---@field exec (fun(self: drivers.Handle, command: drivers.Command): drivers.Session?, string?)? runs a program in the task
 ---@field release fun(self: drivers.Handle) lets go of the task, and leaves it running
 
 ---@class drivers.Status

@@ -133,6 +133,34 @@ local function check(config)
   end
 end
 
+---@param _ drivers.Handle
+---@param command drivers.Command
+---@return drivers.Session?, string?
+local function exec(_, command)
+  local path, user = find_program(command.args[1], command.directory), command.task.User
+  if not path then
+    return nil, ('binary "%s" could not be found'):format(command.args[1])
+  elseif user ~= "" and (require("core.exec").user(user) or {}).uid ~= sys.uid() then
+    return nil, "cannot run a command in a task of another user"
+  end
+  return require("drivers.session").start(
+    { path, table.unpack(command.args, 2) },
+    command.env,
+    command.directory,
+    command.tty
+  )
+end
+
+---@param handle drivers.Handle?
+---@param ... any
+---@return drivers.Handle?, any ...
+local function with_exec(handle, ...)
+  if handle then
+    handle.exec = exec
+  end
+  return handle, ...
+end
+
 ---@param run drivers.Run
 ---@return drivers.Handle?, string?, boolean?
 function RawExec:start(run)
@@ -154,7 +182,7 @@ function RawExec:start(run)
   remove_variables(env, self.denied_envvars)
   remove_variables(env, config.denied_envvars)
 
-  return shim.start({
+  return with_exec(shim.start({
     record = run.record,
     label = run.alloc.ID:sub(1, 8) .. "/" .. task.Name,
     path = path,
@@ -166,13 +194,13 @@ function RawExec:start(run)
     oom_score_adj = config.oom_score_adj > 0 and config.oom_score_adj or nil,
     logs = run.logs,
     durable = run.durable,
-  })
+  }))
 end
 
 ---@param record string
 ---@return drivers.Handle?, string?
 function RawExec:recover(record)
-  return shim.recover(record)
+  return with_exec(shim.recover(record))
 end
 
 ---@type drivers.Driver

@@ -6,7 +6,7 @@
 ---
 --- A call returns the result and `{ Index, KnownLeader, NextToken }`; or nil, a message and the HTTP
 --- status, which is nil if no answer came. A null result is `false`. A method that streams returns
---- a `net.Response`. One that uploads takes `upload`: a string, or a function that gives its pieces.
+--- a `net.Response`, and one that converses a `net.WebSocket`. One that uploads takes `upload`: a string, or a function that gives its pieces.
 local api = require("api")
 local codec = require("core.codec")
 local http = require("net.http.client")
@@ -55,14 +55,20 @@ end
 ---@param query table?
 ---@param body string?
 ---@param token string?
+---@param more table<string, string>? headers
 ---@return net.Response? response, string? problem, integer? status
-function Client:open(verb, path, query, body, token)
+function Client:open(verb, path, query, body, token, more)
   query = tables.merge({ region = self.region, namespace = self.namespace }, query)
   local headers = { ["X-Nomad-Token"] = token or self.token, ["Content-Type"] = body and "application/json" }
-  local response, problem = self.http:open(verb, path .. url.format_query(query), headers, body)
+  local response, problem = self.http:open(
+    verb,
+    path .. url.format_query(query),
+    more and tables.merge(headers, more) or headers,
+    body
+  )
   if not response then
     return nil, ("%s %q: %s"):format(verb, self.address .. path, problem)
-  elseif response.status // 100 ~= 2 then
+  elseif response.status // 100 ~= 2 and response.status ~= 101 then
     local text = (response:read_all() or ""):match("^%s*(.-)%s*$")
     local detail = text ~= "" and (" (%s)"):format(text) or ""
     return nil, ("Unexpected response code: %d%s"):format(response.status, detail), response.status
@@ -109,7 +115,8 @@ function Client:send(method, request)
     local type = schema.type(method.body_record)
     body = type:to_json(codec.raw(type:pack(request, true), { AuthToken = codec.null }), false, true)
   end
-  return self:open(verb, path, parameters.write(method, request), body, request.AuthToken)
+  local offer = method.converses and require("net.http.websocket").offer()
+  return self:open(verb, path, parameters.write(method, request), body, request.AuthToken, offer)
 end
 
 --- Calls a method by name. With `as_text` the result is the agent's own JSON.
@@ -123,7 +130,9 @@ function Client:call(name, request, as_text)
     error(("%s is not a method of the HTTP API"):format(name), 2)
   end
   local response, problem, status = self:send(method, request or {})
-  if not response or method.streams then
+  if response and method.converses then
+    return require("net.http.websocket").from_response(response)
+  elseif not response or method.streams then
     return response, problem, status
   end
   local text, result

@@ -56,7 +56,6 @@ unsupported.features = {
     { "secret", "Secrets" },
     { "vault", "Vault" },
     { "consul", "Consul" },
-    { "action", "Actions" },
     { "schedule", "Schedule" },
   },
   Resources = {

@@ -32,7 +32,7 @@ function Process:reap() end
 function Process:close() end
 
 --- Descriptors that are not given are /dev/null.
----@param options { args: string[], env: string[]?, cwd: string?, stdin: integer?, stdout: integer?, stderr: integer?, session: boolean? }
+---@param options { args: string[], env: string[]?, cwd: string?, stdin: integer?, stdout: integer?, stderr: integer?, session: boolean?, terminal: string? }
 ---@return core.Process?, string?, string?
 function exec.spawn(options) end
 

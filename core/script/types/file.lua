@@ -13,9 +13,20 @@ local File = {}
 function file.open(path, mode) end
 
 --- The reading end does not block.
+---@param writing boolean? the writing end does not, instead
 ---@return core.File? reader
 ---@return core.File|string writer
-function file.pipe() end
+function file.pipe(writing) end
+
+--- A new pseudo-terminal: two descriptors of its master that do not block, and the path of its other side.
+---@return core.File? reader
+---@return core.File|string writer
+---@return string path
+function file.terminal() end
+
+--- Standard input, in a form that does not block.
+---@return core.File?, string?, string?
+function file.input() end
 
 --- A read-only file in memory.
 ---@param content string
@@ -34,6 +45,24 @@ function File:fd() end
 ---@return string? data empty at the end
 ---@return string?, string?
 function File:read(most, offset) end
+
+---@param data string
+---@param used integer? bytes of it to pass over
+---@return integer? written
+---@return string?, string?
+function File:write(data, used) end
+
+--- Reads the size of a terminal, or sets it.
+---@param rows integer?
+---@param columns integer?
+---@return integer? rows, integer|string columns
+function File:window(rows, columns) end
+
+--- Puts a terminal in raw mode, or back in one that this returned.
+---@param saved string?
+---@return string? previous
+---@return string?, string?
+function File:set_mode(saved) end
 
 ---@class core.FileStatus
 ---@field mode integer with the type bits

@@ -56,6 +56,15 @@ function Response:read_all()
   end
 end
 
+--- Takes over the connection of a response with status 101.
+---@return net.Connection connection, string bytes that have arrived already
+function Response:upgraded()
+  local link = assert(self.link)
+  self.link = nil
+  link.reader:next()
+  return link.connection, link.reader:rest()
+end
+
 function Response:close()
   if self.link then
     self.link.connection:close()

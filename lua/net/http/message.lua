@@ -36,6 +36,12 @@ function Reader:next()
   end
 end
 
+--- What has arrived beyond a message that changed the protocol.
+---@return string
+function Reader:rest()
+  return self.bytes:sub(self.used + 1)
+end
+
 --- Reads the rest of the current message.
 ---@param limit integer
 ---@return string? body, string? problem, boolean? too_large

@@ -65,6 +65,13 @@ function Exchange:read()
   return body ~= "" and body or nil
 end
 
+--- Agrees to a change of protocol. The connection closes when the handler returns.
+---@param headers string
+function Exchange:upgrade(headers)
+  self.state, self.keep_alive = "answered", false
+  self.connection:send(status_lines[101] .. self.common .. headers .. "\r\n")
+end
+
 --- Answers with a message in plain text. If a stream has begun, cuts it short instead.
 ---@param status integer
 ---@param text string
