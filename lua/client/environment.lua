@@ -83,6 +83,7 @@ end
 ---@field group table
 ---@field task table
 ---@field root string the allocation's directory
+---@field isolated boolean? the task sees its directories at the top of a root of its own
 ---@field host table<string, string> what the task inherits from the agent
 ---@field node table<string, string> from `environment.node_values`
 
@@ -90,10 +91,11 @@ end
 ---@return table<string, string>
 local function runtime_variables(setting)
   local alloc, job, name = setting.alloc, setting.alloc.Job, setting.task.Name
+  local directory = setting.isolated and "" or setting.root .. "/" .. name
   local env = {
-    NOMAD_ALLOC_DIR = setting.root .. "/alloc",
-    NOMAD_TASK_DIR = setting.root .. "/" .. name .. "/local",
-    NOMAD_SECRETS_DIR = setting.root .. "/" .. name .. "/secrets",
+    NOMAD_ALLOC_DIR = (setting.isolated and "" or setting.root) .. "/alloc",
+    NOMAD_TASK_DIR = directory .. "/local",
+    NOMAD_SECRETS_DIR = directory .. "/secrets",
     NOMAD_ALLOC_ID = alloc.ID,
     NOMAD_SHORT_ALLOC_ID = alloc.ID:sub(1, 8),
     NOMAD_ALLOC_NAME = alloc.Name,

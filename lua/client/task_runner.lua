@@ -158,15 +158,18 @@ local function shorten(problem)
     or text
 end
 
+---@param on_host boolean? name its directories as the agent sees them, even if the task does not
 ---@return table<string, string>
-function Runner:environment()
+function Runner:environment(on_host)
   local owner = self.owner
+  local driver = (owner.client.drivers[self.definition.Driver] or {}).driver or {}
   local env = environment.build({
     alloc = owner.alloc,
     group = owner.group,
     task = self.definition,
     root = owner.directory,
-    host = owner.client.host_env,
+    isolated = driver.isolates and not on_host,
+    host = (driver.inherits or not driver.isolates) and owner.client.host_env or {},
     node = owner.client.node_values,
   })
   return next(self.added_env) and tables.merge(env, self.added_env) or env

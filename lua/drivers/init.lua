@@ -77,6 +77,8 @@ local BUILT_IN = { "raw_exec" }
 ---@field name string
 ---@field api 1
 ---@field summary string
+---@field isolates boolean? its tasks have a root of their own, with /alloc, /local and /secrets
+---@field inherits boolean? they get the agent's environment even so
 ---@field plugin_config string the record of its `plugin` block's `config`
 ---@field task_config string the record of a task's `config`
 ---@field new fun(options: table, settings: client.Settings): drivers.Instance?, string?
