@@ -89,6 +89,40 @@ local function narrower(case)
   end
 end
 
+---@param constraints table[]?
+---@return boolean
+local function keeps_apart(constraints)
+  local rule = tables.find(constraints or {}, "Operand", "distinct_hosts")
+  return rule ~= nil and rule.RTarget ~= "false"
+end
+
+--- The allocations that must move because of distinct_hosts. On each node, the most up to date stays.
+---@param case server.Case
+---@return table<string, true>
+local function crowded(case)
+  local job, apart, staying, found = assert(case.job), {}, {}, {}
+  for _, group in ipairs(job.TaskGroups) do
+    apart[group.Name] = keeps_apart(job.Constraints) and "" or keeps_apart(group.Constraints) and group.Name
+  end
+  for _, alloc in ipairs(case.allocations) do
+    if apart[alloc.TaskGroup] and state.allocs.is_live(alloc) then
+      local key = alloc.NodeID .. apart[alloc.TaskGroup]
+      local other = staying[key]
+      if
+        other
+        and (other.JobIndex > alloc.JobIndex or other.JobIndex == alloc.JobIndex and other.Name < alloc.Name)
+      then
+        found[alloc.ID] = true
+      elseif other then
+        staying[key], found[other.ID] = alloc, true
+      else
+        staying[key] = alloc
+      end
+    end
+  end
+  return found
+end
+
 ---@param job table
 ---@param narrow server.Narrower
 ---@param misfits table<string, true>
@@ -189,7 +223,8 @@ end
 ---@return table[] plans
 function planner.plan(case, eval, misfits, most)
   local job, latest, narrow = case.job, case.deployment, narrower(case)
-  local ctx = hooks.context({ effect = job and effect_finder(job, narrow, misfits) })
+  local ctx =
+    hooks.context({ effect = job and effect_finder(job, narrow, tables.merge(misfits, crowded(case))) })
   ---@type drover.Outcome
   local outcome = hooks.run("reconcile", case, ctx)
   local created = outcome.new_deployment and complete_deployment(assert(job), eval, outcome.new_deployment)
