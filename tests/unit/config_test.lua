@@ -188,13 +188,16 @@ test.case("address templates", function()
     ['{{ GetDefaultInterfaces | exclude "type" "IPv6" | attr "netmask" }}'] = "255.255.255.0",
     ['{{ attr "network" (GetAllInterfaces | include "rfc" "1918" | offset 1 | limit 1) }}'] = "10.0.0.0",
     ['{{ GetAllInterfaces | unique "name" | join "name" " " }}'] = "lo docker0 eth0 eth1",
+    ['{{ range GetPrivateInterfaces | limit 2 }}{{ attr "address" . }};{{ end }}'] = "10.0.0.5;fd00::5;",
+    ['{{ with $all := GetAllInterfaces | include "name" "wg" }}{{ attr "address" $all }}{{ else }}::1{{ end }}'] = "::1",
+    ['{{ or (GetInterfaceIP "wg0") GetPrivateIP | printf "%s:1" }}'] = "10.0.0.5:1",
   }) do
     test.equal({ sockaddr.expand(template, machine) }, { want }, template)
   end
   test.fails('Did you mean "GetPrivateIP"?', sockaddr.expand("{{ GetPrivateIp }}", machine))
   test.fails("it gives a list", sockaddr.expand("{{ GetAllInterfaces }}", machine))
   test.fails("takes string", sockaddr.expand("{{ GetInterfaceIP }}", machine))
-  test.fails('"}}" is expected', sockaddr.expand("{{ GetPrivateIP", machine))
+  test.fails("unclosed action", sockaddr.expand("{{ GetPrivateIP", machine))
 end)
 
 test.case("config validate", function()
