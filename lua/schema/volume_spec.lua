@@ -1,5 +1,6 @@
 --- A CSI volume or a dynamic host volume, as its file states it. Fields have the API's names.
 local schema = require("schema")
+local shorthand = require("jobspec.shorthand")
 local size = require("util.size")
 
 ---@param text string
@@ -75,4 +76,13 @@ schema.record("VolumeConstraintSpec", {
   { "LTarget", "string", hcl = "attribute" },
   { "Operand", "string", hcl = "operator", default = "=" },
   { "RTarget", "string", hcl = "value" },
+  hcl_fields = {
+    { "Version", "string", hcl = "version" },
+    { "Semver", "string", hcl = "semver" },
+    { "Regexp", "string", hcl = "regexp" },
+    { "SetContains", "string", hcl = "set_contains" },
+    { "DistinctHosts", "bool", hcl = "distinct_hosts" },
+    { "DistinctProperty", "string", hcl = "distinct_property" },
+  },
+  hcl_finish = shorthand.ConstraintSpec,
 })
