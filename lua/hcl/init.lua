@@ -85,9 +85,9 @@ function hcl.load(text, record, options)
   options = options or {}
   return diagnostic.protect(function()
     local source = sources.new(text, options.filename or "input.hcl")
+    local blocks, rest = split(parser.either_syntax(source), record, source)
     local scope =
       scopes.new(source, { functions = true, pass_undefined = true, directory = options.directory })
-    local blocks, rest = split(parser.either_syntax(source), record, source)
     local ok, errors = define(blocks, scope, options)
     if not ok then
       return nil, errors
@@ -119,9 +119,9 @@ function hcl.evaluate(text, options)
   options = options or {}
   return diagnostic.protect(function()
     local source = sources.new(text, options.filename or "expression")
+    local eval, node = require("hcl.eval"), parser.expression(source)
     local scope =
       scopes.new(source, { functions = true, pass_undefined = true, directory = options.directory })
-    local eval, node = require("hcl.eval"), parser.expression(source)
     return eval.at(scope, node, require("hcl.value").to_lua, eval.expression(node, scope))
   end)
 end

@@ -96,8 +96,11 @@ end
 ---@return hcl.Expression
 local function parse_value(source, start, depth)
   local opener, from = next_char(source, start)
+  source.tokens = source.tokens + 4 -- with its name and punctuation
   if opener ~= "{" and opener ~= "[" then
-    return (opener == '"' and parse_string or parse_constant)(source, from)
+    local node = (opener == '"' and parse_string or parse_constant)(source, from)
+    source.token_bytes = source.token_bytes + node.to - from
+    return node
   end
   local closer = opener == "{" and "}" or "]"
   local node = { kind = opener == "{" and "object" or "tuple", from = from, to = from, unique = true }

@@ -8,8 +8,11 @@ return {
   bytes_per_element = 32,
   --- Elements in one value, counting nested ones.
   elements = 1000000,
-  --- Steps for evaluating one file: this many, and two more for each of its bytes.
+  --- Steps for evaluating one file: this many, and more for what it takes to read the file once.
   steps = 1000000,
+  --- That is this many for each token, and one for each `bytes_per_step` of one. Comments count for nothing.
+  steps_per_token = 4,
+  bytes_per_step = 8,
   --- Numbers lie within two to the power of plus and minus this.
   binary_exponent = 4096,
   --- Errors reported for one file.

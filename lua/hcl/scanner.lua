@@ -298,7 +298,12 @@ function Scanner:advance()
   if self.kind ~= "newline" then
     self.last = last
   end
-  self.kind, self.from, self.to = self.mode.scan(self, last + 1)
+  local kind, from, to = self.mode.scan(self, last + 1)
+  self.kind, self.from, self.to = kind, from, to
+  if kind ~= "newline" then
+    local source = self.source
+    source.tokens, source.token_bytes = source.tokens + 1, source.token_bytes + to - from
+  end
 end
 
 ---@return string text  of the current token

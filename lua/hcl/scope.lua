@@ -17,14 +17,16 @@ local scope = {}
 ---@field variables table<string, hcl.Value>
 ---@field parent? hcl.Scope
 
---- With no options, only constant expressions evaluate.
+--- The source must have been parsed. With no options, only constant expressions evaluate.
 ---@param source hcl.Source
 ---@param options? { variables?: table<string, hcl.Value>, functions?: boolean, pass_undefined?: boolean, directory?: string }
 ---@return hcl.Scope
 function scope.new(source, options)
   options = options or {}
   local context = {
-    steps = limits.steps + 2 * #source.text,
+    steps = limits.steps
+      + limits.steps_per_token * source.tokens
+      + source.token_bytes // limits.bytes_per_step,
     functions = options.functions,
     pass_undefined = options.pass_undefined,
     directory = options.directory,

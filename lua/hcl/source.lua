@@ -7,6 +7,8 @@ local source = {}
 ---@class hcl.Source
 ---@field name string
 ---@field text string
+---@field tokens integer       how many have been parsed
+---@field token_bytes integer  and their size
 ---@field private known? { offset: integer, line: integer }  the last line start that was looked up
 local Source = {}
 Source.__index = Source
@@ -43,7 +45,7 @@ end
 ---@param verbatim? boolean  keep line endings as they are
 ---@return hcl.Source
 function source.new(text, name, verbatim)
-  local self = setmetatable({ name = name, text = text }, Source)
+  local self = setmetatable({ name = name, text = text, tokens = 0, token_bytes = 0 }, Source)
   if #text > limits.file_size then
     diagnostic.past_limit(self, nil, "the file is larger than %d MiB.", limits.file_size >> 20)
   end

@@ -183,8 +183,9 @@ function Variables:read_file(file, strict)
       { name = file, text = text or diagnostic.raise(nil, nil, "Failed to read the variable file: %s", why) }
   end
   local source = sources.new(file.text, file.name)
+  local body = parser.either_syntax(source)
   local scope = scopes.new(source)
-  for _, item in ipairs(content.attributes(parser.either_syntax(source), source)) do
+  for _, item in ipairs(content.attributes(body, source)) do
     local variable = self:find(item.name, strict, source, item)
     if variable then
       assign(variable, eval.expression(item.expression, scope), scope, item.expression)

@@ -171,6 +171,20 @@ test.case("what is past a limit is refused", function()
   end
 end)
 
+test.case("comments and blank lines buy no steps, and plain text needs none", function()
+  local costly = "locals {\nx = [for a in range(1000) : length([for b in range(1000) : b])]\n}\n"
+  test.fails("too many steps", load(("# padding\n\n"):rep(1 << 19) .. costly))
+  local limits = require("hcl.limits")
+  local steps = limits.steps
+  test.cleanup(function()
+    limits.steps = steps
+  end)
+  limits.steps = 0
+  for _, name in ipairs({ "service", "batch", "system", "mesh" }) do
+    assert(require("jobspec").parse(require("util.files").read(("tests/jobs/%s.nomad.hcl"):format(name))))
+  end
+end)
+
 test.case("damaged files get errors, and never raise", function()
   local pieces =
     { "", '"', "{", "}", "[", "(", "${", "%{", "<<", "\n", "\\", "=", ",", "/*", "\0", "é", "null", "-1" }
@@ -237,6 +251,11 @@ test.case("volume files", function()
     RequestedCapabilities = { { AccessMode = "single-node-writer" } },
     RequestedTopologies = { Required = { Topologies = { { Segments = { rack = "r1" } } } } },
   })
+  text = 'type = "host"\nconstraint { attribute = "${a}", semver = "> 1" }\nconstraint { value = 3 }'
+  test.equal(
+    kinds.parse("volume", text, "v.hcl").Constraints,
+    { { LTarget = "${a}", Operand = "semver", RTarget = "> 1" }, { Operand = "=", RTarget = "3" } }
+  )
   test.fails("v.hcl:1:16", kinds.parse("volume", 'capacity_max = "big"', "v.hcl"))
 end)
 
