@@ -12,7 +12,7 @@ local fleet = {}
 local CORE_MHZ, DISK_MB, MIN_PORT, MAX_PORT = 2500, 500000, 20000, 32000
 local CALLS_AT_ONCE = 16
 
---- `shape` has `cores`, `memory_mb` and `meta`.
+--- `shape` has `cores`, `memory_mb` and `meta`, and may have `devices`, `class` and `reserved`.
 local function new_node(number, shape)
   local ip, cores, ids = ("10.%d.%d.%d"):format(number >> 16, number >> 8 & 255, number & 255), {}, {}
   for id = 0, shape.cores - 1 do
@@ -28,12 +28,15 @@ local function new_node(number, shape)
     Status = "initializing",
     Attributes = { ["kernel.name"] = "linux", ["nomad.version"] = "1.11.3", ["driver.raw_exec"] = "1" },
     Meta = shape.meta,
+    NodeClass = shape.class,
+    ReservedResources = shape.reserved,
     Drivers = { raw_exec = { Detected = true, Healthy = true } },
     NodeResources = {
       Cpu = { CpuShares = shape.cores * CORE_MHZ, TotalCpuCores = shape.cores, ReservableCpuCores = ids },
       Processors = { Topology = { Nodes = { 0 }, Cores = cores } },
       Memory = { MemoryMB = shape.memory_mb },
       Disk = { DiskMB = DISK_MB },
+      Devices = shape.devices,
       Networks = { { Mode = "host", Device = "eth0", IP = ip, CIDR = ip .. "/32", MBits = 1000 } },
       NodeNetworks = {
         {
@@ -106,9 +109,9 @@ function Fleet:verify(allocs)
   end
 end
 
---- Registers `count` nodes with the server on this machine, and keeps them alive until it is closed.
-function fleet.register(count, shape_of)
-  local session = assert(rpc.dial("127.0.0.1:4647", require("api.service")({})))
+--- Registers `count` nodes with a server on this machine, and keeps them alive until it is closed.
+function fleet.register(count, shape_of, ip)
+  local session = assert(rpc.dial((ip or "127.0.0.1") .. ":4647", require("api.service")({})))
   local self = setmetatable({ session = session, members = {}, nodes = {} }, Fleet)
   self.heart = async.spawn(self.keep_alive, self)
   measure.in_parallel(CALLS_AT_ONCE, count, function(number)
