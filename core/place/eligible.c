@@ -3,6 +3,7 @@
 #include "core/base/memory.h"
 #include "core/place/operators.h"
 #include "core/place/run.h"
+#include "core/place/units.h"
 
 bool dv_rule_is_distinct(const struct dv_rule *rule) {
     return dv_slice_equal(rule->operand, DV_SLICE("distinct_hosts")) ||
@@ -57,6 +58,20 @@ static void require_network(struct dv_run *run, const struct dv_port_ask *port,
     blame(run, require(run, DV_TARGET_NETWORKS, DV_OPERAND_LISTS, port->network), why);
 }
 
+static size_t require_device(struct dv_run *run, const struct dv_unit_ask *wanted) {
+    const struct dv_column *kits = dv_column_of(run->placer, DV_TARGET_DEVICES);
+    uint64_t *set = dv_alloc(run->placer->block_count, sizeof *set);
+    for (size_t block = run->first; block < run->end; block++) {
+        for (uint64_t word = run->eligible[block]; word;) {
+            size_t row = dv_take_row(&word, block);
+            dv_set_put(set, row, dv_kits_suit(kits->texts[kits->of_row[row]], wanted));
+        }
+    }
+    size_t removed = keep(run, set);
+    free(set);
+    return removed;
+}
+
 static void require_rules(struct dv_run *run) {
     const struct dv_ask *ask = run->ask;
     struct dv_buf why = {0};
@@ -66,6 +81,10 @@ static void require_rules(struct dv_run *run) {
         blame(run, require(run, DV_TARGET_DRIVERS, DV_OPERAND_LISTS, ask->drivers[i]), &why);
     }
     require_constraints(run, DV_GROUP, &why);
+    for (size_t i = 0; i < ask->unit_count; i++) {
+        dv_buf_text(&why, "missing devices");
+        blame(run, ask->units[i].is_device ? require_device(run, &ask->units[i]) : 0, &why);
+    }
     for (size_t i = 0; i < ask->port_count; i++)
         require_network(run, &ask->ports[i], &why);
     dv_buf_free(&why);
@@ -112,4 +131,25 @@ bool dv_place_matches(struct dv_placer *placer, struct dv_txn *txn, struct dv_sl
     bool matches = dv_set_has(run.eligible, row->number);
     free(run.eligible);
     return matches;
+}
+
+const struct dv_plan *dv_place_suited(struct dv_placer *placer, struct dv_txn *txn,
+                                      const struct dv_ask *ask) {
+    dv_table_refresh(placer, &txn->view);
+    struct dv_run run = {.placer = placer,
+                         .ask = ask,
+                         .end = placer->block_count,
+                         .eligible = dv_alloc(placer->block_count, sizeof *run.eligible)};
+    for (size_t row = 0; row < run.end * DV_BLOCK; row++)
+        dv_set_put(run.eligible, row, placer->rows[row] != NULL);
+    dv_run_narrow(&run);
+    struct dv_plan *plan = &placer->plan;
+    dv_plan_clear(plan);
+    plan->placements = dv_alloc(dv_run_count(&run, run.eligible), sizeof *plan->placements);
+    for (size_t block = 0; block < run.end; block++) {
+        for (uint64_t word = run.eligible[block]; word;)
+            plan->placements[plan->count++].node = placer->rows[dv_take_row(&word, block)]->id;
+    }
+    free(run.eligible);
+    return plan;
 }

@@ -28,11 +28,31 @@ struct dv_port {
     bool shared; /* it may be taken although it is in use */
 };
 
+/* A core or a device. Its name is unique on its node, and ends with its ID, after any last NUL. */
+struct dv_unit {
+    struct dv_slice name;
+    int64_t cpu; /* what taking it adds to a use */
+};
+
+struct dv_units {
+    struct dv_unit *list;
+    size_t count, capacity;
+};
+
 /* What one allocation holds. */
 struct dv_use {
     int64_t amounts[DV_DIMENSIONS];
     const struct dv_port *ports;
-    size_t port_count;
+    const struct dv_unit *units;
+    size_t port_count, unit_count;
+    uint16_t priority;
+};
+
+/* An allocation that may be evicted. */
+struct dv_holder {
+    struct dv_use use;
+    bool leaving; /* it is ending anyway, so it goes first */
+    bool evicted;
 };
 
 struct dv_property {
@@ -46,6 +66,13 @@ struct dv_address {
     size_t reserved_count;
 };
 
+/* Units that are alike. */
+struct dv_kit {
+    struct dv_property *properties; /* they are sorted in place */
+    const struct dv_unit *units;
+    size_t property_count, unit_count;
+};
+
 struct dv_node {
     bool ready;
     struct dv_slice datacenter, pool, class;
@@ -54,7 +81,9 @@ struct dv_node {
     struct dv_property *properties; /* they are sorted in place */
     const struct dv_slice *drivers;
     const struct dv_address *addresses;
-    size_t property_count, driver_count, address_count;
+    const struct dv_kit *devices;
+    struct dv_kit cores;
+    size_t property_count, driver_count, address_count, device_count;
 };
 
 /* A constraint or an affinity. A side that starts with "${" names a node's property. */
@@ -91,6 +120,12 @@ struct dv_port_ask {
     bool shared;
 };
 
+struct dv_unit_ask {
+    bool is_device;
+    size_t count;
+    struct dv_rules constraints, affinities;
+};
+
 /* Whose constraints, and so whose copies a distinct_* constraint counts. */
 enum dv_scope { DV_JOB, DV_GROUP, DV_SCOPES };
 
@@ -104,7 +139,9 @@ struct dv_ask {
     const struct dv_slice *datacenters, *drivers;
     const struct dv_spread *spreads;
     const struct dv_port_ask *ports;
-    size_t datacenter_count, driver_count, spread_count, port_count;
+    const struct dv_unit_ask *units;
+    size_t datacenter_count, driver_count, spread_count, port_count, unit_count;
+    uint16_t priority, evictable;
     bool prefer_empty; /* the "spread" algorithm */
 };
 
@@ -140,6 +177,7 @@ struct dv_count {
 struct dv_plan {
     struct dv_placement *placements;
     struct dv_port *ports; /* the ask's port_count of them for each placement in turn */
+    struct dv_buf units;   /* the name and the CPU of each that was asked for, likewise */
     size_t count, in_pool, evaluated, filtered, exhausted;
     struct dv_map metrics[DV_METRICS];
 };
@@ -166,3 +204,12 @@ const struct dv_plan *dv_place_run(struct dv_placer *placer, struct dv_txn *txn,
                                    const struct dv_ask *ask);
 bool dv_place_matches(struct dv_placer *placer, struct dv_txn *txn, struct dv_slice id,
                       const struct dv_ask *ask);
+/* Every node that matches, as the placements of a plan that lasts as a run's does. */
+const struct dv_plan *dv_place_suited(struct dv_placer *placer, struct dv_txn *txn,
+                                      const struct dv_ask *ask);
+
+/* Marks the holders that must go for one copy to fit, and changes nothing else. False if all of
+ * them would not be enough. */
+[[nodiscard]] bool dv_place_evict(struct dv_placer *placer, struct dv_txn *txn, struct dv_slice id,
+                                  const struct dv_ask *ask, struct dv_holder *holders,
+                                  size_t count);

@@ -1,6 +1,7 @@
 #include "core/place/profile.h"
 
 #include "core/base/memory.h"
+#include "core/place/units.h"
 
 /* A property starts with its name, so this orders both. */
 static int compare_names(const void *a, const void *b) {
@@ -10,6 +11,22 @@ static int compare_names(const void *a, const void *b) {
 static void put_property(struct dv_buf *out, struct dv_slice name, struct dv_slice value) {
     dv_put_bytes(out, name);
     dv_put_bytes(out, value);
+}
+
+void dv_properties_write(struct dv_buf *out, struct dv_property *properties, size_t count) {
+    if (count > 1)
+        qsort(properties, count, sizeof *properties, compare_names);
+    for (size_t i = 0; i < count; i++)
+        put_property(out, properties[i].name, properties[i].value);
+}
+
+static void put_kits(struct dv_buf *out, struct dv_slice name, const struct dv_kit *kits,
+                     size_t count) {
+    struct dv_buf all = {0};
+    dv_kits_write(&all, kits, count);
+    if (count > 0)
+        put_property(out, name, dv_buf_slice(&all));
+    dv_buf_free(&all);
 }
 
 static void put_addresses(struct dv_buf *out, const struct dv_node *node) {
@@ -59,9 +76,9 @@ void dv_profile_write(struct dv_buf *out, struct dv_slice id, const struct dv_no
     put_property(out, DV_TARGET_CLASS, node->class);
     put_property(out, DV_TARGET_ID, id);
     put_lists(out, node);
-    qsort(node->properties, node->property_count, sizeof *node->properties, compare_names);
-    for (size_t i = 0; i < node->property_count; i++)
-        put_property(out, node->properties[i].name, node->properties[i].value);
+    put_kits(out, DV_TARGET_CORES, &node->cores, node->cores.unit_count > 0);
+    put_kits(out, DV_TARGET_DEVICES, node->devices, node->device_count);
+    dv_properties_write(out, node->properties, node->property_count);
 }
 
 bool dv_profile_read(struct dv_slice record, struct dv_profile *profile) {

@@ -12,6 +12,9 @@ enum { DV_PLACE_FORMAT = 1 };
 /* Lists of names, each written with dv_put_bytes. */
 #define DV_TARGET_DRIVERS DV_SLICE("${\0drivers}")
 #define DV_TARGET_NETWORKS DV_SLICE("${\0networks}")
+/* Kits, as dv_kits_write gives them. */
+#define DV_TARGET_CORES DV_SLICE("${\0cores}")
+#define DV_TARGET_DEVICES DV_SLICE("${\0devices}")
 
 /* It borrows the record that it was read from. */
 struct dv_profile {
@@ -27,6 +30,8 @@ struct dv_stored_address {
     struct dv_reader reserved; /* port numbers */
 };
 
+/* Sorts them in place. */
+void dv_properties_write(struct dv_buf *out, struct dv_property *properties, size_t count);
 /* Equal nodes give equal bytes. */
 void dv_profile_write(struct dv_buf *out, struct dv_slice id, const struct dv_node *node);
 [[nodiscard]] bool dv_profile_read(struct dv_slice record, struct dv_profile *profile);

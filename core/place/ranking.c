@@ -3,6 +3,7 @@
  * blocks that could hold a winner. */
 #include "core/base/memory.h"
 #include "core/place/run.h"
+#include "core/place/units.h"
 
 #include <math.h>
 
@@ -42,11 +43,35 @@ void dv_ranking_update(struct dv_run *run, size_t block) {
     sink(run, at, (uint32_t)block);
 }
 
-static void add_affinities(struct dv_run *run) {
-    const struct dv_rules *rules = &run->ask->affinities;
+static float weight_of(const struct dv_rules *rules) {
     float total = 0;
     for (size_t i = 0; i < rules->count; i++)
         total += fabsf((float)rules->list[i].weight);
+    return total;
+}
+
+static void add_device_affinity(struct dv_run *run, const struct dv_unit_ask *wanted, float share) {
+    const struct dv_column *kits = dv_column_of(run->placer, DV_TARGET_DEVICES);
+    for (size_t block = run->first; block < run->end; block++) {
+        for (uint64_t word = run->eligible[block]; word;) {
+            size_t row = dv_take_row(&word, block);
+            run->placer->scores[block].affinity[row % DV_BLOCK] +=
+                share * dv_kits_affinity(kits->texts[kits->of_row[row]], wanted);
+        }
+    }
+}
+
+static void add_affinities(struct dv_run *run) {
+    const struct dv_rules *rules = &run->ask->affinities;
+    const struct dv_unit_ask *units = run->ask->units;
+    float total = weight_of(rules);
+    for (size_t i = 0; i < run->ask->unit_count; i++)
+        total += weight_of(&units[i].affinities);
+    run->has_affinities = total > 0;
+    for (size_t i = 0; i < run->ask->unit_count && total > 0; i++) {
+        if (units[i].affinities.count > 0)
+            add_device_affinity(run, &units[i], weight_of(&units[i].affinities) / total);
+    }
     for (size_t i = 0; i < rules->count && total > 0; i++) {
         const uint64_t *set = dv_filter_of(run->placer, &rules->list[i]);
         float share = (float)rules->list[i].weight / total;
@@ -143,7 +168,7 @@ void dv_ranking_explain(const struct dv_run *run, size_t row, struct dv_placemen
     for (size_t i = 0; i < ask->spread_count; i++)
         terms[DV_TERM_SPREAD] += run->bonuses[i].of_value[run->bonuses[i].values[row]];
     placement->score = (scores->score[lane] + terms[DV_TERM_SPREAD]) /
-                       (float)(1 + (ask->affinities.count > 0) + (ask->spread_count > 0));
+                       (float)(1 + run->has_affinities + (ask->spread_count > 0));
 }
 
 void dv_ranking_end(struct dv_run *run) {

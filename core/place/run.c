@@ -3,40 +3,35 @@
 #include "core/place/run.h"
 
 #include "core/base/memory.h"
+#include "core/place/trial.h"
 
 #include <math.h>
+
+/* Once this many nodes have failed the full test, each that does has its whole block tested. */
+enum { MOST_SINGLE_MISSES = 64 };
 
 struct placing {
     struct dv_run run;
     struct dv_map accounts; /* of the nodes that have been given a copy, by ID */
-    struct dv_port *ports;  /* chosen for the node in hand */
+    struct dv_trial trial;  /* of the node in hand */
     size_t capacity;        /* of the plan */
+    size_t misses;
 };
-
-static struct dv_use use_of(const struct dv_ask *ask) {
-    struct dv_use use = {0};
-    memcpy(use.amounts, ask->amounts, sizeof use.amounts);
-    return use;
-}
 
 static void free_account(void *account) {
     dv_account_free(account);
     free(account);
 }
 
-/* The node's account if a copy fits there, with `ports` chosen for it. */
+/* The node's account if a copy fits there, which the trial then describes. */
 static struct dv_account *try_node(struct placing *placing, size_t row, struct dv_error *why) {
     struct dv_placer *placer = placing->run.placer;
-    const struct dv_ask *ask = placing->run.ask;
     struct dv_slice id = placer->rows[row]->id;
     struct dv_account *known = dv_map_get(&placing->accounts, id);
     struct dv_account *account = known ? known : dv_alloc(1, sizeof *account);
-    struct dv_use use = use_of(ask);
-    placer->random = placer->random * 6364136223846793005U + 1442695040888963407U;
     bool ok = (known || dv_account_load(account, placer->view, placer->table, id) ||
                dv_fail(why, "unknown node")) &&
-              dv_account_choose_ports(account, ask, placer->random, placing->ports, why) &&
-              dv_account_fits(account, &use, why);
+              dv_trial_passes(&placing->trial, account, why);
     if (!known && ok)
         dv_map_put(&placing->accounts, id, account);
     else if (!known)
@@ -52,7 +47,11 @@ static void record(struct placing *placing, size_t row) {
         plan->placements = dv_resize(plan->placements, placing->capacity, sizeof *plan->placements);
         plan->ports = dv_resize(plan->ports, placing->capacity * ports + 1, sizeof *plan->ports);
     }
-    memcpy(plan->ports + plan->count * ports, placing->ports, ports * sizeof *plan->ports);
+    memcpy(plan->ports + plan->count * ports, placing->trial.ports, ports * sizeof *plan->ports);
+    for (size_t i = 0; i < placing->trial.units.count; i++) {
+        dv_put_bytes(&plan->units, placing->trial.units.list[i].name);
+        dv_put_uint(&plan->units, (uint64_t)placing->trial.units.list[i].cpu);
+    }
     struct dv_placement *placement = &plan->placements[plan->count++];
     placement->node = placing->run.placer->rows[row]->id;
     dv_ranking_explain(&placing->run, row, placement);
@@ -64,6 +63,16 @@ static void close_ruled_out(struct dv_run *run, size_t block) {
     for (uint64_t word = scores->open; word;) {
         size_t row = dv_take_row(&word, block);
         if (!dv_diversity_allows(run, row, NULL))
+            scores->open &= ~dv_row_bit(row);
+    }
+}
+
+static void close_misfits(struct placing *placing, size_t block) {
+    struct dv_block_scores *scores = &placing->run.placer->scores[block];
+    struct dv_error why;
+    for (uint64_t word = scores->open; word;) {
+        size_t row = dv_take_row(&word, block);
+        if (scores->score[row % DV_BLOCK] > -INFINITY && !try_node(placing, row, &why))
             scores->open &= ~dv_row_bit(row);
     }
 }
@@ -80,13 +89,12 @@ static void offer(struct placing *placing, size_t row) {
         close_ruled_out(run, row / DV_BLOCK);
     if (account) {
         record(placing, row);
-        struct dv_use use = use_of(run->ask);
-        use.ports = placing->ports;
-        use.port_count = run->ask->port_count;
-        dv_account_take(account, &use);
+        dv_account_take(account, &placing->trial.use);
         dv_table_show(run->placer, row, account);
         dv_diversity_add(run, row);
         scores->copies[row % DV_BLOCK]++;
+    } else if (++placing->misses > MOST_SINGLE_MISSES) {
+        close_misfits(placing, row / DV_BLOCK);
     }
     if (!account || run->occupied)
         scores->open &= ~dv_row_bit(row);
@@ -113,14 +121,14 @@ static void place_copies(struct placing *placing) {
     }
 }
 
-/* What a node that has no room is short of. Its record is read only if ports could be the cause. */
+/* What a node that has no room is short of. Its record is read only if amounts may not be it. */
 static const char *shortage(struct placing *placing, size_t row, struct dv_error *why) {
     const struct dv_run *run = &placing->run;
     const struct dv_block *block = &run->placer->blocks[row / DV_BLOCK];
-    bool has_static = false;
+    bool by_name = run->ask->unit_count > 0;
     for (size_t i = 0; i < run->ask->port_count; i++)
-        has_static |= run->ask->ports[i].number != 0;
-    for (int i = 0; i < DV_DIMENSIONS && !has_static; i++) {
+        by_name |= run->ask->ports[i].number != 0;
+    for (int i = 0; i < DV_DIMENSIONS && !by_name; i++) {
         if (block->free[i][row % DV_BLOCK] < run->score_ask.amounts[i])
             return dv_dimension_names[i];
     }
@@ -151,6 +159,43 @@ static void explain_failure(struct placing *placing) {
     dv_buf_free(&rule);
 }
 
+/* Narrows the run to the nodes where evicting makes room at the lowest priority, and shows them as
+ * if everything up to that had gone. Only nodes that hold something so low are read. */
+static void suppose_evictions(struct placing *placing) {
+    struct dv_run *run = &placing->run;
+    struct dv_placer *placer = run->placer;
+    int most = run->ask->evictable;
+    for (size_t block = run->first; block < run->end; block++) {
+        for (uint64_t word = run->eligible[block]; word;) {
+            size_t row = dv_take_row(&word, block);
+            if (placer->blocks[block].lowest[row % DV_BLOCK] > most ||
+                !dv_diversity_allows(run, row, NULL))
+                continue;
+            struct dv_account *account = dv_alloc(1, sizeof *account);
+            int needed = dv_account_load(account, placer->view, placer->table, placer->rows[row]->id)
+                             ? dv_trial_clear_room(&placing->trial, account, most)
+                             : -1;
+            if (needed < 0) {
+                free_account(account);
+                continue;
+            }
+            if (needed < most)
+                dv_map_free(&placing->accounts, free_account);
+            most = needed;
+            dv_map_put(&placing->accounts, placer->rows[row]->id, account);
+        }
+        run->eligible[block] = 0;
+    }
+    for (size_t i = 0; i < placing->accounts.capacity; i++) {
+        const struct dv_map_slot *slot = &placing->accounts.slots[i];
+        const struct dv_row *row = slot->value ? dv_map_get(&placer->by_id, slot->key) : NULL;
+        if (row) {
+            dv_set_put(run->eligible, row->number, true);
+            dv_table_show(placer, row->number, slot->value);
+        }
+    }
+}
+
 static void start_with_ready_nodes(struct dv_run *run) {
     const struct dv_placer *placer = run->placer;
     run->eligible = dv_alloc(placer->block_count, sizeof *run->eligible);
@@ -167,31 +212,50 @@ static void start_with_ready_nodes(struct dv_run *run) {
     }
 }
 
+/* Once for each node. Accounts borrow from the store, so all are encoded before any is written. */
+static void save_accounts(const struct placing *placing, struct dv_txn *txn) {
+    struct dv_buf all = {0}, one = {0};
+    for (size_t i = 0; i < placing->accounts.capacity; i++) {
+        const struct dv_map_slot *slot = &placing->accounts.slots[i];
+        if (!slot->value)
+            continue;
+        one.len = 0;
+        dv_account_write(slot->value, &one);
+        dv_put_bytes(&all, slot->key);
+        dv_put_bytes(&all, dv_buf_slice(&one));
+    }
+    struct dv_key key;
+    for (struct dv_reader in = {.rest = dv_buf_slice(&all)}; in.rest.len > 0;) {
+        struct dv_slice name = dv_node_key(&key, placing->run.placer->table + 1, dv_take_bytes(&in));
+        dv_txn_put(txn, name, dv_take_bytes(&in));
+    }
+    dv_buf_free(&all);
+    dv_buf_free(&one);
+}
+
 const struct dv_plan *dv_place_run(struct dv_placer *placer, struct dv_txn *txn,
                                    const struct dv_ask *ask) {
     dv_table_refresh(placer, &txn->view);
     dv_plan_clear(&placer->plan);
     struct placing placing = {.run = {.placer = placer, .ask = ask, .plan = &placer->plan},
-                              .ports = dv_alloc(ask->port_count, sizeof *placing.ports)};
+                              .trial = dv_trial_new(placer, ask)};
     struct dv_run *run = &placing.run;
     start_with_ready_nodes(run);
     dv_run_narrow(run);
     dv_diversity_begin(run);
+    if (ask->evictable)
+        suppose_evictions(&placing);
     dv_ranking_begin(run);
     place_copies(&placing);
-    if (run->plan->count < ask->count)
+    if (run->plan->count < ask->count && !ask->evictable)
         explain_failure(&placing);
 
-    /* Last, since the accounts borrow from the store; and once for each node. */
-    for (size_t i = 0; i < placing.accounts.capacity; i++) {
-        const struct dv_map_slot *slot = &placing.accounts.slots[i];
-        if (slot->value)
-            dv_account_save(slot->value, txn, placer->table, slot->key);
-    }
+    if (!ask->evictable)
+        save_accounts(&placing, txn);
     dv_map_free(&placing.accounts, free_account);
     dv_ranking_end(run);
     dv_diversity_end(run);
     free(run->eligible);
-    free(placing.ports);
+    dv_trial_free(&placing.trial);
     return run->plan;
 }

@@ -37,6 +37,7 @@ struct dv_run {
 
     struct dv_spreading *spreads;
     struct dv_bonus *bonuses;
+    bool has_affinities; /* for nodes, or for devices */
     float top_bonus; /* no node's bonuses add up to more */
 
     struct dv_score_ask score_ask;
@@ -44,7 +45,8 @@ struct dv_run {
     uint32_t *place; /* of each block in the heap */
 };
 
-/* eligible.c: narrows `eligible` to the ask's pool, datacenters, constraints, drivers, networks. */
+/* eligible.c: narrows `eligible` to the ask's pool, datacenters, constraints, drivers, networks and
+ * devices. */
 void dv_run_narrow(struct dv_run *run);
 bool dv_rule_is_distinct(const struct dv_rule *rule);
 

@@ -8,6 +8,7 @@ enum { DV_BLOCK = 64 };
 struct dv_block {
     int32_t free[DV_DIMENSIONS][DV_BLOCK];
     float per_cpu[DV_BLOCK], per_memory[DV_BLOCK]; /* one unit, as a share of the capacity */
+    int32_t lowest[DV_BLOCK];                      /* priority of anything in use */
 };
 
 /* What one run knows of the same nodes. */

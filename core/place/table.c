@@ -105,6 +105,7 @@ void dv_table_show(struct dv_placer *placer, size_t row, const struct dv_account
                                          : left > INT32_MAX ? INT32_MAX
                                                             : (int32_t)left;
     }
+    block->lowest[row % DV_BLOCK] = dv_account_lowest(account);
     block->per_cpu[row % DV_BLOCK] = capacity[DV_CPU] ? 1 / (float)capacity[DV_CPU] : 0;
     block->per_memory[row % DV_BLOCK] = capacity[DV_MEMORY] ? 1 / (float)capacity[DV_MEMORY] : 0;
     mark_stale(placer, placer->rows[row]);
@@ -145,6 +146,7 @@ void dv_table_refresh(struct dv_placer *placer, struct dv_view *view) {
 void dv_plan_clear(struct dv_plan *plan) {
     free(plan->placements);
     free(plan->ports);
+    dv_buf_free(&plan->units);
     for (int i = 0; i < DV_METRICS; i++)
         dv_map_free(&plan->metrics[i], free);
     *plan = (struct dv_plan){0};

@@ -1,4 +1,5 @@
 /* core.place: the placer, which is the cache of a replica's store. */
+#include "core/base/binary.h"
 #include "core/script/place_arguments.h"
 #include "core/script/replica_types.h"
 
@@ -69,6 +70,21 @@ static void push_ports(lua_State *L, const struct dv_ask *ask, const struct dv_p
     }
 }
 
+static void push_units(lua_State *L, const struct dv_ask *ask, struct dv_reader *in) {
+    lua_createtable(L, (int)ask->unit_count, 0);
+    for (size_t i = 0; i < ask->unit_count; i++) {
+        lua_createtable(L, (int)ask->units[i].count, 1);
+        uint64_t cpu = 0;
+        for (size_t j = 0; j < ask->units[i].count; j++) {
+            dv_push_slice(L, dv_take_bytes(in));
+            lua_rawseti(L, -2, (lua_Integer)j + 1);
+            cpu += dv_take_uint(in);
+        }
+        dv_set_integer(L, "cpu", cpu);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+}
+
 static void push_placement(lua_State *L, const struct dv_ask *ask, const struct dv_plan *plan,
                            size_t which) {
     static const char *const names[DV_TERMS] = {"binpack", "job-anti-affinity",
@@ -126,8 +142,13 @@ static int place_run(lua_State *L) {
     const struct dv_plan *plan = dv_place_run(check_placer(L, txn), txn, &ask);
     dv_check_txn_sound(L, txn);
     lua_createtable(L, (int)plan->count, 0);
+    struct dv_reader units = {.rest = dv_buf_slice(&plan->units)};
     for (size_t i = 0; i < plan->count; i++) {
         push_placement(L, &ask, plan, i);
+        if (ask.unit_count > 0) {
+            push_units(L, &ask, &units);
+            lua_setfield(L, -2, "units");
+        }
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
     push_metrics(L, plan);
@@ -142,12 +163,45 @@ static int place_matches(lua_State *L) {
     return 1;
 }
 
+static int place_suited(lua_State *L) {
+    struct dv_txn *txn = dv_check_txn(L, 1);
+    struct dv_ask ask = dv_check_ask(L, 2);
+    const struct dv_plan *plan = dv_place_suited(check_placer(L, txn), txn, &ask);
+    dv_check_txn_sound(L, txn);
+    lua_createtable(L, (int)plan->count, 0);
+    for (size_t i = 0; i < plan->count; i++) {
+        dv_push_slice(L, plan->placements[i].node);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
+static int place_victims(lua_State *L) {
+    struct dv_txn *txn = dv_check_txn(L, 1);
+    size_t count;
+    struct dv_holder *holders = dv_check_holders(L, 4, &count);
+    struct dv_ask ask = dv_check_ask(L, 3);
+    bool enough =
+        dv_place_evict(check_placer(L, txn), txn, dv_check_slice(L, 2), &ask, holders, count);
+    dv_check_txn_sound(L, txn);
+    if (!enough)
+        return 0;
+    lua_newtable(L);
+    for (size_t i = 0; i < count; i++) {
+        if (holders[i].evicted) {
+            lua_rawgeti(L, 4, (lua_Integer)i + 1);
+            lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+        }
+    }
+    return 1;
+}
+
 int luaopen_core_place(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"attach", place_attach},           {"set_node", place_set_node},
         {"remove_node", place_remove_node}, {"claim", place_claim},
         {"release", place_release},         {"run", place_run},
-        {"matches", place_matches},         {NULL, NULL},
+        {"matches", place_matches},         {"suited", place_suited}, {"victims", place_victims}, {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

@@ -40,6 +40,11 @@ static uint16_t port(lua_State *L, const char *name, uint16_t fallback) {
     return number ? number : fallback;
 }
 
+static uint16_t priority(lua_State *L, const char *name) {
+    int64_t value = amount(L, name);
+    return value < UINT16_MAX ? (uint16_t)value : UINT16_MAX;
+}
+
 static struct dv_ip ip(lua_State *L, const char *name) {
     struct dv_ip address = {0};
     const char *value = dv_field_text(L, -1, name, "");
@@ -106,6 +111,11 @@ static void *map(lua_State *L, int keep, const char *name, size_t *count, size_t
     return array;
 }
 
+#define LIST(name, most, array, count, read)                                                       \
+    ((array) = list(L, keep, name, most, &(count), sizeof *(array), read))
+#define MAP(name, array, count, read)                                                              \
+    ((array) = map(L, keep, name, &(count), sizeof *(array), read))
+
 #define READER(name) static void name(lua_State *L, [[maybe_unused]] int keep, void *item)
 
 READER(read_name) {
@@ -162,6 +172,43 @@ READER(read_copies) {
     *(struct dv_tally *)item = (struct dv_tally){to_slice(L, -2, "a node's ID"), clamp(number, 0)};
 }
 
+READER(read_unit_name) {
+    *(struct dv_unit *)item = (struct dv_unit){.name = to_slice(L, -1, "a unit's name")};
+}
+
+READER(read_unit) {
+    *(struct dv_unit *)item = (struct dv_unit){text(L, "name", ""), amount(L, "cpu")};
+}
+
+READER(read_kit) {
+    struct dv_kit *kit = item;
+    MAP("properties", kit->properties, kit->property_count, read_property);
+    LIST("units", ANY_LENGTH, kit->units, kit->unit_count, read_unit);
+}
+
+READER(read_unit_ask) {
+    struct dv_unit_ask *ask = item;
+    *ask = (struct dv_unit_ask){.is_device = dv_field_boolean(L, -1, "device"),
+                                .count = (size_t)amount(L, "count")};
+    struct dv_rules *musts = &ask->constraints, *wishes = &ask->affinities;
+    LIST("constraints", DV_PLACE_MAX_RULES, musts->list, musts->count, read_rule);
+    LIST("affinities", DV_PLACE_MAX_RULES, wishes->list, wishes->count, read_rule);
+}
+
+READER(read_use) {
+    struct dv_use *use = item;
+    *use = (struct dv_use){.priority = priority(L, "priority")};
+    read_amounts(L, use->amounts);
+    LIST("ports", DV_PLACE_MAX_PORTS, use->ports, use->port_count, read_port);
+    LIST("units", ANY_LENGTH, use->units, use->unit_count, read_unit_name);
+}
+
+READER(read_holder) {
+    struct dv_holder *holder = item;
+    *holder = (struct dv_holder){.leaving = dv_field_boolean(L, -1, "leaving")};
+    read_use(L, keep, &holder->use);
+}
+
 /* Leaves the table at `index` on top, and returns the index of a new one for arrays. */
 static int begin(lua_State *L, int index) {
     luaL_checktype(L, index, LUA_TTABLE);
@@ -169,11 +216,6 @@ static int begin(lua_State *L, int index) {
     lua_pushvalue(L, index);
     return lua_gettop(L) - 1;
 }
-
-#define LIST(name, most, array, count, read)                                                       \
-    ((array) = list(L, keep, name, most, &(count), sizeof *(array), read))
-#define MAP(name, array, count, read)                                                              \
-    ((array) = map(L, keep, name, &(count), sizeof *(array), read))
 
 struct dv_node dv_check_node(lua_State *L, int index) {
     int keep = begin(L, index);
@@ -191,15 +233,26 @@ struct dv_node dv_check_node(lua_State *L, int index) {
     MAP("properties", node.properties, node.property_count, read_property);
     LIST("drivers", ANY_LENGTH, node.drivers, node.driver_count, read_name);
     LIST("addresses", ANY_LENGTH, node.addresses, node.address_count, read_address);
+    LIST("cores", ANY_LENGTH, node.cores.units, node.cores.unit_count, read_unit);
+    LIST("devices", ANY_LENGTH, node.devices, node.device_count, read_kit);
     return node;
 }
 
 struct dv_use dv_check_use(lua_State *L, int index) {
     int keep = begin(L, index);
-    struct dv_use use = {0};
-    read_amounts(L, use.amounts);
-    LIST("ports", DV_PLACE_MAX_PORTS, use.ports, use.port_count, read_port);
+    struct dv_use use;
+    read_use(L, keep, &use);
     return use;
+}
+
+struct dv_holder *dv_check_holders(lua_State *L, int index, size_t *count) {
+    int keep = begin(L, index);
+    lua_createtable(L, 0, 1);
+    lua_insert(L, -2);
+    lua_setfield(L, -2, "holders");
+    struct dv_holder *holders;
+    LIST("holders", ANY_LENGTH, holders, *count, read_holder);
+    return holders;
 }
 
 struct dv_ask dv_check_ask(lua_State *L, int index) {
@@ -211,6 +264,8 @@ struct dv_ask dv_check_ask(lua_State *L, int index) {
         .pool = text(L, "pool", "default"),
         .preferred = text(L, "preferred", ""),
         .only = text(L, "only", ""),
+        .priority = priority(L, "priority"),
+        .evictable = priority(L, "evictable"),
         .prefer_empty = dv_slice_equal(algorithm, DV_SLICE("spread")),
     };
     if (!ask.prefer_empty && !dv_slice_equal(algorithm, DV_SLICE("binpack")))
@@ -225,6 +280,7 @@ struct dv_ask dv_check_ask(lua_State *L, int index) {
     LIST("datacenters", DV_PLACE_MAX_RULES, ask.datacenters, ask.datacenter_count, read_name);
     LIST("drivers", ANY_LENGTH, ask.drivers, ask.driver_count, read_name);
     LIST("ports", DV_PLACE_MAX_PORTS, ask.ports, ask.port_count, read_port_ask);
+    LIST("units", DV_PLACE_MAX_RULES, ask.units, ask.unit_count, read_unit_ask);
     MAP("job_on", ask.copies[DV_JOB].list, ask.copies[DV_JOB].count, read_copies);
     MAP("group_on", ask.copies[DV_GROUP].list, ask.copies[DV_GROUP].count, read_copies);
     MAP("penalty", ask.penalty.list, ask.penalty.count, read_copies);

@@ -6,4 +6,5 @@
 
 struct dv_node dv_check_node(lua_State *L, int index);
 struct dv_use dv_check_use(lua_State *L, int index);
+struct dv_holder *dv_check_holders(lua_State *L, int index, size_t *count);
 struct dv_ask dv_check_ask(lua_State *L, int index);

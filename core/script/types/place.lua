@@ -11,6 +11,16 @@ local place = {}
 ---@field ip string
 ---@field reserved_ports integer[]?
 
+--- A core or a device.
+---@class core.PlaceUnit
+---@field name string unique on its node; what follows its last NUL is its ID
+---@field cpu integer? what a copy that takes it uses of the node's CPU, beside what it asks for
+
+--- Devices of one model.
+---@class core.PlaceKit
+---@field properties table<string, string> by whole target, such as "${device.vendor}"
+---@field units core.PlaceUnit[] the healthy ones
+
 ---@class core.PlaceNode
 ---@field ready boolean? up, eligible and not draining
 ---@field datacenter string
@@ -26,6 +36,8 @@ local place = {}
 ---@field min_port integer? of the dynamic range; 20000 if 0
 ---@field max_port integer? 32000 if 0
 ---@field addresses core.PlaceAddress[]?
+---@field cores core.PlaceUnit[]?
+---@field devices core.PlaceKit[]?
 
 --- What one allocation holds.
 ---@class core.PlaceUse
@@ -33,6 +45,9 @@ local place = {}
 ---@field memory integer?
 ---@field disk integer?
 ---@field ports { HostIP: string, Value: integer, IgnoreCollision: boolean? }[]?
+---@field units string[]? by name
+---@field priority integer?
+---@field leaving boolean? for `victims`: it is ending anyway
 
 ---@class core.PlaceRule
 ---@field LTarget string?
@@ -51,6 +66,13 @@ local place = {}
 ---@field network string? "default" if empty; it may be a target such as "${meta.network}"
 ---@field ignore_collision boolean?
 
+--- Units that all come from one kit.
+---@class core.PlaceUnitAsk
+---@field device boolean? else cores
+---@field count integer
+---@field constraints core.PlaceRule[]?
+---@field affinities core.PlaceRule[]?
+
 ---@class core.PlaceAsk
 ---@field count integer? copies to place, at most 65,536 in a call
 ---@field datacenters string[] in which `*` matches anything
@@ -64,6 +86,10 @@ local place = {}
 ---@field memory integer?
 ---@field disk integer?
 ---@field ports core.PlacePort[]?
+---@field units core.PlaceUnitAsk[]?
+---@field priority integer?
+---@field evictable integer? claim nothing, and only say where copies could go if allocations up to
+--- this priority were evicted. Of those priorities, it counts on the lowest that make room anywhere.
 ---@field group_on table<string, integer>? live copies of this group by node ID; it is not changed
 ---@field job_on table<string, integer>? those of the whole job, this group included
 ---@field desired integer? the group's count; `count` if left out
@@ -75,6 +101,7 @@ local place = {}
 ---@class core.Placement
 ---@field node string
 ---@field ports { label: string, value: integer, ip: string }[] in the order asked for
+---@field units { [integer]: string, cpu: integer }[]? their names, in the order asked for
 ---@field score number what the nodes were ranked by
 ---@field scores table<string, number> by Nomad's names: "binpack", "job-anti-affinity",
 --- "node-reschedule-penalty", "node-affinity", "allocation-spread"
@@ -136,5 +163,20 @@ function place.run(txn, ask) end
 ---@param ask core.PlaceAsk
 ---@return boolean
 function place.matches(txn, id, ask) end
+
+--- All the nodes for which `matches` holds.
+---@param txn core.Txn
+---@param ask core.PlaceAsk
+---@return string[] ids
+function place.suited(txn, ask) end
+
+--- Which of a node's holders must go for one copy to fit. It changes nothing.
+---@generic T: core.PlaceUse
+---@param txn core.Txn
+---@param id string
+---@param ask core.PlaceAsk
+---@param holders T[] those that may be evicted
+---@return T[]? victims nil if all of them would not be enough
+function place.victims(txn, id, ask, holders) end
 
 return place
