@@ -43,6 +43,12 @@ local function print_basics(cli, alloc)
     { "Created", cli:when(alloc.CreateTime) },
     { "Modified", cli:when(alloc.ModifyTime) },
   }
+  if alloc.PreemptedAllocations then
+    local ids = require("util.tables").map(alloc.PreemptedAllocations, function(id)
+      return cli:id(id)
+    end)
+    rows[#rows + 1] = { "Preempted Allocs", table.concat(ids, ", ") }
+  end
   if alloc.DeploymentID ~= "" then
     local status = alloc.DeploymentStatus or {}
     local health = status.Healthy == nil and "unset" or status.Healthy and "healthy" or "unhealthy"

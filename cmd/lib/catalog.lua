@@ -23,6 +23,7 @@ catalog.groups = {
   ["node meta"] = "Work with nodes' metadata",
   ["node pool"] = "Work with node pools",
   operator = "Look after the cluster",
+  ["operator scheduler"] = "Work with the scheduler's settings",
   ["operator autopilot"] = "Work with the upkeep of the servers",
   ["operator gossip"] = "Work with gossip between servers",
   ["operator gossip keyring"] = "Work with the keys that encrypt gossip",

@@ -172,9 +172,10 @@ static void suppose_evictions(struct placing *placing) {
                 !dv_diversity_allows(run, row, NULL))
                 continue;
             struct dv_account *account = dv_alloc(1, sizeof *account);
-            int needed = dv_account_load(account, placer->view, placer->table, placer->rows[row]->id)
-                             ? dv_trial_clear_room(&placing->trial, account, most)
-                             : -1;
+            int needed =
+                dv_account_load(account, placer->view, placer->table, placer->rows[row]->id)
+                    ? dv_trial_clear_room(&placing->trial, account, most)
+                    : -1;
             if (needed < 0) {
                 free_account(account);
                 continue;
@@ -226,7 +227,8 @@ static void save_accounts(const struct placing *placing, struct dv_txn *txn) {
     }
     struct dv_key key;
     for (struct dv_reader in = {.rest = dv_buf_slice(&all)}; in.rest.len > 0;) {
-        struct dv_slice name = dv_node_key(&key, placing->run.placer->table + 1, dv_take_bytes(&in));
+        struct dv_slice name =
+            dv_node_key(&key, placing->run.placer->table + 1, dv_take_bytes(&in));
         dv_txn_put(txn, name, dv_take_bytes(&in));
     }
     dv_buf_free(&all);

@@ -38,7 +38,7 @@ struct dv_run {
     struct dv_spreading *spreads;
     struct dv_bonus *bonuses;
     bool has_affinities; /* for nodes, or for devices */
-    float top_bonus; /* no node's bonuses add up to more */
+    float top_bonus;     /* no node's bonuses add up to more */
 
     struct dv_score_ask score_ask;
     uint32_t *heap;  /* of blocks, the one with the best node first */

@@ -1,4 +1,5 @@
-/* trial.h - the full test of whether one copy fits a node, which also chooses what it would take. */
+/* trial.h - the full test of whether one copy fits a node, which also chooses what it would take.
+ */
 #pragma once
 #include "core/place/table.h"
 

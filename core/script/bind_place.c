@@ -201,7 +201,8 @@ int luaopen_core_place(lua_State *L) {
         {"attach", place_attach},           {"set_node", place_set_node},
         {"remove_node", place_remove_node}, {"claim", place_claim},
         {"release", place_release},         {"run", place_run},
-        {"matches", place_matches},         {"suited", place_suited}, {"victims", place_victims}, {NULL, NULL},
+        {"matches", place_matches},         {"suited", place_suited},
+        {"victims", place_victims},         {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

@@ -30,7 +30,7 @@ local HONOURED = [[
   server.job_max_priority server.job_max_count server.job_max_source_size server.job_tracked_versions
   server.job_gc_interval server.job_gc_threshold server.node_gc_threshold server.eval_gc_threshold
   server.search
-  server.batch_eval_gc_threshold server.deployment_gc_threshold server.default_scheduler_config.scheduler_algorithm
+  server.batch_eval_gc_threshold server.deployment_gc_threshold server.default_scheduler_config
 
   server.bootstrap_expect server.encrypt server.server_join server.retry_join server.retry_interval server.retry_max
   server.start_join server.rejoin_after_leave server.non_voting_server server.raft_multiplier

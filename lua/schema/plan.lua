@@ -44,6 +44,15 @@ schema.record("PlanPort", {
   { "task", "string", doc = "Set for a port in a task's own, obsolete, network block." },
 })
 
+schema.record("PlanUnits", {
+  doc = "Cores, or devices of one model.",
+  { "task", "string" },
+  { "device", "bool" },
+  { "count", "int" },
+  { "constraints", "[]Constraint" },
+  { "affinities", "[]Affinity" },
+})
+
 schema.record("PlanAsk", {
   doc = "The part of core.PlaceAsk that follows from the job.",
   { "datacenters", "[]string" },
@@ -57,6 +66,7 @@ schema.record("PlanAsk", {
   { "memory", "int" },
   { "disk", "int" },
   { "ports", "[]PlanPort" },
+  { "units", "[]PlanUnits" },
   { "desired", "int" },
 })
 
@@ -84,6 +94,8 @@ schema.record("PlanProgress", {
   { "Residents", "map[map[int]]", doc = "Live allocations by group and node." },
   { "Failed", "map[AllocMetric]" },
   { "Queued", "map[int]" },
+  { "Preempted", "[]AllocListStub" },
+  { "Preemptions", "map[int]", doc = "By the group that they made room for." },
   { "Indexes", "[]uint", doc = "Of the slices so far." },
   { "DeploymentID", "string" },
 })
@@ -113,4 +125,5 @@ schema.record("PlanOutcome", {
   { "Stale", "bool", doc = "Something that it relied on has changed, and nothing was done." },
   { "Misfits", "[]string", doc = "Allocations whose nodes no longer suit them; nothing was done." },
   { "Progress", "PlanProgress" },
+  { "Annotations", "?PlanAnnotations", doc = "Of a trial, with what it would evict." },
 })

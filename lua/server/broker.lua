@@ -4,6 +4,7 @@ local async = require("async")
 local duration = require("util.duration")
 local evals = require("server.state.evals")
 local keys = require("server.state.keys")
+local scheduling = require("server.state.scheduling")
 local schema = require("schema")
 local tables = require("util.tables")
 local logger = require("log").named("server.broker")
@@ -18,6 +19,7 @@ local ROUTINE = tables.set({ "deployment-watcher", "alloc-failure", "node-update
 ---@field package waiting table<string, table[]> by job, while it is ready or with a scheduler
 ---@field package ready table<integer, async.Queue> jobs by priority
 ---@field package held table<string, true> evaluations that are waiting
+---@field package paused boolean?
 ---@field package stopped boolean?
 local Broker = {}
 Broker.__index = Broker
@@ -83,7 +85,7 @@ end
 
 function Broker:dispense()
   local pool = self.server.schedulers
-  while not self.stopped and next(self.ready) do
+  while not self.stopped and not self.paused and next(self.ready) do
     local worker, priority = pool:free(), -1
     if not worker then
       return
@@ -110,7 +112,8 @@ function Broker.run(server)
   end)
   local Ticket, from, capacity = schema.type("EvalTicket"), nil, nil
   local first = true
-  server:follow({ keys.eval_queue(), evals.CAPACITY }, function(db)
+  server:follow({ keys.eval_queue(), evals.CAPACITY, scheduling.KEY }, function(db)
+    self.paused = scheduling.config(db).PauseEvalBroker
     local _, tickets = db:scan(keys.eval_queue(), from)
     from = keys.eval_queue(keys.number(db.index + 1))
     if first or db:get(evals.CAPACITY) ~= capacity then

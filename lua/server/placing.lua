@@ -1,11 +1,13 @@
 --- Makes the allocations that a plan asks for in one group, on the nodes that `core.place` chooses.
 local codec = require("core.codec")
 local place = require("core.place")
+local preemption = require("server.preemption")
 local resources = require("server.resources")
 local schema = require("schema")
 local state = require("server.state")
 local sys = require("core.sys")
 local tables = require("util.tables")
+local units = require("server.units")
 
 local placing = {}
 
@@ -18,6 +20,13 @@ local placing = {}
 ---@field template table what the group's copies share
 ---@field write_ports function
 ---@field node_names table<string, string>
+---@field evictable integer? the highest priority that it may evict
+---@field holders table<string, table[]> what it may evict, by node
+
+--- A copy that has its node. One that has evicted others has its ID too.
+---@class server.Found: core.Placement
+---@field id string?
+---@field evicted string[]?
 
 --- Notes that a node has one more, or one fewer, of a group's live allocations.
 ---@param plan table
@@ -33,22 +42,81 @@ function placing.count_resident(plan, group, node, change)
   end
 end
 
+--- Whether a copy depends on where the others are, beyond its own node.
+---@param ask table
+---@return boolean
+local function looks_around(ask)
+  return tables.find(ask.job_constraints, "Operand", "distinct_property") ~= nil
+    or tables.find(ask.constraints, "Operand", "distinct_property") ~= nil
+end
+
+--- Gives the ask the copies that are there. A system job's is asked once for each node, and must not
+--- carry them all each time.
 ---@param work server.Placing
----@param count integer
----@return core.Placement[], core.PlaceMetrics
-local function run(work, count)
+local function tell_residents(work)
   local ask, residents = work.group.Ask, work.plan.Progress.Residents or {}
-  ask.count, ask.group_on, ask.job_on = count, residents[work.group.Name], nil
-  ask.algorithm = work.db.settings.algorithm
-  if ask.job_constraints then
-    ask.job_on = {}
-    for _, on in pairs(residents) do
-      for node, copies in pairs(on) do
-        ask.job_on[node] = (ask.job_on[node] or 0) + copies
-      end
+  local only = ask.only and not looks_around(ask) and ask.only
+  local function relevant(on)
+    return only and { [only] = on[only] } or on
+  end
+  ask.group_on, ask.job_on = relevant(residents[work.group.Name] or {}), ask.job_constraints and {}
+  for _, on in pairs(ask.job_on and residents or {}) do
+    for node, copies in pairs(relevant(on)) do
+      ask.job_on[node] = (ask.job_on[node] or 0) + copies
     end
   end
-  return place.run(work.db.store, ask)
+end
+
+--- Claims room for copies, and counts them as residents.
+---@param work server.Placing
+---@param count integer
+---@return server.Found[], core.PlaceMetrics
+local function claim(work, count)
+  work.group.Ask.count = count
+  tell_residents(work)
+  local placements, metrics = place.run(work.db.store, work.group.Ask)
+  for _, found in ipairs(placements) do
+    placing.count_resident(work.plan, work.group.Name, found.node, 1)
+  end
+  return placements, --[[@as server.Found[] ]]
+    metrics
+end
+
+--- Adds copies for which others are evicted, on the nodes where that takes the lowest priority.
+---@param work server.Placing
+---@param count integer
+---@param placements server.Found[]
+---@return boolean added
+local function claim_by_evicting(work, count, placements)
+  local ask, before = work.group.Ask, #placements
+  tell_residents(work)
+  ask.count, ask.evictable = count, work.evictable
+  local only, candidates = ask.only, place.run(work.db.store, ask)
+  ask.evictable = nil
+  for _, candidate in ipairs(candidates) do
+    local id = sys.uuid()
+    local evicted = preemption.clear(work, candidate.node, id)
+    if evicted then
+      ask.only = candidate.node
+      local found = assert(claim(work, 1)[1], "evicting made no room")
+      found.id, found.evicted, placements[#placements + 1] = id, evicted[1] and evicted, found
+    end
+  end
+  ask.only = only
+  return #placements > before
+end
+
+---@param work server.Placing
+---@param count integer
+---@return server.Found[] placements fewer than `count` if the rest do not fit
+---@return core.PlaceMetrics
+local function run(work, count)
+  local placements, metrics = claim(work, count)
+  local hopeful = work.evictable and metrics.NodesExhausted > 0
+  while hopeful and #placements < count do
+    hopeful = claim_by_evicting(work, count - #placements, placements)
+  end
+  return placements, metrics
 end
 
 --- Counts an allocation that is placed, or updated in place, in its deployment.
@@ -70,16 +138,18 @@ end
 
 ---@param work server.Placing
 ---@param wanted table a PlanPlacement
----@param found core.Placement
+---@param found server.Found
 ---@param metrics string packed
 ---@return string id
 local function create(work, wanted, found, metrics)
-  local db, node, id = work.db, found.node, sys.uuid()
-  placing.count_resident(work.plan, work.group.Name, node, 1)
+  local db, node, id = work.db, found.node, found.id or sys.uuid()
   if work.dry then
     return id
   end
   work.write_ports(found.ports)
+  if found.units then
+    units.grant(work.group.Granted, work.group.Ask.units, found.units)
+  end
   work.node_names[node] = work.node_names[node] or state.nodes.name(db, node)
   state.allocs.insert(db, work.template, {
     ID = id,
@@ -87,7 +157,8 @@ local function create(work, wanted, found, metrics)
     NodeID = node,
     NodeName = work.node_names[node],
     Score = found.score,
-    Granted = found.ports[1] and work.group.Granted,
+    Granted = (found.ports[1] or found.units) and work.group.Granted,
+    PreemptedAllocations = found.evicted,
     Metrics = codec.raw(
       metrics,
       { ScoreMetaData = { { NodeID = node, NormScore = found.score, Scores = found.scores } } }
@@ -149,6 +220,21 @@ local function succeed(work, wanted)
   return true, metrics
 end
 
+--- A system job fails node by node.
+---@param sum table
+---@param metrics table
+local function add_metrics(sum, metrics)
+  for _, name in ipairs({ "NodesEvaluated", "NodesFiltered", "NodesExhausted" }) do
+    sum[name] = sum[name] + metrics[name]
+  end
+  for _, name in ipairs({ "ClassFiltered", "ConstraintFiltered", "ClassExhausted", "DimensionExhausted" }) do
+    for key, nodes in pairs(metrics[name] or {}) do
+      sum[name] = sum[name] or {}
+      sum[name][key] = (sum[name][key] or 0) + nodes
+    end
+  end
+end
+
 ---@param work server.Placing
 ---@param metrics table?
 ---@param count integer copies that found no node
@@ -159,17 +245,18 @@ local function fail(work, metrics, count, wanted)
   if not failure then
     failure = assert(metrics)
     failure.NodePool, failure.CoalescedFailures = group.Ask.pool, -1
-    failure.ResourcesExhausted = resources.exhausted(group.Granted, failure.DimensionExhausted)
     progress.Failed[group.Name] = failure
-  elseif metrics then
-    failure.NodesEvaluated = failure.NodesEvaluated + metrics.NodesEvaluated
-    failure.NodesExhausted = failure.NodesExhausted + metrics.NodesExhausted
-    for dimension, nodes in pairs(metrics.DimensionExhausted or {}) do
-      failure.DimensionExhausted = failure.DimensionExhausted or {}
-      failure.DimensionExhausted[dimension] = (failure.DimensionExhausted[dimension] or 0) + nodes
+    if group.Ask.only then
+      group.Ask.only = nil
+      local _, whole = claim(work, 0)
+      failure.NodesInPool, failure.NodesAvailable = whole.NodesInPool, whole.NodesAvailable
     end
+  elseif metrics then
+    add_metrics(failure, metrics)
   end
   failure.CoalescedFailures = failure.CoalescedFailures + count
+  failure.ResourcesExhausted =
+    resources.exhausted(group.Granted, failure.DimensionExhausted, failure.CoalescedFailures + 1)
   progress.Queued[group.Name] = (progress.Queued[group.Name] or 0) + (wanted.Probe and 0 or count)
 end
 
@@ -235,6 +322,12 @@ end
 ---@param group table
 ---@param dry boolean?
 function placing.place(db, plan, group, dry)
+  local rules = state.scheduling.rules(db, group.Ask.pool, plan.JobType)
+  group.Ask.algorithm, group.Ask.priority = rules.algorithm, plan.JobPriority
+  for _, task in pairs(rules.oversubscribes and {} or group.Granted.Tasks) do
+    task.Memory.MemoryMaxMB = 0
+  end
+  local evictable = plan.JobPriority - preemption.GAP
   local work = {
     db = db,
     plan = plan,
@@ -244,6 +337,8 @@ function placing.place(db, plan, group, dry)
     template = not dry and template_of(db, plan, group) or {},
     write_ports = resources.port_writer(group.Ask, group.Granted),
     node_names = {},
+    evictable = rules.preempts and evictable > 0 and evictable or nil,
+    holders = {},
   }
   local wanted, position, made = group.Place, 1, 0
   while wanted[position] do

@@ -1,6 +1,7 @@
 --- What a group needs of a node, and the record of what it was given.
 local json = require("json")
 local tables = require("util.tables")
+local units = require("server.units")
 
 local resources = {}
 
@@ -14,20 +15,31 @@ local function phase_of(lifecycle)
 end
 
 --- The most that an allocation uses at once. Tasks that run before or after the main ones do not add
---- to them.
+--- to them, but for their cores, which stay set aside.
 ---@param granted table AllocatedResources
 ---@return core.PlaceUse
 function resources.total(granted)
   local cpu, memory = {}, {}
   for name, task in pairs(granted.Tasks) do
     local phase = phase_of(granted.TaskLifecycles[name])
-    cpu[phase] = (cpu[phase] or 0) + task.Cpu.CpuShares
+    local cpu_phase = task.Cpu.ReservedCores and "always" or phase
+    cpu[cpu_phase] = (cpu[cpu_phase] or 0) + task.Cpu.CpuShares
     memory[phase] = (memory[phase] or 0) + task.Memory.MemoryMB
   end
   local function peak(by)
     return (by.always or 0) + math.max(by.prestart or 0, by.main or 0, by.poststop or 0)
   end
   return { cpu = peak(cpu), memory = peak(memory), disk = granted.Shared.DiskMB }
+end
+
+--- All that an allocation holds.
+---@param granted table AllocatedResources
+---@param priority integer
+---@return core.PlaceUse
+function resources.use(granted, priority)
+  local use = resources.total(granted)
+  use.ports, use.units, use.priority = granted.Shared.Ports, units.held(granted), priority
+  return use
 end
 
 ---@param ports table[]
@@ -47,7 +59,7 @@ local function add_ports(ports, networks, task)
   end
 end
 
---- What the placer is asked for, and what each copy is granted apart from its ports.
+--- What the placer is asked for, and what each copy is granted apart from its ports, cores and devices.
 ---@param job table
 ---@param group table
 ---@return table PlanAsk, table AllocatedResources
@@ -60,6 +72,7 @@ function resources.ask(job, group)
     affinities = tables.extend(tables.extend({}, job.Affinities), group.Affinities),
     spreads = tables.extend(tables.extend({}, job.Spreads), group.Spreads),
     ports = {},
+    units = {},
     desired = group.Count,
   }
   local granted = { Tasks = {}, TaskLifecycles = {}, Shared = { DiskMB = group.EphemeralDisk.SizeMB } }
@@ -72,10 +85,11 @@ function resources.ask(job, group)
     tables.extend(ask.constraints, task.Constraints)
     tables.extend(ask.affinities, task.Affinities)
     add_ports(ask.ports, needs.Networks, task.Name)
+    units.ask(ask.units, task)
     granted.TaskLifecycles[task.Name] = task.Lifecycle or json.null
     granted.Tasks[task.Name] = {
       Cpu = { CpuShares = needs.CPU },
-      Memory = { MemoryMB = needs.MemoryMB },
+      Memory = { MemoryMB = needs.MemoryMB, MemoryMaxMB = needs.MemoryMaxMB },
       Networks = needs.Networks and { needs.Networks[1] },
     }
   end
@@ -110,18 +124,21 @@ function resources.port_writer(ask, granted)
   end
 end
 
---- What each task asked for of the kinds that ran out.
+--- What each task of the copies that failed asked for, of the kinds that ran out.
 ---@param granted table
 ---@param dimensions table<string, integer>?
+---@param copies integer
 ---@return table<string, table>?
-function resources.exhausted(granted, dimensions)
-  if not dimensions or not (dimensions.cpu or dimensions.memory) then
+function resources.exhausted(granted, dimensions, copies)
+  if not dimensions then
     return nil
   end
   local tasks = {}
   for name, task in pairs(granted.Tasks) do
-    tasks[name] =
-      { CPU = dimensions.cpu and task.Cpu.CpuShares, MemoryMB = dimensions.memory and task.Memory.MemoryMB }
+    tasks[name] = {
+      CPU = dimensions.cpu and not task.Cpu.ReservedCores and task.Cpu.CpuShares * copies or nil,
+      MemoryMB = dimensions.memory and task.Memory.MemoryMB * copies,
+    }
   end
   return tasks
 end

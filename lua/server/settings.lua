@@ -12,7 +12,7 @@ local SECOND, MINUTE, HOUR = duration.SECOND, duration.MINUTE, duration.HOUR
 ---@field max_source integer bytes
 ---@field tracked_versions integer
 ---@field schedulers integer
----@field algorithm "binpack"|"spread"
+---@field scheduler table the SchedulerConfiguration of a new cluster
 ---@field heartbeat { least: integer, grace: integer, failover: integer, rate: number }
 ---@field autopilot table the AutopilotConfig of a new cluster
 ---@field search table a SearchConfig
@@ -39,8 +39,8 @@ return function(config)
     max_source = assert(size.parse(server.JobMaxSourceSize)),
     tracked_versions = server.JobTrackedVersions,
     schedulers = server.NumSchedulers or sys.cpus(),
-    algorithm = server.DefaultSchedulerConfig and server.DefaultSchedulerConfig.SchedulerAlgorithm
-      or "binpack",
+    scheduler = server.DefaultSchedulerConfig
+      or { SchedulerAlgorithm = "binpack", PreemptionConfig = { SystemSchedulerEnabled = true } },
     heartbeat = {
       least = or_default(server.MinHeartbeatTTL, 10 * SECOND),
       grace = or_default(server.HeartbeatGrace, 10 * SECOND),

@@ -59,10 +59,7 @@ unsupported.features = {
     { "schedule", "Schedule" },
   },
   Resources = {
-    { "resources cores", "Cores", set },
-    { "resources memory_max", "MemoryMaxMB", set },
     { "resources secrets", "SecretsMB", set },
-    { "resources device", "Devices" },
     { "resources numa", "NUMA", function(numa) return numa.Affinity ~= "none" end },
   },
 }

@@ -12,11 +12,19 @@ local fleet = {}
 local CORE_MHZ, DISK_MB, MIN_PORT, MAX_PORT = 2500, 500000, 20000, 32000
 local CALLS_AT_ONCE = 16
 
+local SERVICE = tables.merge(require("api.service")({}), {
+  call = function()
+    return nil, "a simulated node runs nothing"
+  end,
+})
+
 --- `shape` has `cores`, `memory_mb` and `meta`, and may have `devices`, `class` and `reserved`.
 local function new_node(number, shape)
   local ip, cores, ids = ("10.%d.%d.%d"):format(number >> 16, number >> 8 & 255, number & 255), {}, {}
+  local withheld = tables.set(shape.reserved and shape.reserved.Cpu.ReservedCpuCores)
   for id = 0, shape.cores - 1 do
-    cores[id + 1], ids[id + 1] = { ID = id, Grade = true, BaseSpeed = CORE_MHZ }, id
+    cores[id + 1] = { ID = id, Grade = true, BaseSpeed = CORE_MHZ, Disable = withheld[id] }
+    ids[#ids + 1] = not withheld[id] and id or nil
   end
   return {
     ID = sys.uuid(),
@@ -67,6 +75,16 @@ function Fleet:beat(member)
   self:call("Node.UpdateStatus", member, { NodeID = member.node.ID, Status = "ready" })
 end
 
+--- Has the nodes say that these allocations have ended.
+function Fleet:finish(allocs)
+  for _, alloc in ipairs(allocs) do
+    local member = assert(tables.find(self.members, "id", alloc.NodeID))
+    local report = { ID = alloc.ID, NodeID = alloc.NodeID, ClientStatus = "complete" }
+    local request = { Region = "global", AuthToken = member.token, Alloc = { report } }
+    assert(remote.call(self.session, "Node.UpdateAlloc", request))
+  end
+end
+
 function Fleet:keep_alive()
   while true do
     async.sleep(duration.SECOND)
@@ -111,11 +129,12 @@ end
 
 --- Registers `count` nodes with a server on this machine, and keeps them alive until it is closed.
 function fleet.register(count, shape_of, ip)
-  local session = assert(rpc.dial((ip or "127.0.0.1") .. ":4647", require("api.service")({})))
+  local session = assert(rpc.dial((ip or "127.0.0.1") .. ":4647", SERVICE))
   local self = setmetatable({ session = session, members = {}, nodes = {} }, Fleet)
   self.heart = async.spawn(self.keep_alive, self)
   measure.in_parallel(CALLS_AT_ONCE, count, function(number)
     local member = { node = new_node(number, shape_of(number)) }
+    member.id = member.node.ID
     self:call("Node.Register", member, { Node = member.node })
     self:beat(member)
     self.members[#self.members + 1], self.nodes[member.node.ID] = member, member.node

@@ -2,9 +2,10 @@
 --- writer's state, a step for each write.
 local oracle = require("tests.lib.place_oracle")
 local place = require("core.place")
+local tables = require("util.tables")
 local test = require("tests.lib.test")
 
-local model = { nodes = {}, placed = 0, failed = 0 }
+local model = { nodes = {}, placed = 0, failed = 0, evicted = 0 }
 local random = math.random
 
 local function pick(...)
@@ -31,6 +32,31 @@ local function any_id()
   return "node" .. random(model.size)
 end
 
+local function new_kit(name)
+  return {
+    properties = { ["${device.model}"] = name, ["${device.attr.size}"] = tostring(random(4)) },
+    units = pick(
+      { { name = name .. 1 } },
+      { { name = name .. 1 }, { name = name .. 2 }, { name = name .. 3 } }
+    ),
+  }
+end
+
+local function new_device_rule()
+  local rule = pick({ "${device.model}", "=", pick("a", "b") }, { "${device.attr.size}", ">", "2" })
+  return { LTarget = rule[1], Operand = rule[2], RTarget = rule[3], Weight = pick(-50, 30) }
+end
+
+local function new_unit_ask()
+  local device = random(2) == 1
+  return {
+    device = device,
+    count = random(2),
+    constraints = device and some(1, new_device_rule) or {},
+    affinities = device and some(2, new_device_rule) or {},
+  }
+end
+
 local function set_node(txn, nodes, id)
   local node = {
     ready = random(10) > 1,
@@ -53,6 +79,8 @@ local function set_node(txn, nodes, id)
       { network = "default", ip = "10.0.0.1", reserved_ports = pick({}, { 80, 2001 }) },
       pick({ network = "public", ip = "1.1.1.1", reserved_ports = {} }, nil),
     },
+    cores = { { name = "0", cpu = 200 }, { name = "1", cpu = 200 }, pick({ name = "2", cpu = 400 }, nil) },
+    devices = pick({}, { new_kit("a") }, { new_kit("a"), new_kit("b") }),
     uses = nodes[id] and nodes[id].uses or {},
   }
   nodes[id] = node
@@ -105,6 +133,8 @@ local function new_ask()
     memory = pick(100, 700, 3000),
     disk = pick(10, 10, 400),
     ports = pick({}, { dynamic }, { static }, { static, dynamic, dynamic }),
+    units = pick({}, some(2, new_unit_ask)),
+    priority = 10 * random(5),
     group_on = {},
     job_on = { [any_id()] = 1 },
     penalty = { [any_id()] = true, [any_id()] = true },
@@ -132,6 +162,36 @@ local function check_ports(node, ask, placement)
   return ports
 end
 
+--- The victims must be enough, each must be needed, and none may be above the lowest that would do.
+local function check_eviction(txn, nodes, ask)
+  ask.evictable, ask.preferred = 30, nil
+  local priority, scores = oracle.survey_evicting(nodes, ask)
+  local first = place.run(txn, ask)[1]
+  test.equal(first ~= nil, priority ~= nil, "whether evicting helps")
+  if not first then
+    return
+  end
+  assert(
+    math.abs(assert(scores[first.node], "a lower priority would do") - first.score) < 1e-4,
+    "wrong score"
+  )
+  local node = nodes[first.node]
+  local victims = tables.set(assert(place.victims(txn, first.node, ask, node.uses)))
+  local function short_but_for(spared)
+    return oracle.shortage(
+      oracle.without(node, function(use)
+        return victims[use] and use ~= spared
+      end),
+      ask
+    )
+  end
+  assert(not short_but_for(nil), "the victims are too few")
+  for victim in pairs(victims) do
+    assert(victim.priority <= priority and short_but_for(victim), "a needless victim")
+    model.evicted = model.evicted + 1
+  end
+end
+
 local function run(txn, nodes)
   local ask = new_ask()
   local placements, metrics = place.run(txn, ask)
@@ -145,7 +205,14 @@ local function run(txn, nodes)
       )
     end
     local ports = check_ports(nodes[id], ask, placement)
-    table.insert(nodes[id].uses, { cpu = ask.cpu, memory = ask.memory, disk = ask.disk, ports = ports })
+    local units, cpu = oracle.choose_units(nodes[id], ask)
+    local given = {}
+    for _, names in ipairs(placement.units or {}) do
+      tables.extend(given, names)
+    end
+    test.equal(given, units, "units")
+    local use = { cpu = ask.cpu + cpu, memory = ask.memory, disk = ask.disk, ports = ports, units = units }
+    table.insert(nodes[id].uses, tables.merge(use, { priority = ask.priority }))
     ask.group_on[id], ask.job_on[id] = (ask.group_on[id] or 0) + 1, (ask.job_on[id] or 0) + 1
   end
   if #placements < ask.count then
@@ -153,6 +220,7 @@ local function run(txn, nodes)
     test.equal(scores, {}, "nodes with room")
     test.equal(metrics, wanted, "metrics")
     model.failed = model.failed + 1
+    check_eviction(txn, nodes, ask)
   end
   model.placed = model.placed + #placements
 end
@@ -162,6 +230,7 @@ local function change(txn, nodes)
   local node, ask = nodes[id], new_ask()
   local matches = node and oracle.in_pool(node, ask) and not oracle.broken_rule(node, ask)
   test.equal(place.matches(txn, id, ask), matches or false, "matches")
+  test.equal(tables.set(place.suited(txn, ask))[id] or false, matches or false, "suited")
   local action = pick("set", "remove", "release", "release", "claim")
   if not node or action == "set" then
     set_node(txn, nodes, id)
@@ -171,7 +240,7 @@ local function change(txn, nodes)
   elseif action == "release" and node.uses[1] then
     place.release(txn, id, table.remove(node.uses, random(#node.uses)))
   elseif action == "claim" then
-    local use = { cpu = ask.cpu, memory = ask.memory, disk = ask.disk, ports = {} }
+    local use = { cpu = ask.cpu, memory = ask.memory, disk = ask.disk, ports = {}, priority = ask.priority }
     local shortage = oracle.shortage(node, use) or nil
     test.equal({ place.claim(txn, id, use) }, { not shortage or nil, shortage })
     node.uses[#node.uses + 1] = not shortage and use or nil
@@ -197,7 +266,7 @@ function model.step(txn)
     end
     run(txn, nodes)
   end
-  return keep, ("checked %d %d"):format(model.placed, model.failed)
+  return keep, ("checked %d %d %d"):format(model.placed, model.failed, model.evicted)
 end
 
 return model

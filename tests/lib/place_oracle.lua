@@ -1,5 +1,7 @@
 --- A slow, obvious placer that follows docs/placement.md: it looks at every node for every copy.
 --- `nodes` maps an ID to what `set_node` took, with `uses`, a list of what `claim` takes.
+local tables = require("util.tables")
+
 local oracle = {}
 
 local function resolve(node, text)
@@ -39,11 +41,54 @@ local function first_broken(node, rules)
   return rule and ("%s %s %s"):format(rule.LTarget, rule.Operand, rule.RTarget)
 end
 
+local function kits_for(node, wanted)
+  return tables.filter(wanted.device and node.devices or { { units = node.cores } }, function(kit)
+    return not first_broken(kit, wanted.constraints)
+  end)
+end
+
+--- The weights of the affinities that a node or a kit meets.
+local function liking(subject, affinities)
+  local sum = 0
+  for _, affinity in ipairs(affinities) do
+    sum = sum + (holds(subject, affinity) and affinity.Weight or 0)
+  end
+  return sum
+end
+
 function oracle.in_pool(node, ask)
   return (ask.pool == "all" or ask.pool == node.pool)
     and any(ask.datacenters, function(glob)
       return node.datacenter:find("^" .. glob:gsub("%*", ".*") .. "$")
     end)
+end
+
+--- The names of the units that a copy would take, and their CPU; or nil and what there is too little of.
+function oracle.choose_units(node, ask)
+  local taken, chosen, cpu = {}, {}, 0
+  for _, use in ipairs(node.uses) do
+    for _, name in ipairs(use.units or {}) do
+      taken[name] = true
+    end
+  end
+  for _, wanted in ipairs(ask.units or {}) do
+    local best, highest = nil, -math.huge
+    for _, kit in ipairs(kits_for(node, wanted)) do
+      local free = tables.filter(kit.units, function(unit)
+        return not taken[unit.name]
+      end)
+      if #free >= wanted.count and liking(kit, wanted.affinities) > highest then
+        best, highest = free, liking(kit, wanted.affinities)
+      end
+    end
+    if not best then
+      return nil, wanted.device and "devices: no devices match request" or "cores"
+    end
+    for i = 1, wanted.count do
+      taken[best[i].name], chosen[#chosen + 1], cpu = true, best[i].name, cpu + (best[i].cpu or 0)
+    end
+  end
+  return chosen, cpu
 end
 
 --- The first rule that the node breaks whatever else is placed.
@@ -56,9 +101,17 @@ function oracle.broken_rule(node, ask)
       return address.network == port.network
     end)
   end)
+  local no_device = any(ask.units, function(wanted)
+    local count = 0
+    for _, kit in ipairs(kits_for(node, wanted)) do
+      count = count + #kit.units
+    end
+    return wanted.device and count < wanted.count
+  end)
   return first_broken(node, ask.job_constraints)
     or no_driver and "missing drivers"
     or first_broken(node, ask.constraints)
+    or no_device and "missing devices"
     or no_network
       and ('missing host network "%s" for port "%s"'):format(no_network.network, no_network.label)
 end
@@ -138,10 +191,21 @@ function oracle.shortage(node, ask)
       port.static and ("network: reserved port collision %s=%d"):format(port.label, port.static)
       or "network: dynamic port selection failed"
     )
-  local amount = any({ "cpu", "memory", "disk" }, function(dimension)
-    return used(node, dimension) + ask[dimension] > node[dimension]
-  end) or node.max_allocs > 0 and #node.uses >= node.max_allocs and "max allocation exceeded"
-  return ask.ports[1] and ask.ports[1].static and ports or amount or ports
+  local units, cpu = oracle.choose_units(node, ask)
+  local amount = not units and cpu
+    or any({ "cpu", "memory", "disk" }, function(dimension)
+      return used(node, dimension) + ask[dimension] + (dimension == "cpu" and cpu or 0) > node[dimension]
+    end)
+    or node.max_allocs > 0 and #node.uses >= node.max_allocs and "max allocation exceeded"
+  return (ask.ports[1] and ask.ports[1].static or (ask.units or {})[1]) and ports or amount or ports
+end
+
+--- A copy of the node without the uses that `goes` accepts.
+function oracle.without(node, goes)
+  local uses = tables.filter(node.uses, function(use)
+    return not goes(use)
+  end)
+  return tables.merge(node, { uses = uses })
 end
 
 local function fit(node, ask)
@@ -194,13 +258,19 @@ local function score(nodes, eligible, id, ask)
     sum, terms = sum - 1, terms + 1
   end
   sum = sum / terms
-  for _, affinity in ipairs(ask.affinities) do
-    sum = sum + (holds(nodes[id], affinity) and share(affinity, ask.affinities) or 0)
+  local all, liked = tables.extend({}, ask.affinities), liking(nodes[id], ask.affinities)
+  for _, wanted in ipairs(ask.units) do
+    local best = -math.huge
+    for _, kit in ipairs(kits_for(nodes[id], wanted)) do
+      best = math.max(best, liking(kit, wanted.affinities))
+    end
+    all, liked = tables.extend(all, wanted.affinities), liked + best
   end
+  sum = sum + (all[1] and share({ Weight = liked }, all) or 0)
   for _, spread in ipairs(ask.spreads) do
     sum = sum + spread_score(nodes, eligible, id, ask, spread)
   end
-  return sum / (1 + math.min(#ask.affinities, 1) + math.min(#ask.spreads, 1))
+  return sum / (1 + math.min(#all, 1) + math.min(#ask.spreads, 1))
 end
 
 --- The score of each node that can take the next copy, and the metrics of the others.
@@ -237,6 +307,24 @@ function oracle.survey(nodes, ask)
     scores[id] = score(nodes, eligible, id, ask)
   end
   return scores, metrics
+end
+
+--- The lowest priority whose eviction makes room anywhere, and the score of each node where it does.
+function oracle.survey_evicting(nodes, ask)
+  for priority = 10, ask.evictable, 10 do
+    local cleared, hopeful = {}, {}
+    for id, node in pairs(nodes) do
+      cleared[id] = oracle.without(node, function(use)
+        return use.priority <= priority
+      end)
+    end
+    for id, value in pairs((oracle.survey(cleared, ask))) do
+      hopeful[id] = #cleared[id].uses < #nodes[id].uses and value or nil
+    end
+    if next(hopeful) then
+      return priority, hopeful
+    end
+  end
 end
 
 return oracle

@@ -133,6 +133,50 @@ scenes["a port is held until its last holder lets go"] = function(txn)
   assert(place.claim(txn, "a", use))
 end
 
+scenes["victims are the lowest, and of those the closest fit"] = function(txn)
+  add_node(txn, "a")
+  local holders = {
+    { name = "a", memory = 50, priority = 10 },
+    { name = "b", memory = 500, priority = 20 },
+    { name = "c", memory = 200, priority = 20 },
+    { name = "d", memory = 100, priority = 20 },
+    { name = "e", memory = 150, priority = 90, leaving = true },
+  }
+  for _, holder in ipairs(holders) do
+    assert(place.claim(txn, "a", holder))
+  end
+  for memory, wanted in pairs({ [150] = "e", [200] = "ae", [300] = "ade", [400] = "ace", [700] = "abe" }) do
+    local names = tables.map(place.victims(txn, "a", { memory = memory }, holders), function(victim)
+      return victim.name
+    end)
+    test.equal(table.concat(names), wanted)
+  end
+  test.equal(place.victims(txn, "a", { memory = 1001 }, holders), nil)
+end
+
+scenes["devices' numbers are compared in their units"] = function(txn)
+  add_node(txn, "a", { devices = { { units = { { name = "d" } } } } })
+  for answer, left, operand, right in
+    ([[
+yes 4096 MiB|=|4 GiB
+yes 1.1 GB|=|1100MB
+yes 1 GiB|>|1 GB
+yes 1.5 GHz|>=|1500 MHz
+yes 900 mW|<|1 W
+yes 2 GB/s|>|900 MiB/s
+no 2 GB/s|>|1 MB
+no 2 GiB|>|1
+yes 10|>|9.5
+yes 1080ti|!=|1080
+yes 1.10|version|> 1.9
+]]):gmatch("(%a+) ([^|]*)|([^|]*)|([^\n]*)\n")
+  do
+    local rules = { { LTarget = left, Operand = operand, RTarget = right } }
+    local ask = { datacenters = { "*" }, units = { { device = true, count = 1, constraints = rules } } }
+    test.equal(place.matches(txn, "a", ask), answer == "yes", left .. operand .. right)
+  end
+end
+
 scenes["a host network may be named by a property"] = function(txn)
   add_node(
     txn,

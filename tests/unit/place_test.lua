@@ -16,6 +16,7 @@ end
 
 for _, portable in ipairs({ false, true }) do
   test.case(("the %s loops agree with the oracle"):format(portable and "portable" or "fastest"), function()
+    local evicted = 0
     for seed, size in ipairs({ 2, 8, 8, 30, 30, 140, 300 }) do
       local store <close> = open(nil, portable)
       local outcome, reply =
@@ -26,7 +27,9 @@ for _, portable in ipairs({ false, true }) do
         assert(reply:find("^checked"), ("seed %d, step %d: %s"):format(seed, step, reply))
       end
       assert(reply:find("^checked [1-9]%d* [1-9]"), "both placements and failures must be tried")
+      evicted = evicted + tonumber(reply:match("%d+$"))
     end
+    assert(evicted > 20, "evictions must be tried")
   end)
 end
 

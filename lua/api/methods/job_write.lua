@@ -69,6 +69,7 @@ local function admit(request, ctx)
   if not admitted then
     return nil, admission.error_text(notes)
   end
+  require("util.tables").extend(notes, assert(ctx.server):look(state.scheduling.warnings, job))
   local source = request.Submission
   if source and #(source.Source or "") + #(source.Variables or "") > settings.max_source then
     notes[#notes + 1] = ("the job's source exceeds %d bytes, and is not kept"):format(settings.max_source)
@@ -151,6 +152,9 @@ api.method("Job.Store", {
   write = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
     local ok, problem, status = check_priority(db, request.EvalPriority)
+    if ok then
+      ok, problem, status = state.scheduling.accepts_jobs(db)
+    end
     if ok and request.EnforceIndex then
       ok, problem, status = enforce_index(head, request.JobModifyIndex)
     end
@@ -278,7 +282,9 @@ api.method("Job.Revert", {
   allow = SUBMIT,
   write = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
-    if not head then
+    if not state.scheduling.accepts_jobs(db) then
+      return state.scheduling.accepts_jobs(db)
+    elseif not head then
       return nil, ("job %q not found"):format(request.JobID), 404
     elseif request.JobVersion == head.Version then
       return nil, "can't revert to current version", 400
@@ -349,7 +355,9 @@ api.method("Job.Scale", {
   allow = { namespace = "scale-job" },
   write = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
-    if not head then
+    if not state.scheduling.accepts_jobs(db) then
+      return state.scheduling.accepts_jobs(db)
+    elseif not head then
       return nil, ("job %q not found"):format(request.JobID), 404
     end
     if request.EnforceIndex or request.JobModifyIndex > 0 then

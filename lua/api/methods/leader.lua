@@ -9,6 +9,7 @@ api.method("Leader.Establish", {
   write = function(db)
     state.namespaces.add_built_in(db)
     state.autopilot.establish(db)
+    state.scheduling.establish(db)
     return {}
   end,
 })

@@ -144,10 +144,7 @@ end
 ---@param alloc table
 ---@return core.PlaceUse
 function allocs.use(alloc)
-  local granted = allocs.granted(alloc.packed)
-  local use = resources.total(granted)
-  use.ports = granted.Shared.Ports
-  return use
+  return resources.use(allocs.granted(alloc.packed), alloc.JobPriority)
 end
 
 --- Changes an allocation, and its brief with it.
@@ -166,6 +163,12 @@ function allocs.update(db, alloc, changes, for_node)
     changes.Holding = false
     place.release(db.store, alloc.NodeID, allocs.use(alloc))
     state.evals.unblock(db)
+  elseif alloc.Holding and changes.JobPriority and changes.JobPriority ~= alloc.JobPriority then
+    local use = allocs.use(alloc)
+    place.release(db.store, alloc.NodeID, use)
+    use.priority = changes.JobPriority
+    place.claim(db.store, alloc.NodeID, use, true)
+    state.evals.unblock(db) -- it may be low enough to evict now
   end
   alloc.packed = Stored:pack(codec.raw(alloc.packed, changes))
   allocs.rows:replace(db, alloc, alloc.packed)

@@ -2,7 +2,7 @@
 --- which reads the method table but runs no handler, pays for none.
 local PARTS = [[
   allocs autopilot children collection deployments drains evals garbage jobs keys listing namespaces nodes
-  periodic plans recommendations scaling services stubs summaries tags timers]]
+  periodic plans recommendations scaling scheduling services stubs summaries tags timers]]
 
 ---@class server.State
 ---@field allocs state.allocs
@@ -22,6 +22,7 @@ local PARTS = [[
 ---@field plans state.plans
 ---@field recommendations state.recommendations
 ---@field scaling state.scaling
+---@field scheduling state.scheduling
 ---@field services state.services
 ---@field stubs state.stubs
 ---@field summaries state.summaries

@@ -7,6 +7,7 @@ local ranges = require("util.ranges")
 local schema = require("schema")
 local state = require("server.state")
 local tables = require("util.tables")
+local units = require("server.units")
 require("schema.node")
 require("schema.plan")
 
@@ -49,14 +50,11 @@ end
 ---@param asks table<string, core.PlaceAsk>
 ---@return { Suited: table<string, string[]>, Nodes: table[] }
 function nodes.suited(db, asks)
-  local found = { Suited = {}, Nodes = {} }
-  for _, node in ipairs(nodes.briefs(db)) do
-    for name, ask in pairs(asks) do
-      if place.matches(db.store, node.ID, ask) then
-        found.Suited[name] = found.Suited[name] or {}
-        table.insert(found.Suited[name], node.ID)
-        found.Nodes[#found.Nodes + 1] = found.Nodes[#found.Nodes] ~= node and node or nil
-      end
+  local found, seen = { Suited = {}, Nodes = {} }, {}
+  for name, ask in pairs(asks) do
+    found.Suited[name] = place.suited(db.store, ask)
+    for _, id in ipairs(found.Suited[name]) do
+      found.Nodes[#found.Nodes + 1], seen[id] = not seen[id] and nodes.brief(db, id) or nil, true
     end
   end
   return found
@@ -87,10 +85,7 @@ local function compute_of(resources)
   end
   local total = 0
   for _, core in ipairs(topology.Cores) do
-    local speed = core.MaxSpeed > 0 and core.MaxSpeed
-      or core.BaseSpeed > 0 and core.BaseSpeed
-      or core.GuessSpeed
-    total = total + (core.Disable and 0 or speed)
+    total = total + (core.Disable and 0 or units.speed(core))
   end
   return total
 end
@@ -147,6 +142,8 @@ local function profile_of(node)
     max_allocs = node.NodeMaxAllocs,
     min_port = resources.MinDynamicPort,
     max_port = resources.MaxDynamicPort,
+    cores = units.cores(resources, reserved),
+    devices = units.devices(resources),
     addresses = addresses_of(resources, reserved.Networks.ReservedHostPorts),
   }
 end

@@ -4,6 +4,7 @@ local codec = require("core.codec")
 local place = require("core.place")
 local schema = require("schema")
 local placing = require("server.placing")
+local preemption = require("server.preemption")
 local state = require("server.state")
 local tables = require("util.tables")
 
@@ -258,10 +259,12 @@ function plans.apply(db, plan, dry)
   if not plan.Annotations then
     progress.Indexes = tables.extend(progress.Indexes or {}, { db.index })
     return { Progress = progress }
-  elseif eval then
+  end
+  preemption.annotate(plan)
+  if eval then
     conclude(db, plan, eval)
   end
-  return { Progress = { Failed = progress.Failed } }
+  return { Progress = { Failed = progress.Failed }, Annotations = dry and plan.Annotations or nil }
 end
 
 return plans
