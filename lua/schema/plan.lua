@@ -125,5 +125,5 @@ schema.record("PlanOutcome", {
   { "Stale", "bool", doc = "Something that it relied on has changed, and nothing was done." },
   { "Misfits", "[]string", doc = "Allocations whose nodes no longer suit them; nothing was done." },
   { "Progress", "PlanProgress" },
-  { "Annotations", "?PlanAnnotations", doc = "Of a trial, with what it would evict." },
+  { "Annotations", "?PlanAnnotations", doc = "Of a trial that would evict." },
 })

@@ -336,7 +336,7 @@ function planner.carry_out(read, eval, write, dry)
         misfits = tables.merge(misfits, tables.set(outcome.Misfits))
         break
       elseif plan.Annotations then
-        return outcome.Progress, outcome.Annotations
+        return outcome.Progress, outcome.Annotations or plan.Annotations
       end
     end
   end

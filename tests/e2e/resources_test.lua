@@ -62,18 +62,20 @@ test.case("devices are matched, preferred, counted and given back", function()
 end)
 
 test.case("cores are set aside, and count as CPU", function()
-  local yard = Yard.new({ { reserved = { Cpu = { ReservedCpuCores = { 0 } } } } })
-  test.equal(yard:run("many", { "cores = 4" }).DimensionExhausted, { cores = 1 })
-  local first = yard:place("first", { "cores = 2" })[1].AllocatedResources.Tasks.t.Cpu
-  test.equal({ first.CpuShares, #first.ReservedCores }, { 5000, 2 })
-  yard:place("shared", { "cpu = 1" })
-  test.equal(yard:run("second", { "cores = 1" }).DimensionExhausted, { cpu = 1 })
-  yard:stop("shared")
-  yard:wait_placed("second")
-  local cores =
-    tables.extend(first.ReservedCores, yard:allocs("second")[1].AllocatedResources.Tasks.t.Cpu.ReservedCores)
+  local yard = Yard.new({ { reserved = { Cpu = { ReservedCpuCores = { 0 } } } }, {} })
+  local function cpu_of(name, spec)
+    return yard:place(name, spec)[1].AllocatedResources.Tasks.t.Cpu
+  end
+  local first, second = cpu_of("first", { "cores = 2", on = 1 }), cpu_of("second", { "cores = 1", on = 1 })
+  local cores = tables.extend(first.ReservedCores, second.ReservedCores)
   table.sort(cores)
-  test.equal(cores, { 1, 2, 3 })
+  test.equal({ first.CpuShares, second.CpuShares, cores }, { 5000, 2500, { 1, 2, 3 } })
+  test.equal(yard:run("third", { "cores = 1", on = 1 }).DimensionExhausted, { cores = 1 })
+  yard:stop("second")
+  yard:wait_placed("third")
+
+  yard:place("shared", { "cpu = 7501", on = 2 })
+  test.equal(yard:run("pinned", { "cores = 1", on = 2 }).DimensionExhausted, { cpu = 1 })
 end)
 
 test.case("a node's own settings bound what it is given", function()

@@ -264,7 +264,7 @@ function plans.apply(db, plan, dry)
   if eval then
     conclude(db, plan, eval)
   end
-  return { Progress = { Failed = progress.Failed }, Annotations = dry and plan.Annotations or nil }
+  return { Progress = { Failed = progress.Failed }, Annotations = dry and progress.Preempted and plan.Annotations or nil }
 end
 
 return plans
