@@ -94,9 +94,7 @@ end
 function detector.run(pool)
   local roster, due, round = pool.roster, {}, 0
   while true do
-    while not next(roster.members, (next(roster.members))) do
-      pool.changed:wait()
-    end
+    pool:await_company()
     local began = sys.steady()
     due = due[1] and due or roster:others(Roster.is_live)
     local drawn = draw(due)

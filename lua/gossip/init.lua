@@ -3,7 +3,6 @@
 local Keyring = require("gossip.keyring")
 local Roster = require("gossip.roster")
 local async = require("async")
-local detector = require("gossip.detector")
 local duration = require("util.duration")
 local net = require("net")
 local schema = require("schema")
@@ -11,10 +10,21 @@ local socket = require("core.socket")
 local stored = require("gossip.stored")
 local sys = require("core.sys")
 local tables = require("util.tables")
-local wire = require("gossip.wire")
 local logger = require("log").named("gossip")
 
 local EXCHANGE_TIMEOUT, COMPLAINT_PAUSE = 5 * duration.SECOND, 10 * duration.SECOND
+
+--- A server that meets no other never loads these.
+---@param module string
+---@return any
+local function on_first_use(module)
+  return setmetatable({}, {
+    __index = function(_, name)
+      return require(module)[name]
+    end,
+  })
+end
+local detector, wire = on_first_use("gossip.detector"), on_first_use("gossip.wire")
 
 schema.record("StoredGossipMembers", { { "Format", "int" }, { "Members", "[]GossipMember" } })
 
@@ -71,6 +81,13 @@ function Pool:list()
   return tables.map(tables.keys(self.roster.members), function(name)
     return self.roster.members[name]
   end)
+end
+
+function Pool:await_company()
+  local members = self.roster.members
+  while not next(members, (next(members))) do
+    self.changed:wait()
+  end
 end
 
 --- Sends a packet.
@@ -365,7 +382,10 @@ function Pool.start(options)
     return nil, "cannot listen for gossip: " .. problem
   end
   self:recall()
-  self:spawn(detector.run, self)
+  self:spawn(function()
+    self:await_company()
+    detector.run(self)
+  end)
   return self
 end
 

@@ -1,6 +1,24 @@
 --- What one server believes of the others, and how it weighs what it is told. No I/O and no clock.
 local crypto = require("core.crypto")
+local schema = require("schema")
 local tables = require("util.tables")
+
+---@class gossip.Member
+---@field Name string
+---@field Addr string an IP address
+---@field Port integer
+---@field Tags table<string, string> `id` tells servers of one name apart
+---@field Status "alive"|"suspect"|"failed"|"leaving"|"left"|"pruned"
+---@field Incarnation integer only the member raises it, to overrule what is said of it
+---@field rounds integer? spent in this status; not sent
+schema.record("GossipMember", {
+  { "Name", "string" },
+  { "Addr", "string" },
+  { "Port", "int" },
+  { "Tags", "map[string]" },
+  { "Status", "string" },
+  { "Incarnation", "int" },
+})
 
 --- Within one incarnation, a later status overrules an earlier one.
 local RANK = { alive = 1, suspect = 2, failed = 3, leaving = 4, left = 5, pruned = 6 }

@@ -6,28 +6,12 @@ local crypto = require("core.crypto")
 local schema = require("schema")
 local socket = require("core.socket")
 local sys = require("core.sys")
+require("gossip.roster")
 
 local wire = { VERSION = 1 }
 
 local PLAIN, SEALED = string.char(wire.VERSION, 0), string.char(wire.VERSION, 1)
 local CHALLENGE_BYTES, LARGEST = 16, 1024 * 1024
-
----@class gossip.Member
----@field Name string
----@field Addr string an IP address
----@field Port integer
----@field Tags table<string, string> `id` tells servers of one name apart
----@field Status "alive"|"suspect"|"failed"|"leaving"|"left"|"pruned"
----@field Incarnation integer only the member raises it, to overrule what is said of it
----@field rounds integer? spent in this status; not sent
-schema.record("GossipMember", {
-  { "Name", "string" },
-  { "Addr", "string" },
-  { "Port", "int" },
-  { "Tags", "map[string]" },
-  { "Status", "string" },
-  { "Incarnation", "int" },
-})
 
 ---@class gossip.Message
 ---@field Kind string?

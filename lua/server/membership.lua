@@ -6,7 +6,6 @@ local duration = require("util.duration")
 local net = require("net")
 local sys = require("core.sys")
 local tables = require("util.tables")
-local wire = require("gossip.wire")
 local logger = require("log").named("server")
 
 local FOUNDING_PAUSE, LEAVING_PAUSE = 200 * duration.MILLISECOND, 50 * duration.MILLISECOND
@@ -64,7 +63,7 @@ end
 ---@param member gossip.Member
 ---@return table ServerMember
 function Membership.describe(member)
-  local version = wire.VERSION
+  local version = require("gossip.wire").VERSION
   return tables.merge(member, {
     Status = Roster.is_live(member) and "alive" or member.Status,
     ProtocolMin = version,
