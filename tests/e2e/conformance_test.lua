@@ -24,21 +24,18 @@ for _, cli in ipairs({ "drover", "nomad" }) do
     passes("accept_run", cli, {})
   end, 400)
 
-  test.case(
-    ("accept_cluster passes with %s's CLI, but for what needs variables or exec"):format(cli),
-    function()
-      passes("accept_cluster", cli, {
-        "leader_kill_keeps_tasks_and_scheduling",
-        "node_down_loses_and_replaces_allocs",
-        "no_writes_without_quorum",
-        "members_peers_and_leadership_transfer",
-        "separate_serf_and_rpc_advertise_addresses",
-        "gossip_key_keeps_strangers_out",
-        "num_schedulers_is_validated",
-      })
-    end,
-    400
-  )
+  test.case(("accept_cluster passes with %s's CLI, but for what needs variables"):format(cli), function()
+    passes("accept_cluster", cli, {
+      "leader_kill_keeps_tasks_and_scheduling",
+      "node_down_loses_and_replaces_allocs",
+      "no_writes_without_quorum",
+      "any_agent_forwards_reads_and_writes",
+      "members_peers_and_leadership_transfer",
+      "separate_serf_and_rpc_advertise_addresses",
+      "gossip_key_keeps_strangers_out",
+      "num_schedulers_is_validated",
+    })
+  end, 400)
 end
 
 return test.run()
