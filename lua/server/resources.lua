@@ -79,7 +79,7 @@ function resources.ask(job, group)
   granted.Shared.Networks = group.Networks and { group.Networks[1] }
   add_ports(ask.ports, group.Networks)
   local drivers = {}
-  for _, task in ipairs(group.Tasks) do
+  for _, task in ipairs(group.Tasks or {}) do
     local needs = task.Resources
     drivers[task.Driver] = true
     tables.extend(ask.constraints, task.Constraints)

@@ -28,8 +28,12 @@ local function register(agent, job)
   stored.SubmitTime, stored.CreateIndex, stored.ModifyIndex, stored.JobModifyIndex = nil, nil, nil, nil
   stored.Status = nil
   for _, group in ipairs(stored.TaskGroups) do
-    if group.Scaling ~= json.null then
-      group.Scaling.ID, group.Scaling.CreateIndex, group.Scaling.ModifyIndex = nil, nil, nil
+    local policies = { group.Scaling ~= json.null and group.Scaling or nil }
+    for _, task in ipairs(group.Tasks) do
+      tables.extend(policies, task.ScalingPolicies ~= json.null and task.ScalingPolicies or nil)
+    end
+    for _, policy in ipairs(policies) do
+      policy.ID, policy.CreateIndex, policy.ModifyIndex = nil, nil, nil
     end
   end
   return stored
@@ -60,6 +64,32 @@ test.case("every job in the corpus gets the same verdict, and reads back the sam
   end
   test.equal(table.concat(faults, "\n"), "")
   assert(compared >= 118, "only " .. compared .. " jobs were compared")
+end)
+
+test.case("every job that drover stores can be planned, scheduled and shown", function()
+  cluster.only_drover("Nomad would dial Consul")
+  local server, paths = cluster.server(), { "tests/jobs/gateway.nomad.hcl", "tests/jobs/mesh.nomad.hcl" }
+  local folder = test.need("shared") .. "/corpus/jobs/"
+  for _, name in ipairs(fs.list(folder)) do
+    paths[#paths + 1] = name:find("%.hcl$") and folder .. name or nil
+  end
+  local stored = 0
+  for _, path in ipairs(paths) do
+    local job = server:put("/v1/jobs/parse", { JobHCL = files.read(path) })
+    job.Region, job.Namespace, job.NodePool = json.null, json.null, json.null
+    if server:put("/v1/validate/job", { Job = job }).Error == "" then
+      local target = "/v1/job/" .. job.ID
+      server:put(target .. "/plan", { Job = job, Diff = true })
+      local eval = server:put("/v1/jobs", { Job = job }).EvalID
+      test.equal(eval == "" and "complete" or server:wait_eval(eval).Status, "complete", path)
+      for part in ("summary scale versions"):gmatch("%a+") do
+        server:get(target .. "/" .. part)
+      end
+      server:api("DELETE", target .. "?purge=true")
+      stored = stored + 1
+    end
+  end
+  assert(stored >= 140, "only " .. stored .. " jobs were stored")
 end)
 
 return test.run()

@@ -240,7 +240,7 @@ api.method("Job.GetActions", {
   read = function(db, request)
     local head, actions = state.jobs.head(db, request.Namespace, request.JobID), {}
     for _, group in ipairs(head and state.jobs.decode(db, head).TaskGroups or {}) do
-      for _, task in ipairs(group.Tasks) do
+      for _, task in ipairs(group.Tasks or {}) do
         for _, action in ipairs(task.Actions or {}) do
           action.TaskName, action.TaskGroupName, actions[#actions + 1] = task.Name, group.Name, action
         end
