@@ -29,6 +29,7 @@ local function run(task, ...)
       wake(message)
       if not message then
         link:join()
+        require("core.sys").trim()
         running = running - 1
         finished:notify()
       end

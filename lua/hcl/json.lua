@@ -96,7 +96,8 @@ end
 ---@return hcl.Expression
 local function parse_value(source, start, depth)
   local opener, from = next_char(source, start)
-  source.tokens = source.tokens + 4 -- with its name and punctuation
+  source.tokens = source.tokens + 3 -- with its name and punctuation
+  source:check_tokens()
   if opener ~= "{" and opener ~= "[" then
     local node = (opener == '"' and parse_string or parse_constant)(source, from)
     source.token_bytes = source.token_bytes + node.to - from

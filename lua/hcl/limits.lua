@@ -2,6 +2,8 @@
 return {
   --- Bytes in one file, whether it is parsed or read by a function.
   file_size = 16 * 1024 * 1024,
+  --- Names, values and marks in one file. Each takes about 100 bytes once it is parsed.
+  tokens = 4000000,
   --- Levels of blocks, brackets, templates and operators inside one another.
   nesting = 100,
   --- Bytes of a string that count as one element, or as one step.

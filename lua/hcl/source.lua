@@ -13,6 +13,13 @@ local source = {}
 local Source = {}
 Source.__index = Source
 
+--- Raises if too many tokens have been counted.
+function Source:check_tokens()
+  if self.tokens > limits.tokens then
+    diagnostic.past_limit(self, nil, "the file has more than %d tokens.", limits.tokens)
+  end
+end
+
 ---@param offset integer
 ---@return integer line
 ---@return integer column      counted in characters

@@ -185,6 +185,24 @@ test.case("comments and blank lines buy no steps, and plain text needs none", fu
   end
 end)
 
+test.case("tokens are limited in both syntaxes, and words in a string are not tokens", function()
+  local limits = require("hcl.limits")
+  local tokens = limits.tokens
+  test.cleanup(function()
+    limits.tokens = tokens
+  end)
+  limits.tokens = 100
+  local function parse(text)
+    return require("hcl.diagnostic").protect(function()
+      return require("hcl.parser").either_syntax(require("hcl.source").new(text, "a.hcl"))
+    end)
+  end
+  local many = ("1,"):rep(100) .. "1"
+  test.fails("more than 100 tokens", parse("a = [" .. many .. "]"))
+  test.fails("more than 100 tokens", parse('{"a": [' .. many .. "]}"))
+  assert(parse('a = "' .. many .. '"'))
+end)
+
 test.case("damaged files get errors, and never raise", function()
   local pieces =
     { "", '"', "{", "}", "[", "(", "${", "%{", "<<", "\n", "\\", "=", ",", "/*", "\0", "é", "null", "-1" }
