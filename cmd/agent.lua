@@ -36,7 +36,10 @@ end
 local function reload(agent, options)
   logger:info("reloading the configuration")
   local config, warnings = load(options)
-  local problem = not config and warnings or select(2, start_logging(config, warnings))
+  local problem = warnings
+  if config then
+    problem = select(2, start_logging(config, warnings))
+  end
   if not config or problem then
     return logger:error("the configuration stays as it was", "error", problem)
   end
