@@ -19,7 +19,7 @@ disable_update_check = true
 client {
   options = {
     "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
-    "driver.denylist"      = "docker"
+    "driver.denylist"      = "docker,podman"
   }
 }
 consul {

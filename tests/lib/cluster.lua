@@ -85,6 +85,9 @@ plugin "raw_exec" {
 }
 ]]
 
+--- Set by a file whose cases share a daemon.
+cluster.keep_strays = false
+
 local started, swept = 0, false
 
 --- Every other process in this PID namespace was started by the case, so none outlives it.
@@ -124,7 +127,7 @@ function cluster.agent(base, options)
     env = options.env or {},
     tls = options.tls,
   }, base, options.config or "")
-  if not swept then
+  if not swept and not cluster.keep_strays then
     swept = true
     test.cleanup(end_strays)
   end
