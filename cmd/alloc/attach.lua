@@ -113,7 +113,7 @@ end
 ---@param cli cmd.Session
 ---@param request table for Allocations.Exec
 ---@return integer status the command's own
-function attach.run(cli, request)
+function attach.to_task(cli, request)
   local options = cli.options
   if options.t and not options.i then
     cli:misuse("-i must be enabled if running with tty")

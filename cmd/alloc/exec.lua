@@ -24,14 +24,11 @@ return {
     end
     target.check_task(cli, alloc, task)
     local command = require("json").encode(args)
-    return attach.run(
-      cli,
-      {
-        AllocID = alloc.ID,
-        Task = task ~= "" and task or names[1],
-        Command = command,
-        Namespace = alloc.Namespace,
-      }
-    )
+    return attach.to_task(cli, {
+      AllocID = alloc.ID,
+      Task = task ~= "" and task or names[1],
+      Command = command,
+      Namespace = alloc.Namespace,
+    })
   end,
 }

@@ -27,7 +27,7 @@ return {
       cli:misuse("The allocation has several tasks; name one with -task")
     end
     target.check_task(cli, alloc, task)
-    return attach.run(cli, {
+    return attach.to_task(cli, {
       JobID = named and job or alloc.JobID,
       AllocID = alloc.ID,
       Group = alloc.TaskGroup,

@@ -1,9 +1,12 @@
 /* core.file: open descriptors, for pipes, locks and trees that a task can write to. */
 #include "core/base/clock.h"
+#include "core/base/io.h"
+#include "core/base/random.h"
 #include "core/exec/spawn.h"
 #include "core/exec/tree.h"
 #include "core/script/host.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -72,6 +75,30 @@ static int file_input(lua_State *L) {
         *fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     return *fd >= 0 && fcntl(*fd, F_SETFL, O_NONBLOCK) == 0 ? 1
                                                             : dv_push_errno(L, "standard input");
+}
+
+/* The new file is finished through its descriptor, so nothing can be put in its place meanwhile. */
+static int file_replace(lua_State *L) {
+    int parent = check_fd(L, 1);
+    const char *name = dv_check_text(L, 2);
+    struct dv_slice content = dv_check_slice(L, 3);
+    mode_t mode = (mode_t)luaL_checkinteger(L, 4);
+    lua_Integer uid = luaL_optinteger(L, 5, -1), gid = luaL_optinteger(L, 6, -1);
+    char temporary[DV_UUID_LENGTH + 2] = ".";
+    dv_random_uuid(temporary + 1);
+    int fd = openat(parent, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return dv_push_errno(L, name);
+    bool placed = dv_write_all(fd, content.data, content.len) &&
+                  fchown(fd, (uid_t)(uid < 0 ? -1 : uid), (gid_t)(gid < 0 ? -1 : gid)) == 0 &&
+                  fchmod(fd, mode) == 0 && renameat(parent, temporary, parent, name) == 0;
+    int code = errno;
+    close(fd);
+    if (!placed)
+        unlinkat(parent, temporary, 0);
+    errno = code;
+    lua_pushboolean(L, placed);
+    return placed ? 1 : dv_push_errno(L, name);
 }
 
 static int file_write(lua_State *L) {
@@ -212,11 +239,14 @@ static int file_close(lua_State *L) {
 
 int luaopen_core_file(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"fd", file_fd},           {"read", file_read},         {"write", file_write},
-        {"window", file_window},   {"set_mode", file_set_mode}, {"stat", file_stat},
-        {"beneath", file_beneath}, {"lock", file_lock},         {"directory", file_directory},
-        {"watch", file_watch},     {"unwatch", file_unwatch},   {"close", file_close},
-        {"__close", file_close},   {"__gc", file_close},        {NULL, NULL},
+        {"fd", file_fd},         {"read", file_read},
+        {"write", file_write},   {"replace", file_replace},
+        {"window", file_window}, {"set_mode", file_set_mode},
+        {"stat", file_stat},     {"beneath", file_beneath},
+        {"lock", file_lock},     {"directory", file_directory},
+        {"watch", file_watch},   {"unwatch", file_unwatch},
+        {"close", file_close},   {"__close", file_close},
+        {"__gc", file_close},    {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
         {"open", file_open},   {"pipe", file_pipe},     {"terminal", file_terminal},

@@ -167,4 +167,25 @@ function events.unhealthy(why)
   return with_message("Alloc Unhealthy", why)
 end
 
+---@param message string
+---@return table
+function events.template(message)
+  return with_message("Template", message)
+end
+
+---@param problem string
+---@return table
+function events.template_failed(problem)
+  local reason = "Template failed: " .. problem:sub(1, 4096)
+  return new("Killing", reason, { FailsTask = true, KillReason = reason, Details = { fails_task = "true" } })
+end
+
+---@param command string
+---@param failure string?
+---@return table
+function events.script(command, failure)
+  local message = ("Template ran the script %s%s"):format(command, failure and ", but " .. failure or "")
+  return with_message(failure and "Task hook failed" or "Task hook message", message)
+end
+
 return events

@@ -59,13 +59,7 @@ return function(runner, request, ctx)
   elseif not handle.exec then
     return nil, ("the driver %q cannot run a command in a task"):format(task.definition.Driver), 400
   end
-  local session <close>, failure = handle:exec({
-    args = args,
-    tty = request.Tty,
-    env = task:environment(),
-    directory = runner.directory .. "/" .. task.name,
-    task = task.definition,
-  })
+  local session <close>, failure = task:exec(args, request.Tty)
   if not session then
     return nil, failure
   end

@@ -17,6 +17,7 @@ local steps = {}
 ---@class client.TaskStep
 ---@field prepare (fun(task: client.TaskRunner): table?, boolean?)?
 ---@field attend (fun(task: client.TaskRunner))?
+---@field release (fun(task: client.TaskRunner))? lets go of what it holds in memory, after that
 
 ---@param group table
 ---@return boolean
@@ -39,6 +40,12 @@ local OF_TASK = {
     "client.payload",
     function(task)
       return task.DispatchPayload
+    end,
+  },
+  {
+    "client.templates",
+    function(task)
+      return task.Templates
     end,
   },
 }

@@ -159,8 +159,9 @@ local function shorten(problem)
 end
 
 ---@param on_host boolean? name its directories as the agent sees them, even if the task does not
+---@param plain boolean? without what its steps have added
 ---@return table<string, string>
-function Runner:environment(on_host)
+function Runner:environment(on_host, plain)
   local owner = self.owner
   local driver = (owner.client.drivers[self.definition.Driver] or {}).driver or {}
   local env = environment.build({
@@ -172,7 +173,22 @@ function Runner:environment(on_host)
     host = (driver.inherits or not driver.isolates) and owner.client.host_env or {},
     node = owner.client.node_values,
   })
-  return next(self.added_env) and tables.merge(env, self.added_env) or env
+  return not plain and next(self.added_env) and tables.merge(env, self.added_env) or env
+end
+
+--- Runs a program inside the task, whose handle must be able to.
+---@param args string[]
+---@param tty boolean
+---@return drivers.Session?, string?
+function Runner:exec(args, tty)
+  local handle, directory = assert(self.handle), self.owner.directory .. "/" .. self.name
+  return handle:exec({
+    args = args,
+    tty = tty,
+    env = self:environment(),
+    directory = directory,
+    task = self.definition,
+  })
 end
 
 --- Has the task's steps prepare it, unless it is stopped first.
@@ -372,6 +388,11 @@ function Runner:work(restored)
   local _ <close> = async.defer(function()
     for _, attendant in ipairs(attendants or {}) do
       attendant:cancel()
+    end
+    for _, step in ipairs(steps.of_task(self.definition)) do
+      if step.release then
+        step.release(self)
+      end
     end
   end)
   while not self:is_dead() do

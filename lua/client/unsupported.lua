@@ -24,7 +24,7 @@ return function(group, task)
   local function need(wanted, name)
     needs[#needs + 1] = wanted and name or nil
   end
-  need(any(task.Templates), "template")
+
   need(any(task.Artifacts), "artifact")
   need(task.Vault, "vault")
   need(any(task.Secrets), "secret")

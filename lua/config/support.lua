@@ -22,7 +22,10 @@ local HONOURED = [[
   client.preferred_address_family client.min_dynamic_port client.max_dynamic_port client.host_network
   client.max_kill_timeout client.no_host_uuid client.disable_remote_exec client.gc_interval
   client.gc_disk_usage_threshold client.gc_inode_usage_threshold client.gc_max_allocs
-  client.gc_parallel_destroys client.node_max_allocs client.nomad_service_discovery client.reservable_cores
+  client.gc_parallel_destroys client.node_max_allocs client.nomad_service_discovery
+  client.template.function_denylist client.template.function_blacklist client.template.disable_file_sandbox
+  client.template.max_stale client.template.block_query_wait client.template.wait client.template.wait_bounds
+  client.template.nomad_retry.attempts client.reservable_cores
   client.drain_on_shutdown
 
   server.enabled server.data_dir server.num_schedulers server.heartbeat_grace server.min_heartbeat_ttl
@@ -55,7 +58,8 @@ local WITHOUT_EFFECT = {
     autopilot.enable_redundancy_zones autopilot.disable_upgrade_migration autopilot.enable_custom_upgrades
     server.redundancy_zone server.upgrade_version]],
   ["it concerns a feature that drover does not offer"] = [[
-    client.artifact client.template client.chroot_env client.users client.cni_path client.cni_config_dir
+    client.artifact client.template.consul_retry client.template.vault_retry
+    client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.chroot_env client.users client.cni_path client.cni_config_dir
     client.bridge_network_name client.bridge_network_subnet client.bridge_network_subnet_ipv6
     client.bridge_network_hairpin_mode client.bind_wildcard_default_host_network client.alloc_mounts_dir
     client.host_volumes_dir client.gc_volumes_on_node_gc

@@ -48,6 +48,25 @@ local function follow_fields(run, node, value)
   return value
 end
 
+---@param run template.Run
+---@param node template.Node
+local function take_step(run, node)
+  local step = run.parsed.options.step
+  local problem = step and step()
+  if problem then
+    fail(node, "%s", problem)
+  end
+end
+
+---@param call function
+---@param ... any
+---@return any
+local function call_within_limits(call, ...)
+  local result = call(...)
+  values.check_size(type(result) == "string" and #result or type(result) == "table" and #result * 16 or 0)
+  return result
+end
+
 local pipeline, command
 
 ---@param run template.Run
@@ -77,11 +96,18 @@ end
 ---@return any
 function command(run, operands, dot, scope, piped)
   local head = operands[1]
-  if head.kind ~= "function" then
-    if operands[2] or piped then
-      fail(head, "can't give an argument to what is not a function")
+  local call, name = head.call, head.name
+  if head.kind ~= "function" or head.fields and head.fields[1] then
+    -- Fields are looked up before arguments are given, since one may be a method.
+    if head.kind == "function" then
+      call = follow_fields(run, head, command(run, { tables.merge(head, { fields = {} }) }, dot, scope))
+    else
+      call = operand(run, head, dot, scope)
     end
-    return operand(run, head, dot, scope)
+    if type(call) ~= "function" or not head.fields or not head.fields[1] then
+      return (operands[2] or piped) and fail(head, "can't give an argument to what is not a function") or call
+    end
+    name = head.fields[#head.fields]
   end
   local arguments, count = {}, #operands - 1
   local stops = head.call == builtins["and"] or head.call == builtins["or"]
@@ -92,13 +118,13 @@ function command(run, operands, dot, scope, piped)
     end
   end
   arguments[count + 1] = piped and piped[1]
-  local ok, result = pcall(head.call, table.unpack(arguments, 1, piped and count + 1 or count))
+  local ok, result = pcall(call_within_limits, call, table.unpack(arguments, 1, piped and count + 1 or count))
   if not ok and type(result) ~= "string" then
     error(result, 0)
   elseif not ok then
-    fail(head, "error calling %s: %s", head.name, result)
+    fail(head, "error calling %s: %s", name, result)
   end
-  return follow_fields(run, head, result)
+  return result
 end
 
 ---@param node template.Node a pipeline
@@ -144,6 +170,7 @@ local statements = {}
 ---@return string? jump
 local function list(run, nodes, dot, scope)
   for _, node in ipairs(nodes or {}) do
+    take_step(run, node)
     local jump = statements[node.kind](run, node, dot, scope)
     if jump then
       return jump
@@ -203,6 +230,7 @@ function statements.range(run, node, dot, scope)
     if kind ~= "int" then
       item = subject[keys and key or position]
     end
+    take_step(run, node)
     local own = inside(scope)
     bind(node.pipeline, own, select(#(node.pipeline.targets or {}) == 2 and 1 or 2, key, item))
     if list(run, node.body, item, own) == "break" then

@@ -15,6 +15,7 @@ local template = {}
 ---@field left string? opens an action; "{{" unless given
 ---@field right string? closes one
 ---@field functions table<string, function>? beside the built-in ones
+---@field step (fun(): string?)? called before each statement; a problem that it returns ends the rendering
 ---@field strict boolean? a key that a map lacks is an error
 
 ---@class template.Parsed

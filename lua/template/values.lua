@@ -4,6 +4,7 @@ local tables = require("util.tables")
 
 local values = {}
 
+local MOST_BYTES = 16 << 20
 local SIMPLE_KINDS = { string = "string", boolean = "bool", ["function"] = "func" }
 
 ---@param value any
@@ -75,6 +76,62 @@ function values.expect(kind, value)
     error(("wrong type for value; expected %s; got %s"):format(kind, values.kind(value)), 0)
   end
   return value
+end
+
+---@param value any
+---@return string
+function values.text(value)
+  return values.expect("string", value)
+end
+
+---@param value any
+---@return integer
+function values.int(value)
+  return values.expect("int", value)
+end
+
+--- Raises the problem, as a template function does, if there is no result.
+---@generic T
+---@param result T?
+---@param problem any
+---@return T
+function values.must(result, problem)
+  if result == nil then
+    error(tostring(problem), 0)
+  end
+  return result
+end
+
+--- Raises if a value would be too large.
+---@param bytes number
+function values.check_size(bytes)
+  if bytes > MOST_BYTES then
+    error(("the result is over %d MiB"):format(MOST_BYTES >> 20), 0)
+  end
+end
+
+--- As Go encodes JSON: a whole float has no fraction.
+---@param value any
+---@return any
+function values.for_json(value)
+  if type(value) ~= "table" then
+    return math.type(value) == "float" and math.tointeger(value) or value
+  end
+  local copy = json.is_array(value) and json.array() or {}
+  for key, item in pairs(value) do
+    copy[key] = values.for_json(item)
+  end
+  return copy
+end
+
+--- As Go decodes JSON: every number is a float.
+---@param value any
+---@return any
+function values.from_json(value)
+  for key, item in pairs(type(value) == "table" and value or {}) do
+    value[key] = values.from_json(item)
+  end
+  return math.type(value) and value + 0.0 or value
 end
 
 return values

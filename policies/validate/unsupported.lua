@@ -47,7 +47,6 @@ unsupported.features = {
   },
   Task = {
     { "drivers other than raw_exec", "Driver", other_than("raw_exec", "") },
-    { "template", "Templates" },
     { "artifact", "Artifacts" },
     { "volume_mount", "VolumeMounts" },
     { "csi_plugin", "CSIPluginConfig" },

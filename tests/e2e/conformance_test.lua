@@ -11,7 +11,8 @@ local function passes(file, cli, scenarios)
   end
   test.need("root")
   local script = ("%s/conformance/%s.py"):format(test.need("shared"), file)
-  local command = { "python3", script, DROVER, cli == "nomad" and test.need("nomad") or DROVER }
+  local command =
+    { "tests/lib/isolated", "python3", script, DROVER, cli == "nomad" and test.need("nomad") or DROVER }
   local result = assert(
     process.run(table.move(scenarios, 1, #scenarios, #command + 1, command), { env = { ACCEPT_JOBS = "3" } })
   )

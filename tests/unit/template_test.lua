@@ -5,7 +5,7 @@ local JOB = { ID = "web", Datacenters = { "*" }, Meta = {}, TaskGroups = { { Nam
 setmetatable(JOB, { __name = "Job" })
 
 local function render(source, data, options)
-  local parsed, problem = template.parse(source, options or { functions = require("template.sprig") })
+  local parsed, problem = template.parse(source, options or { functions = require("template.sprig.basic") })
   if not parsed then
     return nil, problem
   end
@@ -76,6 +76,18 @@ end)
 test.case("refuses runaway nesting and recursion", function()
   test.fails("nested more than", render("{{" .. ("("):rep(10000) .. "1}}"))
   test.fails("call each other", render('{{define "a"}}{{template "a"}}{{end}}{{template "a"}}'))
+end)
+
+test.case("Sprig writes times in Go's layouts, and makes random text of a kind", function()
+  local sprig = require("template.sprig")
+  local layout = "Mon Jan _2 15:04:05.000 2006 Z07:00 3:4PM January 02/01/06"
+  test.equal(
+    sprig.dateInZone(layout, 1700000000, "UTC"),
+    "Tue Nov 14 22:13:20.000 2023 Z 10:13PM November 14/11/23"
+  )
+  test.equal(sprig.dateInZone("15:04 -0700", 1700000000, "Asia/Kolkata"), "03:43 +0530")
+  test.equal(sprig.unixEpoch(sprig.dateModify("-1h", 1700000000)), "1699996400")
+  test.equal(sprig.randNumeric(300):match("^%d*$"):len(), 300)
 end)
 
 return test.run()

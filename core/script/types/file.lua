@@ -52,6 +52,15 @@ function File:read(most, offset) end
 ---@return string?, string?
 function File:write(data, used) end
 
+--- On a directory: puts a file in place of an entry, in one step, following no link.
+---@param name string
+---@param content string
+---@param mode integer
+---@param uid integer?
+---@param gid integer?
+---@return true?, string?, string?
+function File:replace(name, content, mode, uid, gid) end
+
 --- Reads the size of a terminal, or sets it.
 ---@param rows integer?
 ---@param columns integer?

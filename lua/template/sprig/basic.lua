@@ -1,4 +1,4 @@
---- The everyday functions of Sprig, the library that Nomad's `-t` offers.
+--- The functions of Sprig that the others build on.
 local json = require("json")
 local printf = require("template.printf")
 local tables = require("util.tables")
@@ -8,11 +8,7 @@ local values = require("template.values")
 ---@type table<string, fun(...: any): any>
 local sprig = { toString = values.show }
 
----@param value any
----@return string
-local function text(value)
-  return values.expect("string", value)
-end
+local text = values.text
 
 ---@param literal string
 ---@return string pattern
@@ -116,11 +112,11 @@ function sprig.ternary(yes, no, condition)
 end
 
 function sprig.toJson(value)
-  return json.encode(value)
+  return json.encode(values.for_json(value))
 end
 
 function sprig.toPrettyJson(value)
-  return json.encode(value, "  ")
+  return json.encode(values.for_json(value), "  ")
 end
 
 function sprig.int(value)
