@@ -159,8 +159,19 @@ static void explain_failure(struct placing *placing) {
     dv_buf_free(&rule);
 }
 
+/* Whether evicting up to a priority could make room, as far as the columns show. */
+static bool is_promising(const struct dv_run *run, size_t row, int most) {
+    const struct dv_block *block = &run->placer->blocks[row / DV_BLOCK];
+    size_t lane = row % DV_BLOCK;
+    for (int i = 0; i < DV_DIMENSIONS && block->highest[lane] > most; i++) {
+        if (block->spare[i][lane] < run->ask->amounts[i])
+            return false;
+    }
+    return block->lowest[lane] <= most && dv_diversity_allows(run, row, NULL);
+}
+
 /* Narrows the run to the nodes where evicting makes room at the lowest priority, and shows them as
- * if everything up to that had gone. Only nodes that hold something so low are read. */
+ * if everything up to that had gone. */
 static void suppose_evictions(struct placing *placing) {
     struct dv_run *run = &placing->run;
     struct dv_placer *placer = run->placer;
@@ -168,8 +179,7 @@ static void suppose_evictions(struct placing *placing) {
     for (size_t block = run->first; block < run->end; block++) {
         for (uint64_t word = run->eligible[block]; word;) {
             size_t row = dv_take_row(&word, block);
-            if (placer->blocks[block].lowest[row % DV_BLOCK] > most ||
-                !dv_diversity_allows(run, row, NULL))
+            if (!is_promising(run, row, most))
                 continue;
             struct dv_account *account = dv_alloc(1, sizeof *account);
             int needed =

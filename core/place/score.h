@@ -8,7 +8,8 @@ enum { DV_BLOCK = 64 };
 struct dv_block {
     int32_t free[DV_DIMENSIONS][DV_BLOCK];
     float per_cpu[DV_BLOCK], per_memory[DV_BLOCK]; /* one unit, as a share of the capacity */
-    int32_t lowest[DV_BLOCK];                      /* priority of anything in use */
+    int32_t lowest[DV_BLOCK], highest[DV_BLOCK];   /* priority of anything in use */
+    int32_t spare[DV_DIMENSIONS][DV_BLOCK];        /* what would be free with only the highest */
 };
 
 /* What one run knows of the same nodes. */

@@ -96,15 +96,21 @@ static void on_changed(struct dv_cache *cache, struct dv_slice key) {
         note_key(placer, key);
 }
 
+static int32_t narrowed(int64_t left) {
+    return left < 0 ? -1 : left > INT32_MAX ? INT32_MAX : (int32_t)left;
+}
+
 void dv_table_show(struct dv_placer *placer, size_t row, const struct dv_account *account) {
     struct dv_block *block = &placer->blocks[row / DV_BLOCK];
     const int64_t *capacity = account->profile.capacity;
+    struct dv_tier top = {0};
+    for (size_t i = 0; i < account->tier_count; i++)
+        top = account->tiers[i].priority >= top.priority ? account->tiers[i] : top;
     for (int i = 0; i < DV_DIMENSIONS; i++) {
-        int64_t left = capacity[i] - account->used[i];
-        block->free[i][row % DV_BLOCK] = left < 0           ? -1
-                                         : left > INT32_MAX ? INT32_MAX
-                                                            : (int32_t)left;
+        block->free[i][row % DV_BLOCK] = narrowed(capacity[i] - account->used[i]);
+        block->spare[i][row % DV_BLOCK] = narrowed(capacity[i] - top.used[i]);
     }
+    block->highest[row % DV_BLOCK] = top.priority;
     block->lowest[row % DV_BLOCK] = dv_account_lowest(account);
     block->per_cpu[row % DV_BLOCK] = capacity[DV_CPU] ? 1 / (float)capacity[DV_CPU] : 0;
     block->per_memory[row % DV_BLOCK] = capacity[DV_MEMORY] ? 1 / (float)capacity[DV_MEMORY] : 0;

@@ -18,7 +18,7 @@ local SERVICE = tables.merge(require("api.service")({}), {
   end,
 })
 
---- `shape` has `cores`, `memory_mb` and `meta`, and may have `devices`, `class` and `reserved`.
+--- `shape` has `cores`, `memory_mb` and `meta`, and may have `devices`, `class`, `pool` and `reserved`.
 local function new_node(number, shape)
   local ip, cores, ids = ("10.%d.%d.%d"):format(number >> 16, number >> 8 & 255, number & 255), {}, {}
   local withheld = tables.set(shape.reserved and shape.reserved.Cpu.ReservedCpuCores)
@@ -31,7 +31,7 @@ local function new_node(number, shape)
     SecretID = sys.uuid(),
     Name = "node-" .. number,
     Datacenter = "dc1",
-    NodePool = "default",
+    NodePool = shape.pool or "default",
     HTTPAddr = ip .. ":4646",
     Status = "initializing",
     Attributes = { ["kernel.name"] = "linux", ["nomad.version"] = "1.11.3", ["driver.raw_exec"] = "1" },

@@ -22,6 +22,13 @@ for _, nodes in ipairs({ 1000, 10000, 100000 }) do
     print(nodes, call("time(txn, 1000, 1)"), call("time(txn, 100, 100)"), call("time(txn, 100, 100, true)"))
   end)
 end
+print("milliseconds on full nodes\nnodes", "no room", "no victims", "victims", "suited")
+for _, nodes in ipairs({ 1000, 10000, 100000 }) do
+  with_store(function(call)
+    call("add_nodes(txn, %d)", nodes)
+    print(nodes, call("time_failures(txn, %d)", nodes))
+  end)
+end
 with_store(function(call)
   print("shares of CPU and memory packed", call("pack(txn, 1)"), call("pack(txn, 2)"), call("pack(txn, 3)"))
 end)

@@ -46,6 +46,28 @@ function workloads.time(txn, jobs, copies, spread)
   return false, ("%.1f"):format((sys.steady() - start) / 1000 / (jobs * copies))
 end
 
+--- Milliseconds to fail, to find that evicting would not help, to find that it would, and to list nodes.
+function workloads.time_failures(txn, count)
+  for number = 1, count do
+    assert(place.claim(txn, ("%036d"):format(number), { memory = 30000, priority = 50 }))
+    assert(place.claim(txn, ("%036d"):format(number), { memory = 2768, priority = 20 }))
+  end
+  local function time(call, ask)
+    ask.count, ask.datacenters = 1, { "*" }
+    call(txn, ask)
+    local start = sys.steady()
+    call(txn, ask)
+    return (sys.steady() - start) / 1e6
+  end
+  return false,
+    ("%.2f\t%.2f\t%.2f\t%.2f"):format(
+      time(place.run, { memory = 4000 }),
+      time(place.run, { memory = 4000, evictable = 40 }),
+      time(place.run, { memory = 2000, evictable = 40 }),
+      time(place.suited, {})
+    )
+end
+
 --- The shares of CPU and of memory in use when the first service is refused.
 function workloads.pack(txn, seed)
   math.randomseed(seed)

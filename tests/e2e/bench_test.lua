@@ -7,12 +7,24 @@ test.case("the benchmark places and verifies a small fleet's jobs", function()
   if not os.getenv("DROVER_TEST_ISOLATED") then
     test.skip("needs root, or unprivileged user namespaces")
   end
-  local command =
-    { cluster.DROVER, "lua", "tests/bench/main.lua", "--only", "drover", "--scale", "0.02", "place" }
+  local command = {
+    cluster.DROVER,
+    "lua",
+    "tests/bench/main.lua",
+    "--only",
+    "drover",
+    "--scale",
+    "0.05",
+    "place",
+    "spread",
+    "pack",
+  }
   local result =
     assert(process.run(command, { env = { TMPDIR = test.directory(), DROVER_BIN = cluster.DROVER } }))
   test.equal(result.code, 0, result.stderr)
   assert(result.stdout:find("Place: placements +1/s +%d"), result.stdout)
+  assert(result.stdout:find("Spread: the fullest rack[^\n]* 1.00 "), result.stdout)
+  assert(result.stdout:find("Pack: CPU in use +share +0%.%d"), result.stdout)
 end)
 
 return test.run()

@@ -62,7 +62,7 @@ test.case("services evict once they may: the closest fit, and a port's holder", 
 end)
 
 test.case("copies take the lowest priority in the cluster, as it is after an update", function()
-  cluster.only_drover("Nomad weighs priority against packing")
+  cluster.only_drover("Nomad does not wake a blocked job for a lowered priority")
   local yard = Yard.new({ {}, {}, {} })
   yard:configure(SERVICES_PREEMPT)
   for number, priority in ipairs({ 10, 30, 20 }) do
@@ -91,11 +91,9 @@ test.case("cores and devices are taken from their holders", function()
   yard:place("render", { 'device "gpu" {}', priority = 20 })
   yard:place("train", { 'device "gpu" {}' })
   test.equal(evicted(yard), "render")
-  if cluster.subject == "drover" then -- Nomad does not evict for cores
-    yard:place("pinned", { "cores = 2", priority = 20 })
-    yard:place("urgent", { "cores = 2" })
-    test.equal(evicted(yard), "pinned render")
-  end
+  yard:place("pinned", { "cores = 2", priority = 20 })
+  yard:place("urgent", { "cores = 2" })
+  test.equal(evicted(yard), cluster.subject == "nomad" and "idle pinned render" or "pinned render")
 end)
 
 test.case("the winner starts only when the evicted task has ended", function()

@@ -69,6 +69,21 @@ test.case("the algorithm, oversubscription and the pause take effect", function(
   test.equal(three.AllocatedResources.Tasks.t.Memory, { MemoryMB = 800, MemoryMaxMB = 900 })
 end)
 
+test.case("a pool's own settings come first", function()
+  cluster.only_drover("the free Nomad has none for pools")
+  local yard = Yard.new({ {}, {} })
+  local own = { SchedulerAlgorithm = "spread", MemoryOversubscriptionEnabled = true }
+  yard.server:put("/v1/node/pools", { Name = "level", SchedulerConfiguration = own })
+  local level <close> = require("tests.bench.fleet").register(2, function()
+    return { cores = 4, memory_mb = 4000, pool = "level" }
+  end, yard.server.ip)
+  local size = { "memory_max = 900", top = 'node_pool = "level"' }
+  local one, two = yard:place("one", size)[1], yard:place("two", size)[1]
+  assert(level.nodes[one.NodeID] and one.NodeID ~= two.NodeID, "the pool was packed")
+  test.equal(one.AllocatedResources.Tasks.t.Memory.MemoryMaxMB, 900)
+  test.equal(yard:place("three", {})[1].NodeID, yard:place("four", {})[1].NodeID)
+end)
+
 test.case("rejected registration still lets jobs stop", function()
   cluster.only_drover("without ACLs, Nomad accepts jobs whatever the setting")
   local yard = Yard.new({ {} })
@@ -80,6 +95,7 @@ test.case("rejected registration still lets jobs stop", function()
     yard.server:http("PUT", "/v1/job/old/scale", { Count = 2, Target = { Group = "g" } }).status,
     403
   )
+  test.equal(yard.server:http("PUT", "/v1/job/old/dispatch", { JobID = "old" }).status, 403)
   yard:stop("old")
   test.equal(yard.server:http("PUT", "/v1/job/old/revert", { JobID = "old", JobVersion = 0 }).status, 403)
   yard:configure("-reject-job-registration=false")

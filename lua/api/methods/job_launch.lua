@@ -73,6 +73,9 @@ end
 ---@param request table
 ---@return table? reply, string? problem, integer? status
 local function dispatch(db, request)
+  if not state.scheduling.accepts_jobs(db) then
+    return state.scheduling.accepts_jobs(db)
+  end
   local parent = state.jobs.head(db, request.Namespace, request.JobID)
   if not parent then
     return nil, "parameterized job not found", 404
