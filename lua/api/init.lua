@@ -53,8 +53,8 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 --- only the leader's own code; or a token with a capability, such as `{ namespace = "read-job" }`.
 ---@alias api.Rule "anyone"|"client"|"server"|"internal"|table<string, string>
 
---- A route is "VERB /path/{Field}", where PUT also stands for POST. In the table form, `set` gives
---- fields that the route implies.
+--- A route is "VERB /path/{Field}", where PUT and POST each stand for both; the SDK sends the one that is
+--- written. In the table form, `set` gives fields that the route implies.
 ---@alias api.Route string|{ [1]: string, set: table? }
 
 ---@alias api.Handler fun(request: any, ctx: api.Context): any, string?, integer?

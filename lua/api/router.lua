@@ -49,7 +49,8 @@ local function build()
       local path = paths[shape] or own
       assert(not path.verbs[route.verb], name .. " repeats a route")
       paths[shape], path.verbs[route.verb] = path, { method = method, set = route.set, fields = own.fields }
-      path.verbs.POST = path.verbs.PUT
+      local writes = path.verbs.PUT or path.verbs.POST
+      path.verbs.PUT, path.verbs.POST = writes, writes
     end
   end
   for template, path in tables.sorted(paths) do

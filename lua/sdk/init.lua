@@ -111,7 +111,7 @@ function Client:send(method, request)
     body = request.upload
   elseif method.raw_body then
     body = request[method.raw_body]
-  elseif verb == "PUT" or verb == "DELETE" and method.body then
+  elseif verb == "PUT" or verb == "POST" or verb == "DELETE" and method.body then
     local type = schema.type(method.body_record)
     body = type:to_json(codec.raw(type:pack(request, true), { AuthToken = codec.null }), false, true)
   end

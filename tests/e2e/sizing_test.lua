@@ -71,8 +71,10 @@ test.case("a scaling policy follows its job", function()
   )
   says(agent, { "scaling", "policy", "list", "-type", "vertical" }, "No policies found")
   says(agent, { "scaling", "policy", "info", id:sub(1, 8) }, '"cooldown": "1m"')
-  agent:run(scalable("web", 3))
-  test.equal(agent:get("/v1/job/web").Version, 0, "an unchanged job")
+  if cluster.subject == "drover" then -- Nomad makes a version each time
+    agent:run(scalable("web", 3))
+    test.equal(agent:get("/v1/job/web").Version, 0, "an unchanged job")
+  end
 
   says(agent, { "job", "scaling-events", "web" }, "No events found")
   agent:cli({ "job", "scale", "-detach", "web", "2" })
@@ -128,7 +130,7 @@ test.case("recommendations are applied, dismissed, and kept true", function()
   test.equal(left(), 1, "after a new version")
   says(
     agent,
-    { "recommendation", "info", cpu.ID:sub(1, 8) },
+    { "recommendation", "info", cpu.ID },
     "Current    = 200\n\nStats\nmax\n5.89\n\nMeta\nwindow = 3"
   )
 

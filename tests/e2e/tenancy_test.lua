@@ -15,6 +15,11 @@ local function refused(agent, args, text, stdin)
   says(agent, args, text, { code = 1, stdin = stdin })
 end
 
+--- Nomad's own command crashes on standard input, so the specification goes in a file.
+local function apply(agent, text)
+  return { "namespace", "apply", agent:write("namespace.hcl", text) }
+end
+
 local function column(items, field)
   return tables.map(items, function(item)
     return item[field]
@@ -23,26 +28,16 @@ end
 
 test.case("namespaces are made, changed and removed", function()
   local agent = cluster.server()
-  says(
-    agent,
-    { "namespace", "apply", "-" },
-    'applied namespace "prod"',
-    { stdin = 'name = "prod"\nmeta { a = "b" }' }
-  )
+  says(agent, apply(agent, 'name = "prod"\nmeta { a = "b" }'), 'applied namespace "prod"')
   agent:cli({ "namespace", "apply", "-description", "Live", "prod" })
-  agent:cli({ "namespace", "apply", "-json", "-" }, { stdin = '{"Name": "prod-2"}' })
+  agent:cli({ "namespace", "apply", "-json", "-" }, { stdin = '{"Name": "prod-2"}', program = cluster.DROVER })
   says(agent, { "namespace", "list" }, "default  Default shared namespace\nprod     Live\nprod-2   <none>")
   says(agent, { "namespace", "status", "prod" }, "Metadata\na = b")
   says(agent, { "namespace", "inspect", "-t", "{{.Description}}", "prod" }, "Live")
   refused(agent, { "namespace", "status", "pr" }, "matched multiple")
   refused(agent, { "namespace", "apply", "a b" }, "invalid name")
   refused(agent, { "namespace", "apply", "-description", ("x"):rep(257), "prod" }, "longer than 256")
-  refused(
-    agent,
-    { "namespace", "apply", "-" },
-    "Invalid namespace",
-    'name = "x"\nnode_pool_config { default = "a" }'
-  )
+  refused(agent, apply(agent, 'name = "x"\nnode_pool_config { default = "a" }'), "Invalid namespace")
   test.equal(agent:http("PUT", "/v1/namespace/x", { Name = "y" }).status, 400)
 
   agent:run(job("web", 'namespace = "prod"', group("g", task("t"))))
@@ -57,7 +52,7 @@ end)
 test.case("a namespace's capabilities limit its jobs, and their reverts", function()
   local agent = cluster.server()
   local function limit(rule)
-    agent:cli({ "namespace", "apply", "-" }, { stdin = 'name = "tight"\n' .. block("capabilities", rule) })
+    agent:cli(apply(agent, 'name = "tight"\n' .. block("capabilities", rule)))
   end
   local function web(network)
     return job("web", 'namespace = "tight"', group("g", network, task("t")))
@@ -149,7 +144,7 @@ test.case("statuses list jobs with their allocations and children", function()
     token = page.headers["x-nomad-nexttoken"]
   end
   test.equal(seen, { "web", child, "parent" })
-  test.equal(column(agent:put("/v1/jobs/statuses", { jobs = { { id = "parent" } } }), "ID"), { "parent" })
+  test.equal(column(agent:api("POST", "/v1/jobs/statuses", { jobs = { { id = "parent" } } }), "ID"), { "parent" })
   test.equal(column(agent:get("/v1/jobs/statuses?filter=Type%3D%3Dservice"), "ID"), { "web" })
 end)
 

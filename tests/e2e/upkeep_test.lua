@@ -39,8 +39,8 @@ test.case("job restart restarts the named tasks, or replaces allocations", funct
   says(agent, restart("-reschedule", "-group", "b"), "replaced by")
   test.equal(#agent:allocs("web"), 4)
   agent:wait_allocs("web", "running", 3)
-  says(agent, restart("-group", "c"), '"c" not found', { code = 1 })
-  says(agent, restart("-group", "b", "-task", "y"), '"y"', { code = 1 })
+  says(agent, restart("-group", "c"), '"c" not found', { code = 1, program = cluster.DROVER })
+  says(agent, restart("-group", "b", "-task", "y"), '"y"', { code = 1, program = cluster.DROVER })
   says(agent, restart("-batch-size", "0"), "greater than zero", { code = 1 })
   says(agent, { "job", "restart", "web" }, "not interactive", { code = 1, stdin = "" })
 

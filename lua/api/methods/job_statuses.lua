@@ -116,7 +116,7 @@ end
 
 api.method("Job.Statuses", {
   doc = "Lists jobs with their allocations, children and deployment, the most recently changed first.",
-  route = { "PUT /v1/jobs/statuses", "GET /v1/jobs/statuses" },
+  route = { "POST /v1/jobs/statuses", "GET /v1/jobs/statuses" },
   request = { { "Jobs", "[]NamespacedID", doc = "Only these." }, { "IncludeChildren", "bool" } },
   query = { include_children = "IncludeChildren" },
   reply = { { "Jobs", "[]JobStatusesJob" } },

@@ -38,7 +38,7 @@ end
 
 api.method("NodeMeta.Apply", {
   doc = "Changes a node's metadata. The change outlives a restart of the agent.",
-  route = "PUT /v1/client/metadata",
+  route = "POST /v1/client/metadata",
   query = { node_id = "NodeID" },
   request = { NODE_ID, { "Meta", "map[any]", doc = "Strings; null unsets a key." } },
   reply = REPLY,
