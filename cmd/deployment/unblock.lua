@@ -2,7 +2,7 @@
 return {
   summary = "Unblock a deployment across regions",
   usage = "<deployment>",
-  help = "Asks for a deployment that waits for other regions to end. Drover's servers have no such deployments, and refuse.",
+  help = "Ends a deployment's wait for other regions. Drover's servers have no such deployments, and refuse.",
   flags = { "detach", "verbose" },
   run = function(_, args, cli)
     local id = require("cmd.lib.resolve").deployment(cli, args[1]).ID

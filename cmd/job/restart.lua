@@ -4,6 +4,8 @@ local monitor = require("cmd.lib.monitor")
 local restarting = require("cmd.job.restarting")
 local tables = require("util.tables")
 
+local SETTLED = { successful = true, failed = true, cancelled = true }
+
 ---@param cli cmd.Session
 ---@return integer size, boolean is_percentage
 local function check_options(cli)
@@ -87,6 +89,16 @@ local function pause(cli, troubled)
   return true
 end
 
+--- A deployment is itself replacing allocations, and would count a restart against their health.
+---@param cli cmd.Session
+---@param job table
+local function refuse_during_deployment(cli, job)
+  local latest = cli:must("Error retrieving deployments", cli.client.Job.LatestDeployment({ JobID = job.ID }))
+  if latest and not SETTLED[latest.Status] then
+    cli:fail('Cannot restart the job: Deployment "%s" is "%s"', cli:id(latest.ID), latest.Status)
+  end
+end
+
 ---@param cli cmd.Session
 ---@param batch table[]
 ---@param targets table<string, string[]>
@@ -150,6 +162,7 @@ The command does the work, so interrupting it leaves the later batches as they w
     monitor.note(cli, "==>", "Restarting %d allocation%s", #allocs, allocs[2] and "s" or "")
     local failures = 0
     for first = 1, #allocs, size do
+      refuse_during_deployment(cli, job)
       local failed =
         restart_batch(cli, table.move(allocs, first, math.min(first + size - 1, #allocs), 1, {}), targets)
       failures = failures + failed

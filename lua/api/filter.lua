@@ -32,6 +32,7 @@ local negated = word("not") * Cc(true) + Cc(false)
 -- Each test is { operator, selector, negated, value }.
 local comparison = Ct(Cc("equals") * selector * (P("==") * Cc(false) + P("!=") * Cc(true)) * space * value)
   + Ct(Cc("empty") * selector * word("is") * negated * word("empty"))
+  + Ct(Cc("null") * selector * word("is") * negated * word("nil"))
   + Ct(Cc("contains") * selector * negated * word("contains") * value)
   + Ct(Cc("matches") * selector * negated * word("matches") * value)
   + value
@@ -90,6 +91,10 @@ function TESTS.empty(found)
   return found == nil or found == "" or found == json.null or type(found) == "table" and not next(found)
 end
 
+function TESTS.null(found)
+  return found == nil or found == json.null
+end
+
 function TESTS.contains(found, text)
   if type(found) ~= "table" then
     return type(found) == "string" and found:find(text, 1, true) ~= nil
@@ -112,6 +117,7 @@ local UNFIT = {
   contains = { bool = true, int = true, uint = true, float = true, record = true },
   matches = { bool = true, int = true, uint = true, float = true, record = true, list = true, map = true },
   empty = {},
+  null = {},
 }
 
 ---@param node table

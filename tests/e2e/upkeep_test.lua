@@ -44,7 +44,11 @@ test.case("job restart restarts the named tasks, or replaces allocations", funct
   says(agent, restart("-batch-size", "0"), "greater than zero", { code = 1 })
   says(agent, { "job", "restart", "web" }, "not interactive", { code = 1, stdin = "" })
 
-  agent:run(job("daemon", 'type = "system"', group("g", task("t"))))
+  agent:run(job("slow", block("update", 'min_healthy_time = "4m"'), group("g", task("t"))))
+  agent:wait_allocs("slow", "running")
+  says(agent, { "job", "restart", "-yes", "slow" }, 'is "running"', { code = 1 })
+
+  agent:run(job("daemon", 'type = "system"', block("update", "max_parallel = 0"), group("g", task("t"))))
   local old = agent:wait_allocs("daemon", "running")[1]
   agent:cli({ "job", "restart", "-yes", "-reschedule", "daemon" })
   assert(agent:wait_allocs("daemon", "running")[1].ID ~= old.ID)
@@ -131,6 +135,42 @@ test.case("stop_on_client_after stops only what asks for it", function()
     return not cluster.is_running(pid)
   end, 60)
   assert(cluster.is_running(server:lines("other")[1]), "the other task was stopped too")
+end)
+
+test.case("evaluations are deleted only while scheduling is paused", function()
+  local agent = cluster.server()
+  local function pause(paused)
+    agent:cli({ "operator", "scheduler", "set-config", "-pause-eval-broker=" .. tostring(paused) })
+  end
+  local done = agent:wait_eval(agent:run(job("first", group("g", "count = 0", task("t"))))).ID
+  says(agent, { "eval", "delete", done }, "pause", { code = 1 })
+  pause(true)
+  local ids = tables.map({ "a", "b", "c", "kept" }, function(name)
+    return agent:run(job(name, group("g", task("t"))))
+  end)
+  says(agent, { "eval", "delete", ids[1] }, "deleted 1 evaluation")
+  says(agent, { "eval", "delete", "-yes", "-filter", 'JobID == "b" or JobID == "c"' }, "deleted 2 evaluations")
+  test.equal(agent:http("DELETE", "/v1/evaluations", "{}").status, 400)
+  pause(false)
+  agent:wait_eval(ids[4])
+  test.equal(#agent:get("/v1/job/b/evaluations"), 0)
+end)
+
+test.case("summaries that are counted again leave out what was collected", function()
+  local agent = cluster.dev()
+  agent:run(job("web", block("update", "max_parallel = 0"), group("g", task("t"))))
+  agent:cli({ "alloc", "stop", agent:wait_allocs("web", "running")[1].ID })
+  agent:wait_allocs("web", "complete")
+  agent:wait_allocs("web", "running")
+  local before = agent:get("/v1/job/web/summary").Summary.g
+  agent:cli({ "system", "reconcile", "summaries" })
+  test.equal(agent:get("/v1/job/web/summary").Summary.g, before)
+  test.wait_for("the collection", function()
+    agent:cli({ "system", "gc" })
+    return #agent:allocs("web") == 1
+  end)
+  agent:cli({ "system", "reconcile", "summaries" })
+  test.equal(agent:get("/v1/job/web/summary").Summary.g, tables.merge(before, { Complete = 0 }))
 end)
 
 test.case("operator api sends what it is given", function()

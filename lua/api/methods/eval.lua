@@ -3,6 +3,7 @@ local api = require("api")
 local codec = require("core.codec")
 local schema = require("schema")
 local state = require("server.state")
+local tables = require("util.tables")
 require("schema.evaluation")
 
 local READ = { namespace = "read-job" }
@@ -79,5 +80,69 @@ api.method("Eval.Allocations", {
   read = function(db, request)
     local eval = state.evals.get(db, request.EvalID)
     return { Allocations = eval and state.allocs.stubs_with(db, eval, "EvalID") }
+  end,
+})
+
+local MOST_DELETED_AT_ONCE = 500
+
+api.method("Eval.Remove", {
+  doc = "Deletes the evaluations with some IDs, or a slice of those that match a filter.",
+  request = { { "EvalIDs", "[]string" }, table.unpack(FILTERS) },
+  reply = { { "Count", "int" } },
+  allow = "internal",
+  write = function(db, request)
+    if not state.scheduling.config(db).PauseEvalBroker then
+      return nil, "eval broker is enabled; eval broker must be paused to delete evals", 400
+    end
+    local ids, token = tables.set(request.EvalIDs), nil
+    if request.Filter ~= "" then
+      local page, problem, status = list(db, request)
+      if not page then
+        return nil, problem, status
+      end
+      for _, found in ipairs(page.Evaluations) do
+        ids[schema.type("EvaluationStub"):copy(found).ID] = true
+      end
+      token = page.NextToken
+    end
+    for id in pairs(ids) do
+      local eval = state.evals.get(db, id)
+      if not eval then
+        return nil, "eval not found", 404
+      elseif state.evals.is_open(eval) then
+        state.evals.close(db, eval, "canceled")
+      end
+      state.evals.rows:remove(db, eval)
+    end
+    return { Count = #tables.keys(ids), NextToken = token }
+  end,
+})
+
+api.method("Eval.Delete", {
+  doc = "Deletes evaluations by ID, or by a filter in every namespace. Scheduling must be paused.",
+  route = "DELETE /v1/evaluations",
+  request = { { "EvalIDs", "[]string" } },
+  body = { { "EvalIDs", "[]string" }, { "Expression", "string", json = "Filter" } },
+  from_http = function(request)
+    request.Filter = request.Expression or request.Filter
+    return request
+  end,
+  reply = { { "Count", "int" } },
+  allow = { management = "write" },
+  filters = true,
+  leader = function(request, ctx)
+    if not (request.EvalIDs or {})[1] == (request.Filter == "") then
+      return nil, "evals must be deleted by either ID or filter", 400
+    end
+    local slice = { EvalIDs = request.EvalIDs, Filter = request.Filter, Namespace = "*", PerPage = MOST_DELETED_AT_ONCE }
+    local total = { Count = 0 }
+    repeat
+      local reply, problem, status = assert(ctx.server):write_and_read("Eval.Remove", slice)
+      if not reply then
+        return nil, problem, status
+      end
+      total.Count, total.Index, slice.NextToken = total.Count + reply.Count, reply.Index, reply.NextToken
+    until reply.NextToken == ""
+    return total
   end,
 })

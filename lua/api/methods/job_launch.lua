@@ -77,7 +77,9 @@ local function dispatch(db, request)
     return state.scheduling.accepts_jobs(db)
   end
   local parent = state.jobs.head(db, request.Namespace, request.JobID)
-  if not parent then
+  if not state.scheduling.accepts_jobs(db) then
+    return state.scheduling.accepts_jobs(db)
+  elseif not parent then
     return nil, "parameterized job not found", 404
   end
   local problem = check_dispatch(db, parent, request)

@@ -157,7 +157,8 @@ function drains.set(db, node, spec, mark_eligible, meta)
   if deadline > db.now then
     state.timers.set(db, deadline, "drains", node.ID)
   end
-  drains.advance(db, node.ID)
+  -- Nomad's monitor waits for a change after this write, so even an empty node's drain ends in another.
+  state.timers.set(db, db.now, "drains", node.ID)
   return state.nodes.save(db, node)
 end
 
