@@ -1,5 +1,5 @@
 --- Finds the method for an HTTP request. A path parameter may hold slashes, as a job's ID can, so
---- of the routes that match, the one with the most fixed text wins.
+--- of the routes that match, the one with the most fixed text wins: at its start, and then in all.
 local api = require("api")
 local tables = require("util.tables")
 local url = require("net.url")
@@ -9,6 +9,7 @@ local router = {}
 ---@class api.Path
 ---@field pattern string
 ---@field suffix string the fixed text at its end
+---@field lead integer the length of the fixed text at its start
 ---@field fixed integer how much of it is fixed text
 ---@field fields string[]
 ---@field verbs table<string, { method: api.Method, set: table?, fields: string[] }>
@@ -33,6 +34,7 @@ local function compile(template)
   return {
     pattern = "^" .. pattern .. "$",
     suffix = template:match("[^}]*$"),
+    lead = #template:match("^[^{]*"),
     fixed = #template:gsub("%b{}", ""),
     fields = fields,
     verbs = {},
@@ -63,7 +65,7 @@ local function build()
   end
   for _, list in pairs(stems) do
     table.sort(list, function(a, b)
-      return a.fixed > b.fixed
+      return a.lead > b.lead or a.lead == b.lead and a.fixed > b.fixed
     end)
   end
   return stems

@@ -53,6 +53,10 @@ for _, cli in ipairs({ "drover", "nomad" }) do
       "num_schedulers_is_validated",
     })
   end, 400)
+
+  test.case(("accept_deploy passes with %s's CLI"):format(cli), function()
+    passes("accept_deploy", cli, {})
+  end, 400)
 end
 
 return test.run()

@@ -94,6 +94,8 @@ test.case("node pools are made, listed and removed", function()
   refused(agent, { "node", "pool", "delete", "none" }, "not found")
   agent:cli({ "job", "stop", "-purge", "web" })
   agent:cli({ "node", "pool", "delete", "example" })
+  agent:put("/v1/node/pool/purge", { Name = "purge" }) -- no route of a node called "pool"
+  agent:cli({ "node", "pool", "delete", "purge" })
   test.equal(column(agent:get("/v1/node/pools"), "Name"), { "all", "default", "gpu" })
 end)
 

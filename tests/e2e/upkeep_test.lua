@@ -54,7 +54,7 @@ test.case("job restart restarts the named tasks, or replaces allocations", funct
   assert(agent:wait_allocs("daemon", "running")[1].ID ~= old.ID)
 
   agent:cli({ "node", "eligibility", "-disable", "-self" })
-  says(agent, restart("-reschedule", "-on-error", "fail", "-group", "a"), "Failed to place", { code = 1 })
+  says(agent, restart("-reschedule", "-on-error", "fail", "-group", "a"), "finished with errors", { code = 1 })
 end)
 
 test.case("node drain follows the drain, and can be cancelled", function()
