@@ -27,8 +27,7 @@ local function check_options(cli)
     local flag = wait == "ask" and "batch-wait" or "on-error"
     cli:misuse('Invalid -%s value "ask": "ask" cannot be used when terminal is not interactive', flag)
   end
-  return tonumber(digits), --[[@as integer]]
-    percent ~= ""
+  return digits + 0, percent ~= ""
 end
 
 --- The groups to restart, each with those of the named tasks that it has.
@@ -107,8 +106,12 @@ local function restart_batch(cli, batch, targets)
   local failures = 0
   async.all(tables.map(batch, function(alloc)
     return function()
-      local act = cli.options.reschedule and restarting.by_replacement or restarting.in_place
-      local problem = act(cli, alloc, targets[alloc.TaskGroup])
+      local problem
+      if cli.options.reschedule then
+        problem = restarting.by_replacement(cli, alloc)
+      else
+        problem = restarting.in_place(cli, alloc, targets[alloc.TaskGroup])
+      end
       if problem then
         failures = failures + 1
         cli:error('Error restarting allocation "%s": %s', cli:id(alloc.ID), problem)

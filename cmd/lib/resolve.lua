@@ -128,7 +128,7 @@ local function by_name(noun, method)
     elseif not found then
       cli:fail("Prefix matched multiple %ss\n\n%s", noun, require("cmd.lib.views.named").list(matches))
     end
-    return found
+    return found --[[@as table]]
   end
 end
 

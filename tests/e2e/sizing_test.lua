@@ -135,7 +135,10 @@ test.case("recommendations are applied, dismissed, and kept true", function()
   )
 
   local memory = propose({ Resource = "MemoryMB", Value = 999 })
-  local refusal = agent:cli({ "recommendation", "apply", cpu.ID, memory.ID }, { code = 1, program = cluster.DROVER })
+  local refusal = agent:cli(
+    { "recommendation", "apply", cpu.ID, memory.ID },
+    { code = 1, program = cluster.DROVER }
+  )
   test.contains(refusal.stdout, "memory_max")
   test.equal(left(), 2, "after a refusal")
   propose({ Resource = "MemoryMB", Value = 100 })

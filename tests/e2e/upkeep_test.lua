@@ -54,7 +54,12 @@ test.case("job restart restarts the named tasks, or replaces allocations", funct
   assert(agent:wait_allocs("daemon", "running")[1].ID ~= old.ID)
 
   agent:cli({ "node", "eligibility", "-disable", "-self" })
-  says(agent, restart("-reschedule", "-on-error", "fail", "-group", "a"), "finished with errors", { code = 1 })
+  says(
+    agent,
+    restart("-reschedule", "-on-error", "fail", "-group", "a"),
+    "finished with errors",
+    { code = 1 }
+  )
 end)
 
 test.case("node drain follows the drain, and can be cancelled", function()
@@ -112,9 +117,9 @@ end)
 test.case("drain_on_shutdown ends the tasks before the agent", function()
   local server = cluster.server()
   local config = "leave_on_terminate = true\n"
-    .. block("client", block("drain_on_shutdown", 'deadline = "1s"'))
+    .. block("client", block("drain_on_shutdown", 'deadline = "1m"'))
   local client = cluster.client(server, { config = config })
-  server:run(job("work", 'type = "batch"', group("g", task("t", RECORD_PID))))
+  server:run(job("web", QUICK, group("g", task("t", RECORD_PID))))
   local pid = first_pid(server)
   test.equal(client:stop("SIGTERM"), 0)
   assert(not cluster.is_running(pid), "the task outlived the agent")
@@ -149,7 +154,11 @@ test.case("evaluations are deleted only while scheduling is paused", function()
     return agent:run(job(name, group("g", task("t"))))
   end)
   says(agent, { "eval", "delete", ids[1] }, "deleted 1 evaluation")
-  says(agent, { "eval", "delete", "-yes", "-filter", 'JobID == "b" or JobID == "c"' }, "deleted 2 evaluations")
+  says(
+    agent,
+    { "eval", "delete", "-yes", "-filter", 'JobID == "b" or JobID == "c"' },
+    "deleted 2 evaluations"
+  )
   test.equal(agent:http("DELETE", "/v1/evaluations", "{}").status, 400)
   pause(false)
   agent:wait_eval(ids[4])

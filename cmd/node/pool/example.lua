@@ -32,7 +32,7 @@ return {
     { "quiet", "bool", "Print nothing." },
   },
   run = function(options, args, cli)
-    local fs, path = require("core.fs"), args[1] or "pool.nomad." .. options.out
+    local fs, path = require("core.fs"), args[1] or ("pool.nomad." .. options.out)
     if not EXAMPLES[options.out] then
       cli:misuse('Invalid value for "-out"; valid values are [hcl, json]')
     elseif fs.stat(path, true) then

@@ -134,7 +134,8 @@ api.method("Eval.Delete", {
     if not (request.EvalIDs or {})[1] == (request.Filter == "") then
       return nil, "evals must be deleted by either ID or filter", 400
     end
-    local slice = { EvalIDs = request.EvalIDs, Filter = request.Filter, Namespace = "*", PerPage = MOST_DELETED_AT_ONCE }
+    local slice =
+      { EvalIDs = request.EvalIDs, Filter = request.Filter, Namespace = "*", PerPage = MOST_DELETED_AT_ONCE }
     local total = { Count = 0 }
     repeat
       local reply, problem, status = assert(ctx.server):write_and_read("Eval.Remove", slice)

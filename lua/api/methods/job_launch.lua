@@ -77,8 +77,9 @@ local function dispatch(db, request)
     return state.scheduling.accepts_jobs(db)
   end
   local parent = state.jobs.head(db, request.Namespace, request.JobID)
-  if not state.scheduling.accepts_jobs(db) then
-    return state.scheduling.accepts_jobs(db)
+  local accepted, refusal, status = state.scheduling.accepts_jobs(db)
+  if not accepted then
+    return nil, refusal, status
   elseif not parent then
     return nil, "parameterized job not found", 404
   end

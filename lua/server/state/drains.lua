@@ -105,6 +105,9 @@ function drains.advance(db, id)
         end
       end
       return
+    elseif node.ModifyIndex == db.index then
+      -- Nomad's monitor waits for a change after the write that began the drain, so it ends in another.
+      return state.timers.set(db, db.now, "drains", id)
     end
     conclude(db, node, "complete", "Node drain complete")
     move(db, tables.extend(ordinary, not strategy.IgnoreSystemJobs and system or nil))
@@ -157,8 +160,7 @@ function drains.set(db, node, spec, mark_eligible, meta)
   if deadline > db.now then
     state.timers.set(db, deadline, "drains", node.ID)
   end
-  -- Nomad's monitor waits for a change after this write, so even an empty node's drain ends in another.
-  state.timers.set(db, db.now, "drains", node.ID)
+  drains.advance(db, node.ID)
   return state.nodes.save(db, node)
 end
 
