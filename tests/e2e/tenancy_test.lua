@@ -123,7 +123,10 @@ test.case("fuzzy search finds parts of names, within its limits", function()
   agent:run(job("z", group("g", task("t"))))
   found = search("bin/sh", "jobs")
   test.equal(#found.Matches.commands, 2)
-  assert(found.Truncations.jobs or cluster.subject == "nomad", "Nomad alone does not say that it stopped short")
+  assert(
+    found.Truncations.jobs or cluster.subject == "nomad",
+    "Nomad alone does not say that it stopped short"
+  )
   test.contains(agent:http("PUT", "/v1/search/fuzzy", { Text = "sp", Context = "all" }).body, "at least 3")
 end)
 
