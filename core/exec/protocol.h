@@ -8,6 +8,7 @@
  *
  *   drover-run 1
  *   claimed MARK BOOT_ID        before the task can exist; a run is claimed at most once
+ *   note TEXT                   what the driver wants to remember, if anything
  *   started PID NANOSECONDS     or: failed MESSAGE
  *   exited CODE SIGNAL NANOSECONDS      once every descendant is gone
  */
@@ -43,6 +44,7 @@ enum {
 enum {
     DV_SHIM_FD_SPEC = 3,    /* NUL-terminated NAME=VALUE entries; see shim/spec.c */
     DV_SHIM_FD_RECORD = 4,  /* the empty run record */
+    DV_SHIM_FD_TASK = 4,    /* on a visit, in its place: the task's directory in /proc */
     DV_SHIM_FD_READY = 5,   /* closed once the start is recorded; text says why it could not be */
     DV_SHIM_FD_LOG_DIR = 6, /* /dev/null if output is not kept */
     DV_SHIM_FD_IMAGE = 7,   /* the shim's own program */

@@ -96,6 +96,28 @@ bool dv_run_start(const struct dv_run_start *start, struct dv_process *shim, str
     return started;
 }
 
+bool dv_run_visit(const struct dv_run_visit *visit, struct dv_process *shim, struct dv_error *err) {
+    int image = shim_image(visit->image_path);
+    int spec = image < 0 ? -1 : dv_memory_file("spec", visit->spec.data, visit->spec.len, false);
+    if (spec < 0)
+        return dv_fail_errno(err, "cannot pass the command to a shim");
+    struct dv_spawn spawn = {
+        .program = DESCRIPTOR_PATH(IMAGE_FD),
+        .args = (char *[]){"drover-shim", "exec", NULL},
+        .env = (char *[]){NULL},
+        .cwd = "/",
+        .fds = {visit->streams[0], visit->streams[1],
+                visit->streams[2], [DV_SHIM_FD_SPEC] = spec, [DV_SHIM_FD_TASK] = visit->task,
+                [DV_SHIM_FD_READY] = -1, [DV_SHIM_FD_LOG_DIR] = -1, [DV_SHIM_FD_IMAGE] = image},
+        .fd_count = DV_SHIM_FD_COUNT,
+        .terminal = visit->terminal,
+        .block_signals = true,
+    };
+    bool started = dv_spawn(&spawn, shim, err);
+    close(spec);
+    return started;
+}
+
 /* 0 if nobody holds the lock; negative if it is not a process that can be seen from here. */
 static pid_t holder(int record, int byte) {
     struct flock lock = lock_of(byte);

@@ -22,6 +22,18 @@ struct dv_run_start {
 [[nodiscard]] bool dv_run_start(const struct dv_run_start *start, struct dv_process *shim,
                                 struct dv_error *err);
 
+struct dv_run_visit {
+    struct dv_slice spec;
+    int streams[3];
+    const char *terminal; /* in place of the streams */
+    int task;             /* see DV_SHIM_FD_TASK; or -1 */
+    const char *image_path;
+};
+
+/* Starts a shim that runs one program inside a task, and ends with that program's exit code. */
+[[nodiscard]] bool dv_run_visit(const struct dv_run_visit *visit, struct dv_process *shim,
+                                struct dv_error *err);
+
 enum dv_run_state {
     DV_RUN_IDLE,     /* no shim is alive, so the record, if there is one, is final */
     DV_RUN_WATCHED,  /* `shim` is filled */

@@ -1,5 +1,6 @@
 /* core.exec: processes, and tasks under shims. */
 #include "core/base/clock.h"
+#include "core/exec/memory_mount.h"
 #include "core/exec/run.h"
 #include "core/script/host.h"
 
@@ -116,6 +117,40 @@ static int exec_start_run(lua_State *L) {
     return dv_run_start(&start, new_process(L), &err) ? 1 : dv_push_failure(L, &err);
 }
 
+static int exec_visit_run(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTABLE);
+    struct dv_run_visit visit = {
+        .streams = {field_fd(L, "stdin"), field_fd(L, "stdout"), field_fd(L, "stderr")},
+        .terminal = dv_field_text(L, 1, "terminal", NULL),
+        .task = field_fd(L, "task"),
+        .image_path = dv_field_text(L, 1, "image_path", ""),
+        .spec = dv_check_slice(L, 2),
+    };
+    struct dv_error err;
+    return dv_run_visit(&visit, new_process(L), &err) ? 1 : dv_push_failure(L, &err);
+}
+
+static int exec_mount_memory(lua_State *L) {
+    const char *name = dv_check_text(L, 2);
+    if (!dv_memory_mount((int)luaL_checkinteger(L, 1), name, (uint64_t)luaL_checkinteger(L, 3)))
+        return dv_push_errno(L, name);
+    lua_pushboolean(L, true);
+    return 1;
+}
+
+static int exec_unmount(lua_State *L) {
+    const char *path = dv_check_text(L, 1);
+    if (!dv_memory_unmount(path))
+        return dv_push_errno(L, path);
+    lua_pushboolean(L, true);
+    return 1;
+}
+
+static int exec_open(lua_State *L) {
+    pid_t pid = (pid_t)luaL_checkinteger(L, 1);
+    return dv_process_open(pid, new_process(L)) ? 1 : dv_push_errno(L, "finding the process");
+}
+
 static int exec_find_run(lua_State *L) {
     static const char *const NAMES[] = {
         [DV_RUN_IDLE] = "idle", [DV_RUN_WATCHED] = "watched", [DV_RUN_CHANGING] = "changing"};
@@ -183,8 +218,16 @@ int luaopen_core_exec(lua_State *L) {
         {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
-        {"spawn", exec_spawn}, {"start_run", exec_start_run}, {"find_run", exec_find_run},
-        {"sweep", exec_sweep}, {"user", exec_user},           {NULL, NULL},
+        {"spawn", exec_spawn},
+        {"start_run", exec_start_run},
+        {"find_run", exec_find_run},
+        {"visit_run", exec_visit_run},
+        {"mount_memory", exec_mount_memory},
+        {"unmount", exec_unmount},
+        {"open", exec_open},
+        {"sweep", exec_sweep},
+        {"user", exec_user},
+        {NULL, NULL},
     };
     dv_class_define(L, PROCESS, methods);
     luaL_newlib(L, functions);

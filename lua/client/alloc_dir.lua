@@ -5,6 +5,7 @@
 ---
 --- Tasks may run as any user, so these are open to all; the directory above them cannot be listed.
 --- Tasks may also replace what is in them, so every step is taken from an open directory.
+local exec = require("core.exec")
 local file = require("core.file")
 
 local alloc_dir = {}
@@ -56,6 +57,35 @@ function alloc_dir.prepare(root, task)
     return nil, failure
   end
   return shared:directory("logs", OPEN)
+end
+
+local warned = false
+
+--- Puts a task's secrets/ in memory, unless it is there already. An agent that may not mount says so once.
+---@param root string
+---@param task table
+---@return string? problem
+function alloc_dir.mount_secrets(root, task)
+  local directory <close>, problem = file.open(root .. "/" .. task.Name, "directory")
+  if not directory then
+    return problem
+  end
+  local size = math.max((task.Resources or {}).SecretsMB or 0, 1) << 20
+  local _, failure, code = exec.mount_memory(directory:fd(), "secrets", size)
+  if code ~= "EPERM" and code ~= "EACCES" then
+    return failure
+  elseif not warned then
+    warned = true
+    require("log").named("client"):warn("secrets/ is on the disk, because the agent may not mount")
+  end
+end
+
+---@param root string
+---@param task string
+function alloc_dir.unmount_secrets(root, task)
+  if not task:find("[/%z]") then
+    exec.unmount(("%s/%s/secrets"):format(root, task))
+  end
 end
 
 --- Moves what a sticky ephemeral disk keeps: alloc/data, and each task's local/.

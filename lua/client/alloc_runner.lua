@@ -343,7 +343,14 @@ function Runner:attend()
   end
 end
 
+function Runner:unmount_secrets()
+  for _, task in ipairs(self.tasks) do
+    alloc_dir.unmount_secrets(self.directory, task.name)
+  end
+end
+
 function Runner:clean_up()
+  self:unmount_secrets()
   local needed = steps.of_alloc(self.group)
   for name, helper in pairs(tables.merge(self.helpers)) do
     if type(name) == "table" then
@@ -456,6 +463,7 @@ end
 --- Removes the directory of an allocation that is over.
 function Runner:remove_directory()
   self.state.Collected = true
+  self:unmount_secrets()
   local ok, problem, code = disk.remove(self.directory)
   if not ok and code ~= "ENOENT" then
     logger:warn("cannot remove an allocation's directory", "alloc_id", self.id, "error", problem)

@@ -174,6 +174,9 @@ function Client:stop(end_tasks)
 end
 
 function Client:release()
+  if self.node_id then
+    require("drivers.cgroups").of(self.settings):close(self.node_id)
+  end
   if self.store then
     self.store:close()
   end

@@ -121,13 +121,27 @@ function stats.host(client)
   }
 end
 
----@param amounts { user: number, system: number, rss: integer }
+--- What a driver may know of memory: its name there, its field, and its name in `Measured`.
+local MEMORY = {
+  { "rss", "RSS", "RSS" },
+  { "cache", "Cache", "Cache" },
+  { "swap", "Swap", "Swap" },
+  { "usage", "Usage", "Usage" },
+  { "max_usage", "MaxUsage", "Max Usage" },
+}
+
+---@param amounts table<string, number>
 ---@param speed number
 ---@return table usage a ResourceUsage
 local function resource_usage(amounts, speed)
   local percent = amounts.user + amounts.system
+  local memory = { Measured = {} }
+  for _, names in ipairs(MEMORY) do
+    memory[names[2]] = amounts[names[1]]
+    memory.Measured[#memory.Measured + 1] = amounts[names[1]] and names[3]
+  end
   return {
-    MemoryStats = { RSS = amounts.rss, Measured = { "RSS" } },
+    MemoryStats = memory,
     CpuStats = {
       UserMode = amounts.user,
       SystemMode = amounts.system,
@@ -139,7 +153,7 @@ local function resource_usage(amounts, speed)
 end
 
 ---@param task client.TaskRunner
----@return { user: number, system: number, rss: integer } in percent of a core, and bytes
+---@return table<string, number> amounts in percent of a core, and bytes
 local function measure_task(task)
   local handle = task.handle
   task.samples = task.samples or { later = { time = 0, user = 0, system = 0 } }
@@ -154,7 +168,11 @@ local function measure_task(task)
   local function share(name)
     return 100 * math.max(later[name] - earlier[name], 0) / math.max(later.time - earlier.time, 1)
   end
-  return { user = share("user"), system = share("system"), rss = later.rss }
+  local amounts = { user = share("user"), system = share("system") }
+  for _, names in ipairs(MEMORY) do
+    amounts[names[1]] = later[names[1]]
+  end
+  return amounts
 end
 
 ---@param runner client.AllocRunner
@@ -168,7 +186,7 @@ function stats.allocation(runner, only)
         local amounts = measure_task(task)
         tasks[task.name] = { ResourceUsage = resource_usage(amounts, speed), Timestamp = sys.now() }
         for name, amount in pairs(amounts) do
-          sum[name] = sum[name] + amount
+          sum[name] = (sum[name] or 0) + amount
         end
       end
     end

@@ -223,7 +223,8 @@ function Runner:launch()
     self:emit(events.setup("Building Task Directory"))
   end
   local logs <close>, problem = alloc_dir.prepare(owner.directory, self.name)
-  if not logs then
+  problem = problem or alloc_dir.mount_secrets(owner.directory, task)
+  if not logs or problem then
     return nil, events.setup_failure("cannot build the task directory: " .. problem)
   end
 

@@ -26,7 +26,7 @@ local HONOURED = [[
   client.template.function_denylist client.template.function_blacklist client.template.disable_file_sandbox
   client.template.max_stale client.template.block_query_wait client.template.wait client.template.wait_bounds
   client.template.nomad_retry.attempts client.reservable_cores
-  client.drain_on_shutdown
+  client.drain_on_shutdown client.chroot_env client.cgroup_parent
 
   server.enabled server.data_dir server.num_schedulers server.heartbeat_grace server.min_heartbeat_ttl
   server.failover_heartbeat_ttl server.max_heartbeats_per_second server.job_default_priority
@@ -59,7 +59,7 @@ local WITHOUT_EFFECT = {
     server.redundancy_zone server.upgrade_version]],
   ["it concerns a feature that drover does not offer"] = [[
     client.artifact client.template.consul_retry client.template.vault_retry
-    client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.chroot_env client.users client.cni_path client.cni_config_dir
+    client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.cni_path client.cni_config_dir
     client.bridge_network_name client.bridge_network_subnet client.bridge_network_subnet_ipv6
     client.bridge_network_hairpin_mode client.bind_wildcard_default_host_network client.alloc_mounts_dir
     client.host_volumes_dir client.gc_volumes_on_node_gc

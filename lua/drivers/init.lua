@@ -4,7 +4,7 @@ local tables = require("util.tables")
 
 local drivers = {}
 
-local BUILT_IN = { "raw_exec" }
+local BUILT_IN = { "raw_exec", "exec" }
 
 ---@class drivers.Logs
 ---@field directory core.File
@@ -37,6 +37,10 @@ local BUILT_IN = { "raw_exec" }
 ---@field user integer CPU nanoseconds so far
 ---@field system integer
 ---@field rss integer bytes
+---@field cache integer?
+---@field swap integer?
+---@field usage integer? all that counts against its limit
+---@field max_usage integer?
 
 ---@class drivers.Command
 ---@field args string[]

@@ -1,6 +1,5 @@
 --- A `drivers.Session` for a program of this machine, on pipes or on a terminal.
 local async = require("async")
-local exec = require("core.exec")
 local file = require("core.file")
 local loop = require("core.loop")
 local process = require("process")
@@ -112,20 +111,14 @@ local function connect(self, request, lent)
   end
 end
 
----@param args string[] the first is the program's path
----@param env table<string, string>
----@param directory string
 ---@param tty boolean
+---@param spawn fun(streams: table): core.Process?, string? gets `stdin`, `stdout` and `stderr`, or `terminal`
 ---@return drivers.Session?, string?
-function Session.start(args, env, directory, tty)
-  local self, lent = setmetatable({ outputs = {}, tty = tty }, Session), {}
-  local request = { args = args, env = {}, cwd = directory, session = true }
-  for name, value in tables.sorted(env) do
-    table.insert(request.env, name .. "=" .. value)
-  end
+function Session.start(tty, spawn)
+  local self, lent, request = setmetatable({ outputs = {}, tty = tty }, Session), {}, {}
   local problem, child = connect(self, request, lent), nil
   if not problem then
-    child, problem = exec.spawn(request)
+    child, problem = spawn(request)
   end
   for _, each in ipairs(lent) do
     each:close()

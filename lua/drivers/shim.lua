@@ -5,6 +5,7 @@ local duration = require("util.duration")
 local exec = require("core.exec")
 local file = require("core.file")
 local files = require("util.files")
+local json = require("json")
 local process = require("process")
 local sys = require("core.sys")
 local tables = require("util.tables")
@@ -19,6 +20,7 @@ local BOOT_ID = (files.read("/proc/sys/kernel/random/boot_id") or "unknown"):mat
 ---@field boot_id string?
 ---@field pid integer?
 ---@field started integer?
+---@field note string?
 ---@field failure string?
 ---@field exit drivers.Exit?
 
@@ -41,6 +43,7 @@ local function read_record(path)
     mark = math.tointeger(mark),
     pid = math.tointeger(pid),
     started = math.tointeger(started),
+    note = text:match("\nnote ([^\n]*)\n"),
     failure = text:match("\nfailed ([^\n]*)\n"),
     exit = code and { code = tonumber(code), signal = tonumber(signal), time = tonumber(ended) },
   }
@@ -80,6 +83,13 @@ function Run:wait()
   sweep(record.mark or 0)
   local killed = sys.signals.SIGKILL
   return { code = 128 + killed, signal = killed, time = sys.now(), message = "the task's shim was killed" }
+end
+
+--- What the driver had noted at the start. It is read anew each time, so an idle task holds none of it.
+---@return table?
+function Run:note()
+  local text = (read_record(self.path) or {}).note
+  return text and json.decode(text)
 end
 
 ---@param signal integer
@@ -147,15 +157,30 @@ end
 ---@class drivers.shim.Launch
 ---@field record string a path that names this run alone
 ---@field label string shown by ps
----@field path string the program
+---@field path string|string[] the program, or the places where it may be
 ---@field args string[] beginning with its name
 ---@field env table<string, string>
 ---@field cwd string
 ---@field durable boolean? sync the exit status to the disk
 ---@field user core.User?
----@field cgroups string[]? cgroup.procs files to join
+---@field cgroups string[]? the files through which to join them
+---@field birth_cgroup string? a version 2 directory that stands for all of those
+---@field capabilities integer? a mask of all that it may have
+---@field network string? the path of a namespace
+---@field hostname string?
+---@field private_pids boolean?
+---@field private_ipc boolean?
+---@field root string? a directory to make its root
+---@field no_pivot boolean?
+---@field binds string[]? see core/exec/shim/spec.h
+---@field note table? see `Run:note`
+---@field visit boolean?
+---@field join_namespaces boolean?
 ---@field oom_score_adj integer?
 ---@field logs drivers.Logs? without it, output is dropped
+
+local SWITCHES = { "durable", "private_pids", "private_ipc", "no_pivot", "visit", "join_namespaces" }
+local VALUES = { "cwd", "oom_score_adj", "birth_cgroup", "capabilities", "network", "hostname", "root" }
 
 ---@param launch drivers.shim.Launch
 ---@return string?, string?
@@ -173,17 +198,23 @@ local function encode(launch)
   add("boot_id", BOOT_ID)
   -- Far above any limit that someone would set in earnest.
   add("mark", string.unpack("<I7", sys.random(7)) | 1 << 60)
-  add("durable", launch.durable and 1)
-  add("path", launch.path)
-  add("cwd", launch.cwd)
-  add("oom_score_adj", launch.oom_score_adj)
+  for _, name in ipairs(SWITCHES) do
+    add(name, launch[name] and 1)
+  end
+  for _, name in ipairs(VALUES) do
+    add(name, launch[name])
+  end
+  add("note", launch.note and json.encode(launch.note))
   add("file_limit", sys.first_file_limit())
   add("uid", user.uid)
   add("gid", user.gid)
   add("log_name", logs.name)
   add("log_files", logs.max_files)
   add("log_file_size", logs.max_file_size)
-  for name, values in pairs({ arg = launch.args, group = user.groups, cgroup = launch.cgroups }) do
+  local paths = type(launch.path) == "table" and launch.path or { launch.path }
+  local lists =
+    { path = paths, arg = launch.args, group = user.groups, cgroup = launch.cgroups, bind = launch.binds }
+  for name, values in pairs(lists) do
     for _, value in ipairs(values) do
       add(name, value)
     end
@@ -192,6 +223,19 @@ local function encode(launch)
     add("env", name .. "=" .. value)
   end
   return not problem and table.concat(entries) or nil, problem
+end
+
+--- Runs one more program in the task, under a shim that ends as it does.
+---@param streams table `stdin`, `stdout` and `stderr`, or `terminal`
+---@param task core.File the task's directory in /proc
+---@param launch table part of a drivers.shim.Launch
+---@return core.Process?, string?
+function Run:visit(streams, task, launch)
+  local spec, problem = encode(tables.merge(launch, { visit = true }))
+  if not spec then
+    return nil, problem
+  end
+  return exec.visit_run(tables.merge(streams, { task = task:fd(), image_path = self.path .. ".shim" }), spec)
 end
 
 --- Starts the task, and returns once its program is running.
@@ -231,7 +275,8 @@ function shim.start(launch)
   run:stop(sys.signals.SIGKILL, 0)
   run:wait()
   if record.failure then
-    return nil, ("%s: %s"):format(launch.path, record.failure)
+    return nil,
+      ("%s: %s"):format(type(launch.path) == "table" and launch.args[1] or launch.path, record.failure)
   end
   return nil, "the shim did not start: " .. (complaint ~= "" and complaint or "it was killed"), true
 end

@@ -46,7 +46,7 @@ unsupported.features = {
     { "network cni", "CNI" },
   },
   Task = {
-    { "drivers other than raw_exec", "Driver", other_than("raw_exec", "") },
+    { "drivers other than raw_exec and exec", "Driver", other_than("raw_exec", "exec", "") },
     { "artifact", "Artifacts" },
     { "volume_mount", "VolumeMounts" },
     { "csi_plugin", "CSIPluginConfig" },
@@ -58,7 +58,6 @@ unsupported.features = {
     { "schedule", "Schedule" },
   },
   Resources = {
-    { "resources secrets", "SecretsMB", set },
     { "resources numa", "NUMA", function(numa) return numa.Affinity ~= "none" end },
   },
 }

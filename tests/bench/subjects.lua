@@ -100,6 +100,7 @@ function Agent:__close()
   local family = tables.map(measure.family(self.child.pid), tostring)
   process.run({ "sh", "-c", 'kill -KILL "$@"', "kill", table.unpack(family) })
   self:kill()
+  require("tests.lib.agent").unmount_beneath(self.directory)
   files.remove_tree(self.directory)
 end
 

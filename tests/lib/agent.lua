@@ -134,6 +134,15 @@ function Agent:kill()
   return self:stop("SIGKILL")
 end
 
+--- Tasks that outlive their agent keep their secrets/ mounted.
+function Agent.unmount_beneath(directory)
+  for _, mount in ipairs(require("client.disk").mounts()) do
+    if mount.path:sub(1, #directory + 1) == directory .. "/" then
+      require("core.exec").unmount(mount.path)
+    end
+  end
+end
+
 --- Ends it after a case. A Lua error or a sanitizer's report in its log fails the case.
 function Agent:finish(failed)
   if self:alive() then
@@ -148,6 +157,7 @@ function Agent:finish(failed)
       error(self.name .. " did not stop")
     end
   end
+  Agent.unmount_beneath(self.directory)
   local log = self:log()
   local fault = not self.expect_errors and log:find("stack traceback")
     or log:find("Sanitizer")

@@ -5,8 +5,9 @@
 #include "spec.h"
 
 struct dv_launch_failure {
-    const char *step; /* static text, such as "enter the working directory" */
-    int error;        /* an errno value */
+    const char *step;    /* static text, such as "enter the working directory" */
+    const char *subject; /* the path at fault, or NULL */
+    int error;           /* an errno value */
 };
 
 /* Start the task with `out` and `err` as its output. Returns its PID once its program is running,

@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -21,6 +22,7 @@
 #include "launch.h"
 #include "logs.h"
 #include "spec.h"
+#include "visit.h"
 
 enum { TERM_GRACE_MS = 5000 };
 
@@ -34,7 +36,7 @@ static int64_t now(void) {
 
 /* One write, so that a kill leaves the whole text or none of it. */
 __attribute__((format(printf, 2, 3))) static bool say(int fd, const char *format, ...) {
-    char text[256];
+    char text[512];
     va_list arguments;
     va_start(arguments, format);
     int length = vsnprintf(text, sizeof text, format, arguments);
@@ -42,20 +44,28 @@ __attribute__((format(printf, 2, 3))) static bool say(int fd, const char *format
     return length > 0 && (size_t)length < sizeof text && write(fd, text, (size_t)length) == length;
 }
 
+static bool keep_note(const char *note) {
+    struct iovec line[] = {{(char *)"note ", 5}, {(char *)note, strlen(note)}, {(char *)"\n", 1}};
+    return writev(DV_SHIM_FD_RECORD, line, 3) == (ssize_t)strlen(note) + 6;
+}
+
 static bool claim(const struct dv_spec *spec) {
     struct flock owner = {.l_type = F_WRLCK, .l_start = DV_RUN_LOCK_OWNER, .l_len = 1};
     return fcntl(DV_SHIM_FD_RECORD, F_SETLK, &owner) == 0 &&
            say(DV_SHIM_FD_RECORD, "drover-run %d\nclaimed %" PRIu64 " %s\n", DV_RUN_RECORD_VERSION,
-               spec->mark, spec->boot_id);
+               spec->mark, spec->boot_id) &&
+           (!spec->note || keep_note(spec->note));
 }
 
 static pid_t start(const struct dv_spec *spec) {
     int out = dv_log_open(&logs[0], spec, "stdout");
     int err = out < 0 ? -1 : dv_log_open(&logs[1], spec, "stderr");
-    struct dv_launch_failure failure = {"open the log files", errno};
+    struct dv_launch_failure failure = {.step = "open the log files", .error = errno};
     pid_t task = err < 0 ? -1 : dv_launch(spec, out, err, &failure);
     if (task < 0) {
-        say(DV_SHIM_FD_RECORD, "failed cannot %s: %s\n", failure.step, strerror(failure.error));
+        say(DV_SHIM_FD_RECORD, "failed cannot %s%s%.256s: %s\n", failure.step,
+            failure.subject ? " " : "", failure.subject ? failure.subject : "",
+            strerror(failure.error));
         return -1;
     }
     say(DV_SHIM_FD_RECORD, "started %d %" PRId64 "\n", task, now());
@@ -127,10 +137,12 @@ int main(void) {
     int signals = signalfd(-1, &all, SFD_CLOEXEC);
     struct dv_spec spec;
     if (signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
-        !dv_spec_load(&spec, DV_SHIM_FD_SPEC) || !claim(&spec)) {
+        !dv_spec_load(&spec, DV_SHIM_FD_SPEC) || (!spec.visit && !claim(&spec))) {
         say(DV_SHIM_FD_READY, "%s", strerror(errno));
         return 1;
     }
+    if (spec.visit)
+        return dv_visit(&spec);
     pid_t task = start(&spec);
     if (task < 0)
         return 1;

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-enum { LIST_COUNT = 4 };
+enum { LIST_COUNT = 6 };
 
 /* The value of the first entry called `name` that follows the value `after` (NULL: any). */
 static char *find(const struct dv_spec *spec, const char *name, char *after) {
@@ -56,11 +56,24 @@ bool dv_spec_load(struct dv_spec *spec, int fd) {
     spec->env = list(spec, "env", &next);
     spec->cgroups = list(spec, "cgroup", &next);
     spec->groups = list(spec, "group", &next);
+    spec->paths = list(spec, "path", &next);
+    spec->binds = list(spec, "bind", &next);
 
     spec->boot_id = find(spec, "boot_id", NULL);
     spec->mark = number(spec, "mark");
     spec->durable = number(spec, "durable") != 0;
-    spec->path = find(spec, "path", NULL);
+    spec->note = find(spec, "note", NULL);
+    spec->visit = number(spec, "visit") != 0;
+    spec->join_namespaces = number(spec, "join_namespaces") != 0;
+    spec->birth_cgroup = find(spec, "birth_cgroup", NULL);
+    spec->limit_capabilities = find(spec, "capabilities", NULL) != NULL;
+    spec->capabilities = number(spec, "capabilities");
+    spec->network = find(spec, "network", NULL);
+    spec->hostname = find(spec, "hostname", NULL);
+    spec->private_pids = number(spec, "private_pids") != 0;
+    spec->private_ipc = number(spec, "private_ipc") != 0;
+    spec->root = find(spec, "root", NULL);
+    spec->no_pivot = number(spec, "no_pivot") != 0;
     spec->cwd = find(spec, "cwd", NULL);
     spec->oom_score_adj = find(spec, "oom_score_adj", NULL);
     spec->file_limit = number(spec, "file_limit");
@@ -72,7 +85,8 @@ bool dv_spec_load(struct dv_spec *spec, int fd) {
     spec->log_files = number(spec, "log_files");
 
     bool logs_complete = !spec->log_name || (spec->log_file_size > 0 && spec->log_files > 0);
-    return spec->boot_id && spec->mark && spec->path && spec->cwd && spec->args[0] && logs_complete;
+    return spec->boot_id && spec->mark && spec->paths[0] && spec->cwd && spec->args[0] &&
+           logs_complete;
 }
 
 void dv_spec_release(struct dv_spec *spec) {

@@ -11,17 +11,31 @@ struct dv_spec {
     uint64_t mark;
     bool durable; /* sync the exit status */
 
-    const char *path;
+    const char *note; /* a line for the record */
+    bool visit;       /* see visit.h */
+    bool join_namespaces;
+
+    char **paths; /* the first that can be executed is the program */
     const char *cwd;
     char **args; /* lists end in NULL */
     char **env;
 
-    char **cgroups; /* cgroup.procs files to join */
+    char **cgroups;           /* the files through which to join them */
+    const char *birth_cgroup; /* a version 2 directory that stands for all of those */
     const char *oom_score_adj;
     uint64_t file_limit; /* 0: the same as the agent's */
     bool change_user;
     uint32_t uid, gid;
     char **groups;
+    bool limit_capabilities;
+    uint64_t capabilities;
+
+    const char *network; /* the path of a namespace */
+    const char *hostname;
+    bool private_pids, private_ipc;
+    const char *root;
+    bool no_pivot;
+    char **binds; /* in threes: "read", "write", "merge" or "hide"; the source; the target */
 
     const char *log_name; /* NULL: output is dropped */
     uint64_t log_file_size;

@@ -43,6 +43,29 @@ function exec.spawn(options) end
 ---@return string?, string?
 function exec.start_run(options, spec) end
 
+--- Starts a shim that runs one program inside a task. `task` is its open directory in /proc.
+---@param options { image_path: string, task: integer?, stdin: integer?, stdout: integer?, stderr: integer?, terminal: string? }
+---@param spec string
+---@return core.Process? shim
+---@return string?, string?
+function exec.visit_run(options, spec) end
+
+--- Holds whichever process has that ID now.
+---@param pid integer
+---@return core.Process?, string?, string?
+function exec.open(pid) end
+
+--- Mounts a tmpfs on a directory's entry, unless something is mounted there.
+---@param parent integer a descriptor
+---@param name string
+---@param size integer bytes
+---@return true?, string?, string?
+function exec.mount_memory(parent, name, size) end
+
+---@param path string
+---@return true?, string?, string?
+function exec.unmount(path) end
+
 ---@param record string
 ---@return "idle"|"watched"|"changing"|nil
 ---@return core.Process|string|nil shim_or_message

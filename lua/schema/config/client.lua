@@ -54,7 +54,7 @@ record("ClientConfig", {
   { "GCParallelDestroys", "int", "How many are removed at once.", default = 2 },
   { "GCVolumesOnNodeGC", "bool", "Forget the node's dynamic volumes when the node is collected." },
   { "Drain", "?DrainOnShutdownConfig", "Drain the node when the agent leaves.", hcl = "drain_on_shutdown" },
-  { "ChrootEnv", "map[string]", "Host paths that the `exec` driver copies, and where to." },
+  { "ChrootEnv", "map[string]", "Host paths that the `exec` and `java` drivers show to tasks, and where." },
   { "CgroupParent", "string", "The cgroup under which tasks run." },
   { "Users", "UsersConfig", "IDs for dynamic workload users." },
   { "CNIPath", "string", "Directories of CNI plugins.", default = "/opt/cni/bin:/usr/libexec/cni" },
