@@ -216,10 +216,9 @@ end)
 test.case("a task that needs what the client lacks fails, and says what", function()
   cluster.only_drover()
   local agent = cluster.dev()
-  local template = block("template", 'data = "x"', 'destination = "local/x"')
-  agent:run(job("j", BATCH, group("g", ONCE, task("t", "true", template))))
+  agent:run(job("j", BATCH, group("g", ONCE, task("t", "true", block("identity", "env = true")))))
   local events = probe.state(agent, agent:wait_allocs("j", "failed")[1]).Events
-  test.contains(tables.find(events, "Type", "Setup Failure").DisplayMessage, "does not support: template")
+  test.contains(tables.find(events, "Type", "Setup Failure").DisplayMessage, "does not support: identity")
 end)
 
 return test.run()
