@@ -1,8 +1,8 @@
 --- Runs each workload against each subject, and prints the figures side by side. Start it with
 --- tests/bench/run.
 ---
---- A workload is a file in workloads/ that returns its `figures`, and a `run(subject, scale)` that
---- returns a value for each. It raises an error if the work was not really done.
+--- A workload is a file in workloads/ that returns its `figures`, and a `run(subject, scale, seconds)`
+--- that returns a value for each. It raises an error if the work was not really done.
 local async = require("async")
 local format = require("cmd.lib.format")
 local fs = require("core.fs")
@@ -15,7 +15,7 @@ local function quit(message)
 end
 
 local function read_arguments()
-  local known, options = {}, { scale = 1, workloads = {} }
+  local known, options = {}, { scale = 1, seconds = 600, workloads = {} }
   for _, name in ipairs(assert(fs.list("tests/bench/workloads"))) do
     known[name:gsub("%.lua$", "")] = true
   end
@@ -24,15 +24,18 @@ local function read_arguments()
     local word = table.remove(words, 1)
     if word == "--only" then
       options.only = table.remove(words, 1)
-    elseif word == "--scale" then
-      options.scale = tonumber(table.remove(words, 1) or "") or quit("--scale needs a number")
+    elseif word == "--scale" or word == "--seconds" then
+      options[word:sub(3)] = tonumber(table.remove(words, 1) or "") or quit(word .. " needs a number")
     elseif known[word] then
       table.insert(options.workloads, word)
     else
       quit(("%s is not an option, nor one of: %s"):format(word, table.concat(tables.keys(known), ", ")))
     end
   end
-  options.workloads = options.workloads[1] and options.workloads or tables.keys(known)
+  options.workloads = options.workloads[1] and options.workloads
+    or tables.filter(tables.keys(known), function(name)
+      return not require("tests.bench.workloads." .. name).on_request
+    end)
   return options
 end
 
@@ -73,7 +76,7 @@ for _, name in ipairs(options.workloads) do
   local workload, results = require("tests.bench.workloads." .. name), {}
   for _, subject in ipairs(chosen) do
     io.stderr:write(("%s on %s\n"):format(name, subject.name))
-    local ok, result = async.try(workload.run, subject, options.scale)
+    local ok, result = async.try(workload.run, subject, options.scale, options.seconds)
     results[subject.name] = ok and result or nil
     if not ok then
       failed = true

@@ -12,20 +12,28 @@ local test = require("tests.lib.test")
 
 local subjects = {}
 
-local ADDRESS = "http://127.0.0.1:4646"
-
 local OFFLINE = require("tests.lib.agent").OFFLINE
 
 local SERVER = [[
-bind_addr = "127.0.0.1"
+name      = "NAME"
+bind_addr = "IP"
 advertise {
-  http = "127.0.0.1"
-  rpc  = "127.0.0.1"
-  serf = "127.0.0.1"
+  http = "IP"
+  rpc  = "IP"
+  serf = "IP"
 }
 server {
   enabled          = true
-  bootstrap_expect = 1
+  bootstrap_expect = COUNT
+}
+]]
+
+local JOIN = [[
+server {
+  server_join {
+    retry_join     = ["127.0.0.1", "127.0.0.2"]
+    retry_interval = "1s"
+  }
 }
 ]]
 
@@ -48,7 +56,7 @@ Agent.__index = Agent
 
 --- Returns as soon as the process exists.
 function Agent:start()
-  self.client = assert(sdk.connect({ address = ADDRESS }))
+  self.client = assert(sdk.connect({ address = "http://" .. self.ip .. ":4646" }))
   self.started = sys.steady()
   self.child = assert(process.spawn(self.args, { stdout = { file = self.subject.log }, stderr = "stdout" }))
   return self
@@ -108,7 +116,9 @@ local Subject = {}
 Subject.__index = Subject
 
 --- An agent that has not been started. `role` is "dev", "server", or "both" for a server and a client.
-function Subject:agent(role)
+--- A server may be one, by `number`, of a `count` that form a cluster.
+function Subject:agent(role, number, count)
+  local ip = "127.0.0." .. (number or 1)
   local directory = assert(files.temporary_directory("agent-"))
   assert(fs.chmod(directory, tonumber("755", 8)))
   assert(fs.write(directory .. "/offline.hcl", OFFLINE))
@@ -116,10 +126,11 @@ function Subject:agent(role)
   if role == "dev" then
     args[#args + 1] = "-dev"
   else
-    assert(fs.write(directory .. "/agent.hcl", ROLES[role]))
+    local config = ROLES[role]:gsub("%u+", { NAME = "agent" .. (number or 1), IP = ip, COUNT = count or 1 })
+    assert(fs.write(directory .. "/agent.hcl", config .. ((count or 1) > 1 and JOIN or "")))
     tables.extend(args, { "-config", directory .. "/agent.hcl", "-data-dir", directory .. "/data" })
   end
-  return setmetatable({ subject = self, role = role, directory = directory, args = args }, Agent)
+  return setmetatable({ subject = self, role = role, ip = ip, directory = directory, args = args }, Agent)
 end
 
 function Subject:last_words()

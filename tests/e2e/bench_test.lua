@@ -18,6 +18,12 @@ test.case("the benchmark places and verifies a small fleet's jobs", function()
     "place",
     "spread",
     "pack",
+    "jobs",
+    "read",
+    "failover",
+    "soak",
+    "--seconds",
+    "1",
   }
   local result =
     assert(process.run(command, { env = { TMPDIR = test.directory(), DROVER_BIN = cluster.DROVER } }))

@@ -1,0 +1,103 @@
+--- The servers of one cluster, and a load of jobs for them.
+local async = require("async")
+local duration = require("util.duration")
+local files = require("util.files")
+local json = require("json")
+local tables = require("util.tables")
+
+local Servers = {}
+Servers.__index = Servers
+
+local JOB = json.encode({
+  Job = {
+    ID = "%s",
+    Meta = { round = "%d" },
+    TaskGroups = {
+      {
+        Name = "g",
+        Count = 1,
+        Tasks = { { Name = "t", Driver = "raw_exec", Config = { command = "/bin/true" } } },
+      },
+    },
+  },
+})
+
+--- A small service. No node is there to run it, so the scheduler leaves a blocked evaluation.
+function Servers.job(id, round)
+  return JOB:format(id, round or 0)
+end
+
+--- Call `start` on the result.
+function Servers.new(subject, count)
+  local self = setmetatable({}, Servers)
+  for number = 1, count do
+    self[number] = subject:agent("server", number, count)
+  end
+  return self
+end
+
+--- Starts those that are not running, and waits until all of them vote.
+function Servers:start()
+  for _, agent in ipairs(self) do
+    if not (agent.child and agent.child:alive()) then
+      agent:start()
+    end
+  end
+  for _, agent in ipairs(self) do
+    agent:wait_until_ready()
+    agent:poll("every server voted", function()
+      local raft, problem = agent.client.Operator.RaftGetConfiguration()
+      return raft and #raft.Servers == #self and not tables.find(raft.Servers, "Voter", false), problem
+    end)
+  end
+  return self
+end
+
+function Servers:leader()
+  return self[1]:poll("there was a leader", function()
+    return tables.find(self, "ip", (self[1].client.Status.Leader() or ""):match("^[^:]*"))
+  end)
+end
+
+--- Seconds of processor time that the running servers have used.
+function Servers:cpu()
+  local ticks = 0
+  for _, agent in ipairs(self) do
+    local stat = assert(files.read(("/proc/%d/stat"):format(agent.child.pid)))
+    local user, system = stat:match(".*%) " .. ("%S+ "):rep(11) .. "(%d+) (%d+)")
+    ticks = ticks + user + system
+  end
+  return ticks / 100
+end
+
+function Servers:wait_until_evaluated()
+  local leader = self:leader()
+  leader:poll("the jobs were evaluated", function()
+    async.sleep(100 * duration.MILLISECOND)
+    local pending, problem = leader.client.Eval.List({ FilterEvalStatus = "pending", PerPage = 1 })
+    return pending and not pending[1], problem
+  end)
+end
+
+--- Kills them all, starts them again, and checks that each of the jobs is there.
+function Servers:verify(ids)
+  for _, agent in ipairs(self) do
+    agent.child:signal("SIGKILL")
+  end
+  tables.map(self, self[1].kill)
+  local stored = {}
+  for _, job in ipairs(assert(self:start():leader().client.Job.List())) do
+    stored[job.ID] = true
+  end
+  for _, id in ipairs(ids) do
+    assert(stored[id], id .. " was acknowledged, and is lost")
+  end
+end
+
+function Servers:__close()
+  for _, agent in ipairs(self) do
+    local _ <close> = agent.child and agent
+  end
+end
+
+return Servers
