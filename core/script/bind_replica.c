@@ -167,6 +167,29 @@ static int replica_status(lua_State *L) {
     return 1;
 }
 
+static int make_key(lua_State *L) {
+    struct dv_buf *key = dv_scratch(L, 0);
+    dv_buf_byte(key, (char)lua_tointeger(L, lua_upvalueindex(1)));
+    for (int index = 1; lua_toboolean(L, index); index++) {
+        struct dv_slice part = dv_check_slice(L, index);
+        char *copy = dv_buf_reserve(key, part.len + 1);
+        for (size_t at = 0; at < part.len; at++)
+            copy[at] = part.data[at] ? part.data[at] : '\1';
+        copy[part.len] = '\0';
+        key->len += part.len + 1;
+    }
+    dv_push_slice(L, dv_buf_slice(key));
+    return 1;
+}
+
+static int replica_keys(lua_State *L) {
+    lua_Integer table = luaL_checkinteger(L, 1);
+    luaL_argcheck(L, table >= 1 && table <= 255, 1, "a table is from 1 to 255");
+    lua_settop(L, 1);
+    lua_pushcclosure(L, make_key, 1);
+    return 1;
+}
+
 int luaopen_core_replica(lua_State *L) {
     static const luaL_Reg methods[] = {
         {"status", replica_status},
@@ -176,6 +199,7 @@ int luaopen_core_replica(lua_State *L) {
     };
     static const luaL_Reg functions[] = {{"open", replica_open},
                                          {"current", replica_current},
+                                         {"keys", replica_keys},
                                          {"inspect", dv_inspect_snapshot},
                                          {NULL, NULL}};
     dv_class_define(L, DV_REPLICA_CLASS, methods);

@@ -124,6 +124,7 @@ static int sys_raise_file_limit(lua_State *L) {
 
 static int sys_trim(lua_State *L) {
     lua_gc(L, LUA_GCCOLLECT);
+    dv_slabs_trim(&dv_host_of(L)->heap);
     dv_buf_free(dv_scratch(L, 0));
     dv_buf_free(dv_scratch(L, 1));
     malloc_trim(0);

@@ -6,6 +6,10 @@
 #include <errno.h>
 #include <lualib.h>
 
+/* Most of a heap is code and schemas that never die, and most garbage is one request's. Collecting
+ * the young alone, and often, keeps their memory in the processor's cache. */
+enum { YOUNG_PERCENT = 10 };
+
 struct entry {
     const char *module;
     const struct dv_slice *arguments;
@@ -17,6 +21,11 @@ static void log_error(lua_State *L, const char *what) {
     struct dv_log_field field = {DV_SLICE("error"), dv_slice_of(text ? text : "unknown")};
     dv_log_fields(DV_LOG_ERROR, "lua", dv_slice_of(what), &field, 1);
     lua_pop(L, 1);
+}
+
+static int on_panic(lua_State *L) {
+    log_error(L, "an error was raised outside any task");
+    return 0;
 }
 
 static int enter(lua_State *L) {
@@ -38,11 +47,13 @@ static int enter(lua_State *L) {
 int dv_host_run(const char *module, const struct dv_slice *arguments, size_t count) {
     struct dv_host host = {0};
     int status = uv_loop_init(&host.loop);
-    if (status != 0 || !(host.L = luaL_newstate())) {
+    if (status != 0 || !(host.L = lua_newstate(dv_slabs_resize, &host.heap))) {
         dv_log(DV_LOG_ERROR, "lua", "cannot start %s: %s", module,
                uv_strerror(status ? status : UV_ENOMEM));
         return 1;
     }
+    lua_atpanic(host.L, on_panic);
+    lua_gc(host.L, LUA_GCGEN, YOUNG_PERCENT, 0);
     host.loop.data = &host;
     host.mailbox = dv_mailbox_open(&host.loop);
     *(struct dv_host **)lua_getextraspace(host.L) = &host;
@@ -63,6 +74,7 @@ int dv_host_run(const char *module, const struct dv_slice *arguments, size_t cou
     dv_mailbox_close(host.mailbox);
     uv_run(&host.loop, UV_RUN_DEFAULT);
     uv_loop_close(&host.loop);
+    dv_slabs_free(&host.heap);
     dv_buf_free(&host.scratch[0]);
     dv_buf_free(&host.scratch[1]);
     return status;

@@ -6,6 +6,7 @@
 #include "core/base/buf.h"
 #include "core/base/error.h"
 #include "core/base/mailbox.h"
+#include "core/base/slabs.h"
 #include "generated/build.h"
 
 #include <lauxlib.h>
@@ -14,6 +15,7 @@
 
 struct dv_host {
     lua_State *L; /* the main coroutine, on which callbacks run */
+    struct dv_slabs heap;
     uv_loop_t loop;
     struct dv_mailbox *mailbox; /* how other threads reach this one */
     struct dv_buf scratch[2];

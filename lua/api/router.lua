@@ -8,13 +8,16 @@ local router = {}
 
 ---@class api.Path
 ---@field pattern string
----@field suffix string the fixed text at its end
 ---@field lead integer the length of the fixed text at its start
+---@field ending string its last segment; "" unless that is fixed text
 ---@field fixed integer how much of it is fixed text
 ---@field fields string[]
 ---@field verbs table<string, { method: api.Method, set: table?, fields: string[] }>
 
----@type table<string, api.Path>, table<string, api.Path[]>?
+--- The paths with parameters, by stem and then by the last segment of a target that may fit them.
+---@alias api.Stems table<string, table<string, api.Path[]>>
+
+---@type table<string, api.Path>, api.Stems?
 local exact, by_stem = {}, nil
 
 ---@param path string
@@ -33,15 +36,15 @@ local function compile(template)
   end)
   return {
     pattern = "^" .. pattern .. "$",
-    suffix = template:match("[^}]*$"),
     lead = #template:match("^[^{]*"),
+    ending = template:match("/([^/}]*)$") or "",
     fixed = #template:gsub("%b{}", ""),
     fields = fields,
     verbs = {},
   }
 end
 
----@return table<string, api.Path[]>
+---@return api.Stems
 local function build()
   local paths, stems = {}, {}
   for name, method in tables.sorted(api.all()) do
@@ -63,10 +66,16 @@ local function build()
       exact[template] = path
     end
   end
-  for _, list in pairs(stems) do
+  for stem, list in pairs(stems) do
     table.sort(list, function(a, b)
       return a.lead > b.lead or a.lead == b.lead and a.fixed > b.fixed
     end)
+    stems[stem] = {}
+    for _, path in ipairs(list) do
+      stems[stem][path.ending] = tables.filter(list, function(other)
+        return other.ending == path.ending or other.ending == ""
+      end)
+    end
   end
   return stems
 end
@@ -78,12 +87,11 @@ local function match(target)
   if exact[target] then
     return exact[target], {}
   end
-  for _, path in ipairs(by_stem[stem_of(target)] or {}) do
-    if path.suffix == "" or target:sub(-#path.suffix) == path.suffix then
-      local values = { target:match(path.pattern) }
-      if values[1] then
-        return path, values
-      end
+  local endings = by_stem[stem_of(target)] or {}
+  for _, path in ipairs(endings[target:match("^.*/(.*)")] or endings[""] or {}) do
+    local values = { target:match(path.pattern) }
+    if values[1] then
+      return path, values
     end
   end
 end

@@ -48,6 +48,12 @@ function replica.open(options) end
 ---@return core.Replica?
 function replica.current() end
 
+--- A function from the parts of a key to the key: the table's byte, and each part with a NUL after it.
+--- A NUL inside a part becomes a 1, so that it cannot act as a separator.
+---@param table integer
+---@return fun(...: string?): string
+function replica.keys(table) end
+
 --- Checks and describes a snapshot file, on the pool.
 ---@param path string
 ---@param callback core.SnapshotCallback

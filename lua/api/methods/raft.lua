@@ -132,6 +132,6 @@ api.method("Operator.StateDigest", {
   heavy = -1, -- always: it reads everything
   server = function(_, ctx)
     local view <close> = assert(ctx.server).replica:view()
-    return { Index = view:index(), Digest = require("core.crypto").hex(view:digest()) }
+    return { Index = view:index(), Digest = view:digest() }
   end,
 })

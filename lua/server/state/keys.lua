@@ -1,25 +1,7 @@
 --- The tables of the store. Each is a function from the parts of a key to the key, or from its
 --- first parts to a prefix. This is a stored format: a number, once used, keeps its meaning.
 --- Nothing is ever written to table 255.
-
----@param part string
----@return string
-local function ended(part)
-  -- No stored name has a NUL, so one that is asked for must not act as a separator.
-  return (part:find("\0", 1, true) and part:gsub("\0", "\1") or part) .. "\0"
-end
-
----@param id integer
----@return fun(a: string?, b: string?, c: string?): string
-local function stored(id)
-  local byte = string.char(id)
-  return function(a, b, c)
-    if c then
-      return byte .. ended(a) .. ended(b) .. ended(c)
-    end
-    return b and byte .. ended(a) .. ended(b) or a and byte .. ended(a) or byte
-  end
-end
+local stored = require("core.replica").keys
 
 --- An "age" is a record's CreateIndex and ID, so that keys sort from old to new.
 ---@class state.keys
