@@ -69,12 +69,13 @@ end
 ---@param receive (fun(): any, string?)?
 ---@return true?, string? problem, integer? status
 function remote.stream(session, name, request, send, receive)
-  local packed = schema.type(declared(name).request_record):pack(request)
+  local method = declared(name)
+  local packed = schema.type(method.request_record):pack(request)
   local channel <close>, failure = session:open(name, packed)
   if not channel then
     return errors.decode(tostring(failure))
   end
-  local record = declared(name).converses
+  local record = method.converses
   local uploader = record and async.spawn(converse, channel, record, receive)
   local _ <close> = async.defer(function()
     return uploader and uploader:cancel()
@@ -82,6 +83,10 @@ function remote.stream(session, name, request, send, receive)
   while true do
     local payload, problem, status = channel:receive_frame()
     if not payload then
+      -- A lost connection reads as an end too, which here would pass for success.
+      if not problem and channel.stream.problem and (method.uploads or method.first_header) then
+        problem = "the server was lost, and the request may or may not take effect"
+      end
       return not problem or nil, problem, status
     elseif receive and not uploader then
       uploader = async.spawn(upload, channel, receive)

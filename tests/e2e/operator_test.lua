@@ -218,6 +218,31 @@ test.case("a snapshot may be larger than any other body, also when it is passed 
   wait_jobs(follower, ids)
 end)
 
+test.case("a restore that is passed on is not acknowledged if the leader dies", function()
+  cluster.only_drover("it watches drover's files")
+  local three = cluster.servers(3)
+  local leader = cluster.leader(three)
+  local follower = servers.without(three, leader)[1]
+  local archive, sent = follower:http("GET", SNAPSHOT).body, false
+  local scratch = leader.data_dir .. "/server/scratch"
+  test.wait_for("the save to end", function()
+    return not fs.list(scratch)[1]
+  end)
+  local response = follower.link:request("PUT", SNAPSHOT, nil, function()
+    if sent then
+      test.wait_for("the leader to begin", function()
+        return fs.list(scratch)[1]
+      end)
+      leader:kill()
+      return nil
+    end
+    sent = true
+    return archive
+  end)
+  test.equal(response.status, 500)
+  test.contains(response.body, "may or may not")
+end)
+
 test.case("peers.json brings back a cluster that has lost its majority", function()
   local five = cluster.servers(5)
   cluster.leader(five):put("/v1/jobs", idle_job("kept"))
