@@ -18,7 +18,7 @@ paused first, and resumed afterwards:
   },
   run = function(options, args, cli)
     local filter = options.filter ~= "" and options.filter or nil
-    if not args[1] == not filter then
+    if (args[1] == nil) == not filter then
       cli:fail("Error validating command args and flags: evaluation ID or filter flag required, and not both")
     end
     local question = "Are you sure you want to delete every evaluation that matches?"

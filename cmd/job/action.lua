@@ -14,7 +14,7 @@ return {
     table.unpack(attach.FLAGS),
   },
   run = function(options, args, cli)
-    local job, named = options.job or "", (options.alloc or "") ~= ""
+    local job, named = tostring(options.job or ""), (options.alloc or "") ~= ""
     if job == "" then
       cli:misuse("A job ID is required")
     elseif not named and ((options.group or "") == "" or (options.task or "") == "") then

@@ -31,13 +31,13 @@ end
 ---@param id string
 ---@param allocs table[] as they were before the drain
 function draining.follow(cli, id, allocs)
-  local seen, node, indexes, announced = {}, nil, {}, false
+  local seen, indexes, announced = {}, {}, false
   for _, alloc in ipairs(allocs) do
     seen[alloc.ID] = alloc
   end
   while true do
-    local meta, leaving = nil, false
-    node, meta = cli:must("Error monitoring node", cli.client.Node.GetNode({ NodeID = id }))
+    local leaving = false
+    local node, meta = cli:must("Error monitoring node", cli.client.Node.GetNode({ NodeID = id }))
     indexes.GetNode = meta.Index
     allocs, meta = cli:must("Error monitoring allocations", cli.client.Node.GetAllocs({ NodeID = id }))
     indexes.GetAllocs = meta.Index

@@ -261,7 +261,7 @@ local Deferred = {
 }
 
 --- For clean-up at the end of a block: `local _ <close> = async.defer(function() ... end)`.
----@param action fun()
+---@param action function
 ---@return table
 function async.defer(action)
   return setmetatable({ action }, Deferred)

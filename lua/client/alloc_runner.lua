@@ -170,7 +170,7 @@ end
 ---@return boolean
 function Runner:admits(task)
   return self.confirmed
-    and self.set_up
+    and self.set_up == true
     and (not self:is_ending() or lifecycle.hook(task) == "poststop")
     and lifecycle.may_start(task, self.tasks)
 end

@@ -87,7 +87,8 @@ function paths.write(task, path, content, attributes)
   if not parts or not parts[2] then
     return nil, problem or ("%q is not a place for a file"):format(path)
   end
-  local name, directory = table.remove(parts), nil
+  local name = table.remove(parts)
+  local directory
   directory, problem = file.open(task.owner.directory, "directory")
   for _, part in ipairs(parts) do
     local outer <close> = directory

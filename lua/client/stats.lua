@@ -135,6 +135,7 @@ local MEMORY = {
 ---@return table usage a ResourceUsage
 local function resource_usage(amounts, speed)
   local percent = amounts.user + amounts.system
+  ---@type table<string, any>
   local memory = { Measured = {} }
   for _, names in ipairs(MEMORY) do
     memory[names[2]] = amounts[names[1]]

@@ -98,8 +98,9 @@ local function on_leader(server, method, request, ctx)
     elseif forwarded and server.status.role ~= "leader" then
       return nil, problem -- the server that sent it will look again
     elseif leader and server.status.role ~= "leader" then
-      local session, unanswered = server.peers:session(leader), nil
+      local session = server.peers:session(leader)
       if session then
+        local unanswered
         request.Forwarded = true
         reply, problem, status, unanswered = dispatch.forward(session, method.name, method, request, ctx)
         if unanswered then

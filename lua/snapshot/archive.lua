@@ -106,8 +106,9 @@ local function decompressing(file)
       if input and used == #input then
         input, used = next_piece(file), 0
       end
-      local more
-      more, used, ended = decompressor:next(input, used)
+      local more, finished
+      more, used, finished = decompressor:next(input, used)
+      ended = finished == true
       output, given = must(more, not more and "the archive is corrupt: " .. used or nil), 0
       must(input or ended or output ~= "", CUT_SHORT)
     end
@@ -142,6 +143,7 @@ archive.unpack = failing_softly(function(path, state_path)
   for _, name in ipairs({ META, STATE, SUMS }) do
     local entry = tar.parse(exactly(tar.BLOCK))
     must(entry and entry.name == name, ("this is not a snapshot: it lacks %s"):format(name))
+    ---@cast entry -nil
     must(name == STATE or entry.size <= MOST_SMALL_FILE, ("this is not a snapshot: %s is huge"):format(name))
     local digest, text = crypto.sha256(), exactly(name == STATE and math.min(entry.size, PIECE) or entry.size)
     local function take(piece)

@@ -50,10 +50,10 @@ for _, kinds in ipairs({ {}, { "drover", "nomad" }, { "nomad", "drover" } }) do
     )
     test.equal(entry.ID, ("_nomad-task-%s-t-api-http"):format(allocs[1].ID))
     instances(server, "whole", 2)
-    test.equal(
-      { #server:get("/v1/job/web/services"), #server:get(("/v1/allocation/%s/services"):format(allocs[1].ID)) },
-      { 4, 2 }
-    )
+    test.equal({
+      #server:get("/v1/job/web/services"),
+      #server:get(("/v1/allocation/%s/services"):format(allocs[1].ID)),
+    }, { 4, 2 })
     test.equal(server:get("/v1/service/api?choose=1%7Ckey"), server:get("/v1/service/api?choose=1%7Ckey"))
     test.equal(#server:get("/v1/service/api?choose=1%7Ckey"), 1)
     test.contains(server:cli({ "service", "list" }).stdout, ("[%s,copy-0,copy-1]"):format(client.name))

@@ -13,13 +13,12 @@ local FAILURE = "Error inspecting snapshot"
 local function statistics(summary)
   local names, rows = { [keys.PLACE] = "node_profiles", [keys.PLACE + 1] = "node_usage" }, json.array()
   for name, key in pairs(keys) do
-    local ok, prefix = pcall(key)
-    if ok and #prefix == 1 then
-      names[prefix:byte()] = name
+    if type(key) == "function" and name ~= "number" and name ~= "last_part" then
+      names[key():byte()] = name
     end
   end
   for id, counted in pairs(summary.tables) do
-    local name = ("_" .. (names[id] or "table" .. id)):gsub("_(%l)", string.upper)
+    local name = ("_" .. (names[id] or ("table" .. id))):gsub("_(%l)", string.upper)
     rows[#rows + 1] = { Name = name, Count = counted.keys, Sum = counted.bytes }
   end
   table.sort(rows, function(a, b)

@@ -131,7 +131,7 @@ api.method("Eval.Delete", {
   allow = { management = "write" },
   filters = true,
   leader = function(request, ctx)
-    if not (request.EvalIDs or {})[1] == (request.Filter == "") then
+    if ((request.EvalIDs or {})[1] == nil) == (request.Filter == "") then
       return nil, "evals must be deleted by either ID or filter", 400
     end
     local slice =

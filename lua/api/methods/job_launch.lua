@@ -73,9 +73,6 @@ end
 ---@param request table
 ---@return table? reply, string? problem, integer? status
 local function dispatch(db, request)
-  if not state.scheduling.accepts_jobs(db) then
-    return state.scheduling.accepts_jobs(db)
-  end
   local parent = state.jobs.head(db, request.Namespace, request.JobID)
   local accepted, refusal, status = state.scheduling.accepts_jobs(db)
   if not accepted then
@@ -92,7 +89,8 @@ local function dispatch(db, request)
     return { DispatchedJobID = earlier.ID, JobCreateIndex = earlier.CreateIndex }
   end
 
-  local prefix, id = request.IdPrefixTemplate ~= "" and request.IdPrefixTemplate .. "-" or "", nil
+  local prefix = request.IdPrefixTemplate ~= "" and request.IdPrefixTemplate .. "-" or ""
+  local id
   repeat
     local second = db.now // require("util.duration").SECOND
     id = ("%s/dispatch-%s%d-%s"):format(parent.ID, prefix, second, sys.uuid():sub(1, 8))

@@ -66,6 +66,7 @@ api.method("NodePool.UpsertNodePools", {
     { "SchedulerConfiguration", "?NodePoolSchedulerConfiguration" },
   },
   from_http = function(request)
+    ---@type any
     local ttl = request.NodeIdentityTTL or ""
     ttl = (ttl == "" or ttl == codec.null) and 0 or type(ttl) == "string" and duration.parse(ttl) or ttl
     if math.type(ttl) ~= "integer" then

@@ -40,12 +40,16 @@ return function(content)
     number, line = number + 1, line:gsub("^%s+", ""):gsub("^export%s+", "")
     if line ~= "" and line:sub(1, 1) ~= "#" then
       local name, rest = line:match("^([%a_][%w_./-]*)%s*=%s*(.*)$")
-      local value, problem = nil, "it is not NAME=value"
+      local value, problem
       if name then
         value, problem = read_value(rest)
       end
       if not value or value:find("\0", 1, true) then
-        return nil, ("line %d: %s"):format(number, problem or "a value cannot hold a NUL")
+        return nil,
+          ("line %d: %s"):format(
+            number,
+            problem or value and "a value cannot hold a NUL" or "it is not NAME=value"
+          )
       end
       env[name] = value
     end

@@ -42,7 +42,7 @@ end
 local function load_environment(task)
   local added = {}
   for _, block in ipairs(task.definition.Templates) do
-    local env, problem = {}, nil
+    local env, problem
     if block.Envvars then
       local content
       content, problem = paths.reader(task, paths.expand(task, block.DestPath))()
@@ -62,12 +62,15 @@ end
 ---@param renderers client.Renderer[]
 ---@return client.Renderer[]? changed, string? problem
 function Templates:render(renderers)
-  local changed, tell_at = {}, sys.steady() + QUIET_WAIT
+  local changed = {}
+  ---@type integer?
+  local tell_at = sys.steady() + QUIET_WAIT
   for _, renderer in ipairs(renderers) do
     local differs, problem = renderer:render()
     while differs == nil and not problem do
       if tell_at and tell_at <= sys.steady() then
-        tell_at = self.task:emit(events.template("Missing: " .. table.concat(renderer.missing, ", ")))
+        tell_at = nil
+        self.task:emit(events.template("Missing: " .. table.concat(renderer.missing, ", ")))
       end
       if renderer.first_change or self.changed:wait(tell_at and math.max(tell_at - sys.steady(), 0)) then
         differs, problem = renderer:render()
@@ -182,7 +185,7 @@ local function attend(task)
   end)
   prepared[task] = templates
   load_environment(task)
-  local due, wait = restored and following or {}, nil
+  local due = restored and following or {}
   while true do
     if due[1] then
       local changed, problem = templates:render(due)
@@ -191,6 +194,7 @@ local function attend(task)
       end
       react(task, changed)
     end
+    local wait
     due, wait = settled(following)
     if not due[1] then
       templates.changed:wait(wait)

@@ -48,7 +48,7 @@ end
 function Renderer:due()
   local settings = self.task.owner.client.settings.client.TemplateConfig
   local own, usual, bounds = self.block.Wait, settings.Wait or {}, settings.WaitBounds or {}
-  local least, most = (own or usual).Min or usual.Min or 0, (own or usual).Max or 4 * duration.MINUTE
+  local least, most = (own or usual).Min or usual.Min or 0, (own or usual).Max or (4 * duration.MINUTE)
   if own then
     least, most = math.max(least, bounds.Min or 0), math.min(most, bounds.Max or most)
   end

@@ -14,7 +14,7 @@ local FILE_INTERVAL = 2 * duration.SECOND
 ---@field value any nil until the first answer
 ---@field problem string? why there will be no answer
 ---@field package users table<function, true>
----@field package follower async.Task
+---@field package follower async.Task?
 
 ---@alias client.Asker fun(index: integer): any, integer|string|nil waits for a change; gives the value and its index, or nil and a problem
 

@@ -24,9 +24,8 @@ function Reader:next()
     local event, used, detail = self.parser:next(self.bytes, self.used)
     self.used = used
     if event ~= "more" then
-      ---@cast event -"more"
-      return event, --[[@as "head"|"body"|"end"|"invalid"]]
-        detail
+      ---@cast event "head"|"body"|"end"|"invalid"
+      return event, detail
     end
     local bytes, problem = self.stream:read()
     if not bytes then

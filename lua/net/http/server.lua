@@ -110,6 +110,7 @@ local function refuse(connection, common, status, text)
 end
 
 ---@class net.HttpOptions
+---@field admit (fun(connection: net.Connection): boolean)? runs first, and may start TLS
 ---@field headers table<string, string>? added to every response
 ---@field most_per_client integer? connections from one address; 0 for no limit
 ---@field is_upload (fun(head: core.HttpHead): boolean?)? such a body has no limit, and `Exchange:read` gives it
@@ -133,7 +134,6 @@ local function defer_body(exchange, reader, deadlines)
   end
   return ""
 end
----@field admit (fun(connection: net.Connection): boolean)? runs first, and may start TLS
 
 ---@param connection net.Connection
 ---@param handle fun(exchange: net.Exchange)

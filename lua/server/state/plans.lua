@@ -143,8 +143,8 @@ local function change_contact(db, plan, allocs)
     ---@type table
     local changes = { UnknownSince = 0, NextAllocation = "", FollowupEvalID = "", RetryAt = 0 }
     if not seen.Known then
-      changes = { ClientStatus = "unknown", ExpiresAt = seen.RetryAt }
-      changes.UnknownSince = alloc.ClientStatus ~= "unknown" and plan.Now or nil
+      local since = alloc.ClientStatus == "unknown" and alloc.UnknownSince or plan.Now
+      changes = { ClientStatus = "unknown", ExpiresAt = seen.RetryAt, UnknownSince = since }
       changes.ClientDescription = "alloc is unknown since its node is disconnected"
     end
     changes.AllocStates =
@@ -264,7 +264,10 @@ function plans.apply(db, plan, dry)
   if eval then
     conclude(db, plan, eval)
   end
-  return { Progress = { Failed = progress.Failed }, Annotations = dry and progress.Preempted and plan.Annotations or nil }
+  return {
+    Progress = { Failed = progress.Failed },
+    Annotations = dry and progress.Preempted and plan.Annotations or nil,
+  }
 end
 
 return plans
