@@ -21,7 +21,7 @@ local function holders_on(work, node)
     for _, alloc in ipairs(state.allocs.of_node(work.db, node)) do
       local other = alloc.JobID ~= plan.JobID or alloc.Namespace ~= plan.Namespace
       local leaving = alloc.DesiredStatus ~= "run"
-      if alloc.Holding and (leaving or other and alloc.JobPriority <= plan.JobPriority - preemption.GAP) then
+      if other and alloc.Holding and (leaving or alloc.JobPriority <= plan.JobPriority - preemption.GAP) then
         holders[#holders + 1] = tables.merge(state.allocs.use(alloc), { alloc = alloc, leaving = leaving })
       end
     end

@@ -89,7 +89,7 @@ function resources.ask(job, group)
     granted.TaskLifecycles[task.Name] = task.Lifecycle or json.null
     granted.Tasks[task.Name] = {
       Cpu = { CpuShares = needs.CPU },
-      Memory = { MemoryMB = needs.MemoryMB, MemoryMaxMB = needs.MemoryMaxMB },
+      Memory = { MemoryMB = needs.MemoryMB + needs.SecretsMB, MemoryMaxMB = needs.MemoryMaxMB },
       Networks = needs.Networks and { needs.Networks[1] },
     }
   end

@@ -57,8 +57,10 @@ test.case("services evict once they may: the closest fit, and a port's holder", 
   yard:wait_placed("first")
   test.equal(evicted(yard), "right")
   local _, eval = yard:run("proxy", { "memory = 100", port = 80 })
-  test.equal(eval.PlanAnnotations.DesiredTGUpdates.g.Preemptions, 1)
-  test.equal(evicted(yard), "right web")
+  test.equal(#yard:allocs("web", "evict"), 1)
+  if cluster.subject == "drover" then -- Nomad sometimes takes a second one too
+    test.equal({ eval.PlanAnnotations.DesiredTGUpdates.g.Preemptions, evicted(yard) }, { 1, "right web" })
+  end
 end)
 
 test.case("copies take the lowest priority in the cluster, as it is after an update", function()

@@ -109,14 +109,18 @@ test.case("a node's own settings bound what it is given", function()
   test.equal(shortage({ group = port("side", 7005) }), "network: reserved port collision p=7005")
   test.equal(shortage({ group = port("other", 7006) }), 'missing host network "other" for port "p"')
 
-  local script = "echo $NOMAD_CPU_CORES $NOMAD_CPU_LIMIT $NOMAD_ADDR_p > $DIR/env; exec sleep 600"
-  local cpu =
-    yard:place("pinned", { "cores = 1", group = port("side", 7006), script = script })[1].AllocatedResources.Tasks.t.Cpu
+  local script =
+    "echo $NOMAD_CPU_CORES $NOMAD_CPU_LIMIT $NOMAD_ADDR_p $NOMAD_MEMORY_LIMIT > $DIR/env; exec sleep 600"
+  local cpu = yard:place(
+    "pinned",
+    { "cores = 1", "secrets = 5", group = port("side", 7006), script = script }
+  )[1].AllocatedResources.Tasks.t.Cpu
   local seen = test.wait_for("the task", function()
     return agent:lines("env")[1]
   end)
-  test.equal(seen, ("%d %d 127.0.0.1:7006"):format(cpu.ReservedCores[1], cpu.CpuShares))
-  yard:place("rest", { "cpu = " .. 18999 - cpu.CpuShares, "memory = 2690" })
+  test.equal(seen, ("%d %d 127.0.0.1:7006 305"):format(cpu.ReservedCores[1], cpu.CpuShares))
+  yard:place("rest", { "cpu = " .. 18999 - cpu.CpuShares, "memory = 2685" })
+  test.equal(shortage({ "cpu = 1", "memory = 11" }), "memory")
   test.equal(shortage({ "cpu = 1", "memory = 10" }), "max allocation exceeded")
   agent:wait_allocs("rest", "running")
   agent:wait_allocs("pinned", "running")
