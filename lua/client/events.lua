@@ -64,6 +64,12 @@ function events.driver_failure(problem)
   return new("Driver Failure", problem, { DriverError = problem, Details = { driver_error = problem } })
 end
 
+---@param message string
+---@return table
+function events.driver(message)
+  return new("Driver", message, { DriverMessage = message, Details = { driver_message = message } })
+end
+
 ---@return table
 function events.started()
   return new("Started", "Task started by client")

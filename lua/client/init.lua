@@ -270,6 +270,7 @@ function client.start(config)
     reporter = async.spawn(self.reporter.run, self.reporter),
     collector = async.spawn(self.collector.run, self.collector),
     isolation = async.spawn(leaving.watch_isolation, self),
+    drivers = async.spawn(require("client.driver_host"), self),
     turns = async.spawn(self.give_turns, self),
   }
   logger:info("started client", "node_id", self.node_id, "alloc_dir", settings.alloc_dir)

@@ -191,6 +191,12 @@ function Runner:exec(args, tty)
   })
 end
 
+function Runner:until_stopped()
+  while not self.progress.Killing do
+    self.owner.wakeup:wait()
+  end
+end
+
 --- Has the task's steps prepare it, unless it is stopped first.
 ---@return boolean ready, table? event, boolean? transient
 function Runner:prepare()
@@ -199,9 +205,7 @@ function Runner:prepare()
       local which, event, transient = async.race(function()
         return step.prepare(self)
       end, function()
-        while not self.progress.Killing do
-          self.owner.wakeup:wait()
-        end
+        self:until_stopped()
       end)
       if which == 2 or event then
         return false, event, transient
@@ -251,6 +255,12 @@ function Runner:launch()
     env = env,
     directory = owner.directory .. "/" .. self.name,
     durable = client.store.durable,
+    notify = function(message)
+      self:emit(events.driver(shorten(message)))
+    end,
+    until_stopped = function()
+      self:until_stopped()
+    end,
     logs = not limits.Disabled and {
       directory = logs,
       name = self.name,
@@ -258,7 +268,7 @@ function Runner:launch()
       max_file_size = math.max(limits.MaxFileSizeMB, 1) << 20,
     } or nil,
   })
-  return handle, not handle and events.driver_failure(shorten(failure)) or nil, transient
+  return handle, not handle and failure and events.driver_failure(shorten(failure)) or nil, transient
 end
 
 --- Starts the current run, or settles what follows if it cannot be started.
@@ -310,7 +320,8 @@ function Runner:stop_on_request(handle)
     -- Otherwise an agent that came back after a crash would take the exit for a failure.
     owner:saved()
   end
-  handle:stop(drivers.signals[task.KillSignal:upper()] or drivers.signals.SIGINT, self:kill_timeout())
+  local signal = drivers.signals[task.KillSignal:upper()] or handle.stop_signal or drivers.signals.SIGINT
+  handle:stop(signal, self:kill_timeout())
 end
 
 --- Waits for the run to end, and settles what follows.

@@ -1,4 +1,5 @@
 --- Checks a free-form `config` block against the record that a driver declares for it.
+local duration = require("util.duration")
 local json = require("json")
 local schema = require("schema")
 local tables = require("util.tables")
@@ -21,6 +22,9 @@ local SCALARS = {
     return math.tointeger(tonumber(value))
   end,
   float = tonumber,
+  duration = function(value)
+    return type(value) == "string" and duration.parse(value) or nil
+  end,
   bool = function(value)
     return ({ [true] = true, [false] = false, ["true"] = true, ["false"] = false })[value]
   end,
@@ -30,6 +34,7 @@ local WANTED = {
   string = "a string",
   int = "a whole number",
   float = "a number",
+  duration = 'a duration such as "5m"',
   bool = "true or false",
   list = "a list",
   map = "a map",
@@ -76,7 +81,11 @@ local function convert_record(walk, record, given, prefix)
   local result = {}
   for _, field in ipairs(record.fields) do
     local value = given[field.name]
-    if value ~= nil and value ~= json.null then
+    if value == nil or value == json.null then
+      value = type(field.default) == "table" and field.default or nil
+    end
+    if value ~= nil then
+      value = field.or_one and type(value) == "string" and { value } or value
       result[field.name] = convert(walk, schema.parse(field.type), value, prefix .. field.name)
     elseif field.required then
       table.insert(walk.problems, ('"%s" is required.'):format(prefix .. field.name))
@@ -126,8 +135,9 @@ function convert(walk, wanted, value, path)
   return result
 end
 
---- Fields may be strings, ints, floats, bools and records, and lists and maps of those. One that is
---- absent is nil, unless it has a `default` or is `required`. Every mistake is reported at once.
+--- Fields may be strings, ints, floats, durations, bools and records, and lists and maps of those. One that
+--- is absent is nil, unless it has a `default` or is `required`. A list with `or_one` may be a lone string.
+--- Every mistake is reported at once.
 ---@param record string
 ---@param given table
 ---@param expand (fun(text: string): any, string?)? applied to each string

@@ -4,7 +4,7 @@ local tables = require("util.tables")
 
 local drivers = {}
 
-local BUILT_IN = { "raw_exec", "exec" }
+local BUILT_IN = { "raw_exec", "exec", "docker", "podman" }
 
 ---@class drivers.Logs
 ---@field directory core.File
@@ -21,6 +21,8 @@ local BUILT_IN = { "raw_exec", "exec" }
 ---@field env table<string, string>
 ---@field directory string the task's
 ---@field logs drivers.Logs? absent if they are disabled; valid only during `start`
+---@field notify fun(message: string) gives the task an event
+---@field until_stopped fun() waits until the task is no longer wanted; `start` may then return nothing
 ---@field durable boolean whether what is recorded must outlast a power cut
 
 ---@class drivers.Exit
@@ -58,6 +60,7 @@ local BUILT_IN = { "raw_exec", "exec" }
 
 ---@class drivers.Handle
 ---@field started integer?
+---@field stop_signal integer? for a task that has no `kill_signal`
 ---@field network { ip: string, ports: table<string, integer>?, advertise: boolean? }? if the driver gave it an address
 ---@field wait fun(self: drivers.Handle): drivers.Exit returns when nothing of the task is left
 ---@field signal fun(self: drivers.Handle, signal: integer)
@@ -72,7 +75,14 @@ local BUILT_IN = { "raw_exec", "exec" }
 ---@field description string
 ---@field attributes table<string, string>?
 
+--- The client, to a driver that works beside its tasks.
+---@class drivers.Host
+---@field node table
+---@field report fun(status: drivers.Status)
+---@field is_live fun(alloc_id: string, task: string?): boolean
+
 ---@class drivers.Instance
+---@field attend (fun(self: drivers.Instance, host: drivers.Host))? runs for as long as the client does
 ---@field fingerprint fun(self: drivers.Instance): drivers.Status
 ---@field start fun(self: drivers.Instance, run: drivers.Run): drivers.Handle?, string?, boolean? a failure is final unless the third result is true
 ---@field recover fun(self: drivers.Instance, record: string): drivers.Handle?, string? nothing if that run never started
@@ -84,6 +94,8 @@ local BUILT_IN = { "raw_exec", "exec" }
 ---@field isolates boolean? its tasks have a root of their own, with /alloc, /local and /secrets
 ---@field inherits boolean? they get the agent's environment even so
 ---@field plugin_config string the record of its `plugin` block's `config`
+---@field plugin_name string? another label for that block
+---@field from_options (fun(settings: client.Settings): table)? its `config`, if there is no such block
 ---@field task_config string the record of a task's `config`
 ---@field new fun(options: table, settings: client.Settings): drivers.Instance?, string?
 
@@ -96,7 +108,9 @@ local BUILT_IN = { "raw_exec", "exec" }
 ---@param settings client.Settings
 ---@return drivers.Loaded?, string?
 local function load(driver, settings)
-  local given = (tables.find(settings.plugins, "Name", driver.name) or {}).Config
+  local block = tables.find(settings.plugins, "Name", driver.plugin_name or driver.name)
+    or tables.find(settings.plugins, "Name", driver.name)
+  local given = block and block.Config or driver.from_options and driver.from_options(settings)
   local options, problem = require("drivers.config").decode(driver.plugin_config, given or {})
   local instance
   if options then
@@ -129,8 +143,11 @@ end
 ---@param loaded table<string, drivers.Loaded>
 ---@param node table
 function drivers.describe(loaded, node)
-  node.Drivers = {}
+  node.Drivers = node.Drivers or {}
   for name, each in pairs(loaded) do
+    for key in pairs((node.Drivers[name] or {}).Attributes or {}) do
+      node.Attributes[key] = nil
+    end
     local status = each.status
     local attributes =
       tables.merge(status.attributes or {}, { ["driver." .. name] = status.detected and "true" or nil })

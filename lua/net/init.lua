@@ -119,13 +119,20 @@ function Connection:write(bytes, more)
   return self:drain(BUFFER_LIMIT)
 end
 
+--- Tells the peer that nothing follows what is queued. Reading goes on.
+function Connection:close_output()
+  if self.socket then
+    self.queued = self.tls and self.socket:write(self.tls:finish()) or self.queued
+    self.socket:shutdown()
+  end
+end
+
 --- Sends what is queued, then discards input until the peer closes. Closing with input unread
 --- would reset the connection, and the peer could lose the last reply.
 ---@param patience integer nanoseconds
 function Connection:linger(patience)
   if self.socket then
-    self.queued = self.tls and self.socket:write(self.tls:finish()) or self.queued
-    self.socket:shutdown()
+    self:close_output()
     async.timeout(patience, function()
       self:drain(0)
       repeat

@@ -46,7 +46,7 @@ unsupported.features = {
     { "network cni", "CNI" },
   },
   Task = {
-    { "drivers other than raw_exec and exec", "Driver", other_than("raw_exec", "exec", "") },
+    { "drivers that are not built in", "Driver", other_than("raw_exec", "exec", "docker", "podman", "") },
     { "artifact", "Artifacts" },
     { "volume_mount", "VolumeMounts" },
     { "csi_plugin", "CSIPluginConfig" },

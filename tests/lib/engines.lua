@@ -57,9 +57,12 @@ local function run(args)
   return (result.stdout:gsub("\n$", ""))
 end
 
-local function prepare()
+local function prepare(program)
+  local give_up = os.getenv("CI") and error or test.skip
   if not contained then
-    (os.getenv("CI") and error or test.skip)("needs root and cgroup v1")
+    give_up("needs root and cgroup v1")
+  elseif process.run({ "sh", "-c", 'command -v "$0" && command -v docker-registry', program }).code ~= 0 then
+    give_up(("needs %s and docker-registry: run tests/install engines"):format(program))
   elseif fs.mkdir(HOME) then
     assert(fs.write(ENV.CONTAINERS_CONF, PODMAN_CONF))
     assert(fs.mkdir(ENV.DOCKER_CONFIG) and fs.write(ENV.DOCKER_CONFIG .. "/config.json", "{}"))
@@ -130,7 +133,7 @@ end
 local started = {}
 
 local function shared(fields)
-  prepare()
+  prepare(fields.daemon[1])
   local self = started[fields.name] or setmetatable(fields, Engine)
   if not self.process or not self.process:alive() then
     self:start()
