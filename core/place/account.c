@@ -2,8 +2,8 @@
 
 #include "core/base/memory.h"
 
-const char *const dv_dimension_names[DV_DIMENSIONS] = {"cpu", "memory", "disk",
-                                                       "max allocation exceeded"};
+const char *const dv_dimension_names[DV_DIMENSIONS] = {"max allocation exceeded", "cpu", "memory",
+                                                       "disk"};
 
 struct dv_slice dv_node_key(struct dv_key *key, uint8_t table, struct dv_slice id) {
     size_t len = id.len < DV_MAX_KEY ? id.len : DV_MAX_KEY;
@@ -37,13 +37,13 @@ static struct dv_tier *tier_of(struct dv_account *account, uint16_t priority) {
 
 /* A tier that is left with no allocations goes. */
 static void reduce(struct dv_account *account, struct dv_tier *tier, const int64_t *amounts) {
+    bool last = amounts[DV_ALLOCS] >= tier->used[DV_ALLOCS];
     for (int i = 0; i < DV_DIMENSIONS; i++) {
-        bool all = amounts[i] > tier->used[i] || amounts[DV_ALLOCS] >= tier->used[DV_ALLOCS];
-        int64_t less = all ? tier->used[i] : amounts[i];
+        int64_t less = last || amounts[i] > tier->used[i] ? tier->used[i] : amounts[i];
         account->used[i] -= less;
         tier->used[i] -= less;
     }
-    if (tier->used[DV_ALLOCS] == 0)
+    if (last)
         *tier = account->tiers[--account->tier_count];
 }
 

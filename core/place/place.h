@@ -16,7 +16,8 @@ enum {
 /* Amounts are from 0 to this, so that sums cannot overflow. */
 #define DV_PLACE_MAX_AMOUNT (INT64_C(1) << 40)
 
-enum dv_dimension { DV_CPU, DV_MEMORY, DV_DISK, DV_ALLOCS, DV_DIMENSIONS };
+/* In the order in which a shortage is reported. */
+enum dv_dimension { DV_ALLOCS, DV_CPU, DV_MEMORY, DV_DISK, DV_DIMENSIONS };
 
 struct dv_ip {
     char text[DV_PLACE_MAX_IP + 1];

@@ -193,10 +193,10 @@ function oracle.shortage(node, ask)
     )
   local units, cpu = oracle.choose_units(node, ask)
   local amount = not units and cpu
+    or node.max_allocs > 0 and #node.uses >= node.max_allocs and "max allocation exceeded"
     or any({ "cpu", "memory", "disk" }, function(dimension)
       return used(node, dimension) + ask[dimension] + (dimension == "cpu" and cpu or 0) > node[dimension]
     end)
-    or node.max_allocs > 0 and #node.uses >= node.max_allocs and "max allocation exceeded"
   return (ask.ports[1] and ask.ports[1].static or (ask.units or {})[1]) and ports or amount or ports
 end
 
