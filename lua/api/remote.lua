@@ -78,7 +78,9 @@ function remote.stream(session, name, request, send, receive)
   local record = method.converses
   local uploader = record and async.spawn(converse, channel, record, receive)
   local _ <close> = async.defer(function()
-    return uploader and uploader:cancel()
+    if uploader then
+      uploader:cancel()
+    end
   end)
   while true do
     local payload, problem, status = channel:receive_frame()

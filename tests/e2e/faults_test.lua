@@ -77,7 +77,7 @@ test.case("kill -9 of every server under load loses nothing acknowledged", funct
 end, 120)
 
 test.case("a minority accepts no write and serves no consistent read", function()
-  cluster.only_drover("Nomad's leader reads on a lease")
+  cluster.only_drover()
   local five = faults.servers(5)
   local old = cluster.leader(five)
   local majority = servers.without(five, old)
@@ -114,7 +114,7 @@ local function is_about_space(text)
 end
 
 test.case("a full disk gives errors, and no false acknowledgement", function()
-  cluster.only_drover("Nomad ends when its disk is full")
+  cluster.only_drover()
   local server, kept, refused = cluster.joining_server(1, {}), {}, {}
   local fill = faults.small_disk(server)
   server:start():wait_leader()
@@ -136,7 +136,7 @@ test.case("a full disk gives errors, and no false acknowledgement", function()
 end)
 
 test.case("the others carry on when the leader's disk is full", function()
-  cluster.only_drover("Nomad ends when its disk is full")
+  cluster.only_drover()
   local ips, three, fills, kept = tables.map({ 1, 2, 3 }, cluster.next_ip), {}, {}, {}
   for number = 1, 3 do
     three[number] = cluster.joining_server(3, ips)
@@ -157,7 +157,7 @@ test.case("the others carry on when the leader's disk is full", function()
 end)
 
 test.case("garbage on any port closes that connection only", function()
-  cluster.only_drover("Nomad waits longer for the rest of a message")
+  cluster.only_drover()
   math.randomseed(1)
   local function garbage(length)
     return (("."):rep(length):gsub(".", function()
@@ -237,7 +237,7 @@ end)
 
 test.case("a new leader gives every node a fresh grace period, and finishes the evaluations", function()
   local function config(schedulers)
-    local lines = { 'min_heartbeat_ttl = "1s"', 'heartbeat_grace = "1s"', 'failover_heartbeat_ttl = "5s"' }
+    local lines = { 'min_heartbeat_ttl = "1s"', 'heartbeat_grace = "2s"', 'failover_heartbeat_ttl = "9s"' }
     return block("server", "num_schedulers = " .. schedulers, table.unpack(lines))
   end
   local three = cluster.servers(3, { config = config(1) })
@@ -256,8 +256,8 @@ test.case("a new leader gives every node a fresh grace period, and finishes the 
   old:kill()
   cluster.leader(three)
   test.equal(rest[1]:wait_eval(eval_id).Status, "complete")
-  -- The old leader would have given up on both within three seconds.
-  async.sleep(3200 * duration.MILLISECOND)
+  -- The old leader would have given up on both within four seconds.
+  async.sleep(4200 * duration.MILLISECOND)
   test.equal({ status(slow), status(dead) }, { "ready", "ready" })
   slow:signal("SIGCONT")
   test.wait_for("the dead node to be down", function()

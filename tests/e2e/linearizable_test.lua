@@ -65,6 +65,9 @@ function Callers.start(all, query)
     self.seen[id] = {}
     all[1]:put("/v1/jobs", register(id, FIRST, 0))
     for _, server in ipairs(all) do
+      test.wait_for("the job on " .. server.name, function()
+        return server:get("/v1/job/" .. id .. "?stale")
+      end)
       for _, writes in ipairs({ true, false }) do
         self.tasks[#self.tasks + 1] = async.spawn(function()
           while not self.stopping do
@@ -164,7 +167,7 @@ end
 
 for _, count in ipairs({ 3, 5 }) do
   test.case(("the history of %d servers under faults is linearizable"):format(count), function()
-    cluster.only_drover("Nomad's default reads rest on a lease, and may be stale")
+    cluster.only_drover("it compares states through a route that Nomad lacks")
     math.randomseed(SEED)
     local plan = {}
     for _ = 1, ROUNDS do

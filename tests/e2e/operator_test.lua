@@ -132,7 +132,7 @@ test.case("after a restore the leader schedules, times and watches the restored 
 end)
 
 test.case("a client at once stops what the restored state lacks", function()
-  cluster.only_drover("Nomad's client waits for an index above the one that it has")
+  cluster.only_drover()
   local agent = cluster.single()
   local archive = agent:http("GET", SNAPSHOT).body
   agent:run(cluster.job("web", cluster.group("g", cluster.task("t", "echo $$ > $DIR/pid; exec sleep 600"))))

@@ -81,10 +81,6 @@ end
 --- or, given false, makes room again.
 function faults.small_disk(agent)
   shell("mkdir '%s'; mount -t tmpfs -o size=32m disk '%s'", agent.data_dir, agent.data_dir)
-  test.cleanup(function()
-    agent:finish()
-    shell("umount --lazy '%s'", agent.data_dir)
-  end)
   return function(full)
     shell(full and "! cat /dev/zero > '%s/ballast'" or "rm '%s/ballast'", agent.data_dir)
   end
