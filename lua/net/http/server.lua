@@ -113,7 +113,6 @@ end
 ---@field admit (fun(connection: net.Connection): boolean)? runs first, and may start TLS
 ---@field headers table<string, string>? added to every response
 ---@field most_per_client integer? connections from one address; 0 for no limit
----@field admit (fun(connection: net.Connection): boolean)? runs first, and may start TLS
 ---@field is_upload (fun(head: core.HttpHead): boolean?)? such a body has no limit, and `Exchange:read` gives it
 
 --- Leaves a body for the handler to read. The connection is kept only if it reads all of it.
