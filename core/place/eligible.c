@@ -39,7 +39,9 @@ static void require_constraints(struct dv_run *run, enum dv_scope scope, struct 
     const struct dv_rules *rules = &run->ask->constraints[scope];
     for (const struct dv_rule *rule = rules->list; rule < rules->list + rules->count; rule++) {
         size_t nodes = dv_rule_is_distinct(rule) ? 0 : keep(run, dv_filter_of(run->placer, rule));
-        if (nodes > 0)
+        if (nodes > 0 && dv_slice_starts_with(rule->left, DV_SLICE("${network.")))
+            dv_buf_text(why, "missing network");
+        else if (nodes > 0)
             dv_buf_printf(why, "%.*s %.*s %.*s", DV_TEXT(rule->left), DV_TEXT(rule->operand),
                           DV_TEXT(rule->right));
         blame(run, nodes, why);

@@ -33,6 +33,7 @@ local PENDING_UNREPORTED = 100 * duration.MILLISECOND
 ---@field state table its ClientAllocState
 ---@field wakeup async.Signal
 ---@field confirmed boolean the servers have listed it since this agent started
+---@field network drivers.Network? once its own network is set up
 ---@field checks client.Checks? once it has had services
 ---@field package set_up boolean? its steps have prepared it, since this agent started
 ---@field package version integer counts changes
@@ -447,6 +448,14 @@ function Runner:abandon()
   self.abandoned = true
   self.wakeup:notify()
   self:wait_until_dead()
+  self:wait_until_clean()
+end
+
+--- Waits for the steps to clean up after tasks that have all ended.
+function Runner:wait_until_clean()
+  if self.helpers.oversee then
+    self.helpers.oversee:join()
+  end
 end
 
 --- Stops it for good, because the servers may be replacing it. It fails, so that unfinished batch work
@@ -462,6 +471,7 @@ end
 
 --- Removes the directory of an allocation that is over.
 function Runner:remove_directory()
+  self:wait_until_clean()
   self.state.Collected = true
   self:unmount_secrets()
   local ok, problem, code = disk.remove(self.directory)

@@ -55,6 +55,19 @@ local function add_group_ports(env, ports)
   end
 end
 
+--- Where the ports are inside the allocation's own network.
+---@param env table<string, string>
+---@param ports table[] AllocatedPortMappings
+---@param status table? an AllocNetworkStatus
+local function add_own_addresses(env, ports, status)
+  for _, port in ipairs(status and status.Address ~= "" and ports or {}) do
+    ---@cast status table
+    env["NOMAD_ALLOC_INTERFACE_" .. port.Label] = status.InterfaceName
+    env["NOMAD_ALLOC_IP_" .. port.Label] = status.Address
+    env["NOMAD_ALLOC_ADDR_" .. port.Label] = address(status.Address, port.To > 0 and port.To or port.Value)
+  end
+end
+
 --- Ports from the older form, a `network` block inside a task's `resources`.
 ---@param env table<string, string>
 ---@param allocated table<string, table>
@@ -84,6 +97,7 @@ end
 ---@field task table
 ---@field root string the allocation's directory
 ---@field isolated boolean? the task sees its directories at the top of a root of its own
+---@field network table? its AllocNetworkStatus
 ---@field host table<string, string> what the task inherits from the agent
 ---@field node table<string, string> from `environment.node_values`
 
@@ -119,6 +133,7 @@ local function runtime_variables(setting)
   end
   add_task_ports(env, allocated.Tasks or {}, name)
   add_group_ports(env, next(setting.group.Networks or {}) and allocated.Shared.Ports or {})
+  add_own_addresses(env, allocated.Shared.Ports or {}, setting.network)
   return env
 end
 
@@ -165,7 +180,7 @@ end
 function environment.of_group(runner)
   local setting =
     { alloc = runner.alloc, group = runner.group, task = { Name = "" }, root = runner.directory }
-  setting.host, setting.node = {}, runner.client.node_values
+  setting.host, setting.node, setting.network = {}, runner.client.node_values, runner.state.Network
   return environment.build(setting)
 end
 

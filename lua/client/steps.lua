@@ -31,6 +31,13 @@ end
 
 --- In order: each module, and whether a group needs it.
 local OF_ALLOC = {
+  {
+    "client.network",
+    function(group)
+      local network = (group.Networks or {})[1]
+      return network and (network.DNS or network.Mode ~= "" and network.Mode ~= "host")
+    end,
+  },
   { "client.services", steps.has_services },
 }
 

@@ -4,6 +4,7 @@
 ---     meta                 the changes made to its metadata while it ran
 ---     allocs/ID/alloc      the allocation, as the servers last sent it
 ---     allocs/ID/state      how far its tasks have come
+---     allocs/ID/network    what is needed to undo its network
 ---     allocs/ID/run.T.N    the driver's record of run N of the group's task T
 ---
 --- A file is a line that names its format, then msgpack. It is replaced by renaming, so a crash
@@ -20,8 +21,13 @@ local store = {}
 
 local FORMAT = 1
 local PRIVATE_DIRECTORY, PRIVATE_FILE = tonumber("700", 8), tonumber("600", 8)
-local RECORDS =
-  { identity = "ClientIdentity", meta = "ClientMeta", alloc = "Allocation", state = "ClientAllocState" }
+local RECORDS = {
+  identity = "ClientIdentity",
+  meta = "ClientMeta",
+  alloc = "Allocation",
+  state = "ClientAllocState",
+  network = "ClientNetwork",
+}
 
 ---@class client.Store
 ---@field durable boolean
@@ -167,6 +173,24 @@ end
 ---@return true?, string?
 function Store:save_state(id, state)
   return self:write(self:directory_of(id), "state", state)
+end
+
+---@param id string
+---@return table? network a ClientNetwork; nothing if none is saved
+---@return string? problem
+function Store:network(id)
+  return read(self:directory_of(id) .. "/network")
+end
+
+---@param id string
+---@param network table? nil forgets it
+---@return true?, string?
+function Store:save_network(id, network)
+  if network then
+    return self:write(self:directory_of(id), "network", network)
+  end
+  os.remove(self:directory_of(id) .. "/network")
+  return self:sync(self:directory_of(id))
 end
 
 --- The allocation goes first: what is left of a half-removed one is then only litter.

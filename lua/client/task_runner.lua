@@ -172,6 +172,7 @@ function Runner:environment(on_host, plain)
     isolated = driver.isolates and not on_host,
     host = (driver.inherits or not driver.isolates) and owner.client.host_env or {},
     node = owner.client.node_values,
+    network = owner.state.Network,
   })
   return not plain and next(self.added_env) and tables.merge(env, self.added_env) or env
 end
@@ -261,6 +262,7 @@ function Runner:launch()
     until_stopped = function()
       self:until_stopped()
     end,
+    network = owner.network,
     logs = not limits.Disabled and {
       directory = logs,
       name = self.name,

@@ -36,10 +36,6 @@ return function(group, task)
   need(task.CSIPluginConfig, "csi_plugin")
   need(task.Schedule, "schedule")
   need(task.Resources and any(task.Resources.Devices), "device")
-  for _, network in ipairs(group.Networks or {}) do
-    need(network.Mode ~= "" and network.Mode ~= "host", ('network mode "%s"'):format(network.Mode))
-    need(network.DNS, "network dns")
-  end
   return #needs > 0 and "the task needs what this client does not support: " .. table.concat(needs, ", ")
     or nil
 end

@@ -22,6 +22,8 @@ local HONOURED = [[
   client.preferred_address_family client.min_dynamic_port client.max_dynamic_port client.host_network
   client.max_kill_timeout client.no_host_uuid client.disable_remote_exec client.gc_interval
   client.gc_disk_usage_threshold client.gc_inode_usage_threshold client.gc_max_allocs
+  client.cni_path client.cni_config_dir client.bridge_network_name client.bridge_network_subnet
+  client.bridge_network_subnet_ipv6 client.bridge_network_hairpin_mode client.bind_wildcard_default_host_network
   client.gc_parallel_destroys client.node_max_allocs client.nomad_service_discovery
   client.template.function_denylist client.template.function_blacklist client.template.disable_file_sandbox
   client.template.max_stale client.template.block_query_wait client.template.wait client.template.wait_bounds
@@ -59,9 +61,7 @@ local WITHOUT_EFFECT = {
     server.redundancy_zone server.upgrade_version]],
   ["it concerns a feature that drover does not offer"] = [[
     client.artifact client.template.consul_retry client.template.vault_retry
-    client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.cni_path client.cni_config_dir
-    client.bridge_network_name client.bridge_network_subnet client.bridge_network_subnet_ipv6
-    client.bridge_network_hairpin_mode client.bind_wildcard_default_host_network client.alloc_mounts_dir
+    client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.alloc_mounts_dir
     client.host_volumes_dir client.gc_volumes_on_node_gc
     server.enable_event_broker server.event_buffer_size server.acl_token_gc_threshold
     server.csi_plugin_gc_threshold server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval

@@ -12,6 +12,14 @@ local BUILT_IN = { "raw_exec", "exec", "docker", "podman" }
 ---@field max_files integer
 ---@field max_file_size integer bytes
 
+--- The group's own network and name resolution. A field is absent if it is not in use.
+---@class drivers.Network
+---@field status table an AllocNetworkStatus
+---@field namespace string? the path of the network namespace to join
+---@field hostname string?
+---@field resolv_conf string? the path of a file to show as /etc/resolv.conf
+---@field hosts string? likewise for /etc/hosts
+
 --- One start of one task.
 ---@class drivers.Run
 ---@field record string a path that names this run alone, for what the driver must remember of it
@@ -23,6 +31,7 @@ local BUILT_IN = { "raw_exec", "exec", "docker", "podman" }
 ---@field logs drivers.Logs? absent if they are disabled; valid only during `start`
 ---@field notify fun(message: string) gives the task an event
 ---@field until_stopped fun() waits until the task is no longer wanted; `start` may then return nothing
+---@field network drivers.Network?
 ---@field durable boolean whether what is recorded must outlast a power cut
 
 ---@class drivers.Exit

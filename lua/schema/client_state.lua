@@ -25,6 +25,19 @@ schema.record("ClientAllocState", {
   { "Collected", "bool", doc = "Its directory has been removed." },
 })
 
+schema.record("ClientNetwork", {
+  doc = "An allocation's place in a CNI network.",
+  { "ID", "string" },
+  { "Namespace", "string", doc = "The path of its network namespace." },
+  { "Number", "uint", doc = "That namespace's inode." },
+  { "Boot", "string", doc = "The ID of the boot in which it was made." },
+  { "Path", "string", doc = "CNI_PATH." },
+  { "Args", "string", doc = "CNI_ARGS." },
+  { "Plugins", "[]string", doc = "Each one's configuration, as JSON." },
+  { "Result", "string", doc = "Of the last plugin that succeeded, as JSON." },
+  { "Complete", "bool", doc = "All have succeeded." },
+})
+
 schema.record("ClientIdentity", {
   { "ID", "string" },
   { "SecretID", "string" },

@@ -78,6 +78,10 @@ function resources.ask(job, group)
   local granted = { Tasks = {}, TaskLifecycles = {}, Shared = { DiskMB = group.EphemeralDisk.SizeMB } }
   granted.Shared.Networks = group.Networks and { group.Networks[1] }
   add_ports(ask.ports, group.Networks)
+  local mode = group.Networks and group.Networks[1] and group.Networks[1].Mode or ""
+  if mode == "bridge" or mode:find("^cni/") then
+    table.insert(ask.constraints, { LTarget = "${network." .. mode .. "}", Operand = "is_set", RTarget = "" })
+  end
   local drivers = {}
   for _, task in ipairs(group.Tasks or {}) do
     local needs = task.Resources

@@ -39,12 +39,6 @@ unsupported.features = {
     { "services in Consul", "Provider", other_than("nomad") },
     { "connect", "Connect" },
   },
-  NetworkResource = {
-    { "network modes other than host", "Mode", other_than("", "host") },
-    { "network hostname", "Hostname", set },
-    { "network dns", "DNS" },
-    { "network cni", "CNI" },
-  },
   Task = {
     { "drivers that are not built in", "Driver", other_than("raw_exec", "exec", "docker", "podman", "") },
     { "artifact", "Artifacts" },
@@ -83,9 +77,6 @@ function unsupported.warn(job, ctx)
   survey("Job", job, used)
   for _, group in ipairs(job.TaskGroups or NONE) do
     survey("TaskGroup", group, used)
-    for _, network in ipairs(group.Networks or NONE) do
-      survey("NetworkResource", network, used)
-    end
     for _, service in ipairs(group.Services or NONE) do
       survey("Service", service, used)
     end

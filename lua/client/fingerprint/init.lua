@@ -1,4 +1,4 @@
---- Describes this machine as a Node. It runs no program, and reads only local files and, on a cloud,
+--- Describes this machine as a Node. It runs no program but CNI plugins, and reads only local files and, on a cloud,
 --- the metadata service.
 local cloud = require("client.fingerprint.cloud")
 local disk = require("client.disk")
@@ -101,6 +101,7 @@ local FINGERPRINTERS = {
   memory = memory,
   network = require("client.fingerprint.network"),
   nomad = agent,
+  plugins_cni = require("client.fingerprint.cni"),
   signal = signal,
   storage = storage,
 }

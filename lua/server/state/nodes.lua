@@ -126,6 +126,9 @@ local function profile_of(node)
   for name, value in pairs(node.Meta or {}) do
     properties["${meta." .. name .. "}"] = value
   end
+  for _, network in ipairs(resources.Networks or {}) do
+    properties["${network." .. network.Mode .. "}"] = "true"
+  end
   for name, driver in tables.sorted(node.Drivers) do
     drivers[#drivers + 1] = driver.Detected and driver.Healthy and name or nil
   end
