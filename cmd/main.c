@@ -1,4 +1,4 @@
-/* The entry point: everything else is the Lua module cmd.main. */
+/* The entry point: everything else is the Lua module cmd.main, or a worker of the client. */
 #include "core/base/memory.h"
 #include "core/script/host.h"
 
@@ -17,7 +17,8 @@ int main(int argc, char **argv) {
     struct dv_slice *arguments = dv_alloc(count, sizeof *arguments);
     for (size_t i = 0; i < count; i++)
         arguments[i] = dv_slice_of(argv[i + 1]);
-    int status = dv_host_run("cmd.main", arguments, count);
+    bool is_worker = count == 1 && dv_slice_equal(arguments[0], DV_SLICE("--staging-worker"));
+    int status = dv_host_run(is_worker ? "client.staging.worker" : "cmd.main", arguments, count);
     free(arguments);
     return status;
 }

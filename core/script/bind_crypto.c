@@ -31,11 +31,17 @@ static int crypto_digest(lua_State *L) {
     return push_output(L, out);
 }
 
-static int crypto_sha256(lua_State *L) {
+static int crypto_hasher(lua_State *L) {
+    static const char *const names[] = {"md5", "sha1", "sha256", "sha512", NULL};
+    static const mbedtls_md_type_t types[] = {MBEDTLS_MD_MD5, MBEDTLS_MD_SHA1, MBEDTLS_MD_SHA256,
+                                              MBEDTLS_MD_SHA512};
+    const mbedtls_md_info_t *kind =
+        mbedtls_md_info_from_type(types[luaL_checkoption(L, 1, NULL, names)]);
     mbedtls_md_context_t *hasher = dv_class_new(L, HASHER, sizeof *hasher);
-    if (mbedtls_md_setup(hasher, mbedtls_md_info_from_type(MBEDTLS_MD_SHA256), 0) != 0 ||
-        mbedtls_md_starts(hasher) != 0)
+    if (mbedtls_md_setup(hasher, kind, 0) != 0 || mbedtls_md_starts(hasher) != 0)
         return luaL_error(L, "not enough memory");
+    lua_pushinteger(L, mbedtls_md_get_size(kind));
+    lua_setiuservalue(L, -2, 1);
     return 1;
 }
 
@@ -46,9 +52,10 @@ static int hasher_add(lua_State *L) {
 }
 
 static int hasher_finish(lua_State *L) {
-    unsigned char digest[32];
+    unsigned char digest[MBEDTLS_MD_MAX_SIZE];
     mbedtls_md_finish(luaL_checkudata(L, 1, HASHER), digest);
-    lua_pushlstring(L, (const char *)digest, sizeof digest);
+    lua_getiuservalue(L, 1, 1);
+    lua_pushlstring(L, (const char *)digest, (size_t)lua_tointeger(L, -1));
     return 1;
 }
 
@@ -141,7 +148,7 @@ static int crypto_jwt_key_id(lua_State *L) {
 int luaopen_core_crypto(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"digest", crypto_digest},
-        {"sha256", crypto_sha256},
+        {"hasher", crypto_hasher},
         {"hex", crypto_hex},
         {"to_base64", crypto_to_base64},
         {"from_base64", crypto_from_base64},

@@ -200,6 +200,8 @@ static int file_stat(lua_State *L) {
     set_integer(L, "mode", info.st_mode);
     set_integer(L, "size", info.st_size);
     set_integer(L, "links", (lua_Integer)info.st_nlink);
+    set_integer(L, "owner", info.st_uid);
+    set_integer(L, "group", info.st_gid);
     /* Unsigned, since a task can set a time that is out of range. */
     uint64_t modified = (uint64_t)info.st_mtim.tv_sec * DV_SECOND + info.st_mtim.tv_nsec;
     set_integer(L, "modified", (lua_Integer)modified);

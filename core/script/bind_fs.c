@@ -81,6 +81,18 @@ static int fs_symlink(lua_State *L) {
     return push_result(L, symlink(target, path), path);
 }
 
+static int fs_readlink(lua_State *L) {
+    const char *path = dv_check_text(L, 1);
+    char target[PATH_MAX + 1] = {0};
+    return push_path(L, readlink(path, target, PATH_MAX) < 0 ? NULL : target, path);
+}
+
+static int fs_chown(lua_State *L) {
+    const char *path = dv_check_text(L, 1);
+    uid_t uid = (uid_t)luaL_checkinteger(L, 2);
+    return push_result(L, lchown(path, uid, (gid_t)luaL_checkinteger(L, 3)), path);
+}
+
 static int fs_realpath(lua_State *L) {
     const char *path = dv_check_text(L, 1);
     char resolved[PATH_MAX];
@@ -135,16 +147,10 @@ static int fs_open_append(lua_State *L) {
 
 int luaopen_core_fs(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"stat", fs_stat},
-        {"list", fs_list},
-        {"mkdir", fs_mkdir},
-        {"chmod", fs_chmod},
-        {"symlink", fs_symlink},
-        {"realpath", fs_realpath},
-        {"cwd", fs_cwd},
-        {"sync", fs_sync},
-        {"write", fs_write},
-        {"open_append", fs_open_append},
+        {"stat", fs_stat},   {"list", fs_list},         {"mkdir", fs_mkdir},
+        {"chmod", fs_chmod}, {"symlink", fs_symlink},   {"readlink", fs_readlink},
+        {"chown", fs_chown}, {"realpath", fs_realpath}, {"cwd", fs_cwd},
+        {"sync", fs_sync},   {"write", fs_write},       {"open_append", fs_open_append},
         {NULL, NULL},
     };
     luaL_newlib(L, functions);

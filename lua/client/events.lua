@@ -71,6 +71,21 @@ function events.driver(message)
 end
 
 ---@return table
+function events.downloading_artifacts()
+  return new("Downloading Artifacts", "Client is downloading artifacts")
+end
+
+---@param problem string
+---@return table
+function events.failed_artifact(problem)
+  return new(
+    "Failed Artifact Download",
+    problem,
+    { DownloadError = problem, Details = { download_error = problem } }
+  )
+end
+
+---@return table
 function events.started()
   return new("Started", "Task started by client")
 end

@@ -50,6 +50,12 @@ local OF_TASK = {
     end,
   },
   {
+    "client.artifacts",
+    function(task)
+      return task.Artifacts
+    end,
+  },
+  {
     "client.templates",
     function(task)
       return task.Templates

@@ -25,7 +25,6 @@ return function(group, task)
     needs[#needs + 1] = wanted and name or nil
   end
 
-  need(any(task.Artifacts), "artifact")
   need(task.Vault, "vault")
   need(any(task.Secrets), "secret")
   need(uses_identity(task), "identity")

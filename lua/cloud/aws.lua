@@ -103,6 +103,17 @@ local function from_role()
   )
 end
 
+--- Those that are given, or else this machine's.
+---@param args table<string, string?>
+---@return cloud.AwsCredentials
+function aws.credentials(args)
+  return pair(args.access_key_id, args.secret_access_key, args.session_token)
+    or pair(variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"), variable("AWS_SESSION_TOKEN"))
+    or from_file()
+    or from_container()
+    or from_role()
+end
+
 --- Calls `visit` with the path and the text of each element that holds only text.
 ---@param xml string
 ---@param visit fun(path: string, text: string)
@@ -135,11 +146,7 @@ function aws.discover(args)
     or variable("AWS_REGION")
     or metadata()("placement/region")
     or cloud.fail("the region is not known")
-  local credentials = pair(args.access_key_id, args.secret_access_key, args.session_token)
-    or pair(variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"), variable("AWS_SESSION_TOKEN"))
-    or from_file()
-    or from_container()
-    or from_role()
+  local credentials = aws.credentials(args)
   local endpoint = args.endpoint
     or ("https://ec2.%s.amazonaws.com%s"):format(region, region:find("^cn%-") and ".cn" or "")
   local origin = endpoint:gsub("^(https:.*):443$", "%1"):gsub("^(http:.*):80$", "%1") -- as in the Host header

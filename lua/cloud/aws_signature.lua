@@ -28,23 +28,26 @@ end
 ---@field SecretAccessKey string
 ---@field Token string?
 
---- The headers for a GET of `/` with a query whose names are in order.
----@param request { host: string, query: string, region: string, service: string, seconds: integer }
+--- The headers for a GET, by default of `/`, with a query whose names are in order.
+---@param request { host: string, path: string?, query: string, region: string, service: string, seconds: integer }
 ---@param credentials cloud.AwsCredentials
 ---@return table<string, string>
 return function(request, credentials)
   local moment = os.date("!%Y%m%dT%H%M%SZ", request.seconds) --[[@as string]]
+  local empty = crypto.hex(sha256(""))
   local signed =
     { host = request.host, ["x-amz-date"] = moment, ["x-amz-security-token"] = credentials.Token }
+  signed["x-amz-content-sha256"] = request.service == "s3" and empty or nil
   local lines = tables.map(tables.keys(signed), function(name)
     return ("%s:%s\n"):format(name, signed[name])
   end)
   local names = table.concat(tables.keys(signed), ";")
-  local canonical = ("GET\n/\n%s\n%s\n%s\n%s"):format(
+  local canonical = ("GET\n%s\n%s\n%s\n%s\n%s"):format(
+    request.path or "/",
     request.query,
     table.concat(lines),
     names,
-    crypto.hex(sha256(""))
+    empty
   )
 
   local scope, key =
@@ -57,6 +60,7 @@ return function(request, credentials)
   local signature =
     hmac(key, ("AWS4-HMAC-SHA256\n%s\n%s\n%s"):format(moment, path, crypto.hex(sha256(canonical))))
   return {
+    ["X-Amz-Content-Sha256"] = signed["x-amz-content-sha256"],
     ["X-Amz-Date"] = moment,
     ["X-Amz-Security-Token"] = credentials.Token,
     Authorization = ("AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s"):format(

@@ -66,8 +66,9 @@ local function read_account(named)
 end
 
 ---@param account table?
+---@param scope string?
 ---@return string
-local function token_of(account)
+local function token_of(account, scope)
   if not account then
     return cloud.decode(metadata("instance/service-accounts/default/token"), "the token").access_token
   end
@@ -83,8 +84,13 @@ local function token_of(account)
     cloud.fail("credentials of the type %s are not supported", account.type)
   end
   local now = os.time()
-  local claims =
-    { iss = account.client_email, scope = SCOPE, aud = service, iat = now, exp = now + TOKEN_SECONDS }
+  local claims = {
+    iss = account.client_email,
+    scope = scope or SCOPE,
+    aud = service,
+    iat = now,
+    exp = now + TOKEN_SECONDS,
+  }
   local assertion, problem = require("core.crypto").jwt_sign(
     json.encode(claims),
     "RS256",
@@ -142,6 +148,13 @@ function gce.discover(args)
     query.pageToken = page.nextPageToken
   until not query.pageToken
   return found
+end
+
+--- A token of this machine's account.
+---@param scope string
+---@return string
+function gce.token(scope)
+  return token_of(read_account(cloud.variable("GOOGLE_APPLICATION_CREDENTIALS")), scope)
 end
 
 return gce

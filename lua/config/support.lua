@@ -22,6 +22,11 @@ local HONOURED = [[
   client.preferred_address_family client.min_dynamic_port client.max_dynamic_port client.host_network
   client.max_kill_timeout client.no_host_uuid client.disable_remote_exec client.gc_interval
   client.gc_disk_usage_threshold client.gc_inode_usage_threshold client.gc_max_allocs
+  client.artifact.http_read_timeout client.artifact.http_max_size client.artifact.gcs_timeout
+  client.artifact.git_timeout client.artifact.s3_timeout client.artifact.decompression_size_limit
+  client.artifact.decompression_file_count_limit client.artifact.disable_artifact_inspection
+  client.artifact.disable_filesystem_isolation client.artifact.filesystem_isolation_extra_paths
+  client.artifact.set_environment_variables
   client.cni_path client.cni_config_dir client.bridge_network_name client.bridge_network_subnet
   client.bridge_network_subnet_ipv6 client.bridge_network_hairpin_mode client.bind_wildcard_default_host_network
   client.gc_parallel_destroys client.node_max_allocs client.nomad_service_discovery
@@ -60,7 +65,7 @@ local WITHOUT_EFFECT = {
     autopilot.enable_redundancy_zones autopilot.disable_upgrade_migration autopilot.enable_custom_upgrades
     server.redundancy_zone server.upgrade_version]],
   ["it concerns a feature that drover does not offer"] = [[
-    client.artifact client.template.consul_retry client.template.vault_retry
+    client.artifact.hg_timeout client.template.consul_retry client.template.vault_retry
     client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.alloc_mounts_dir
     client.host_volumes_dir client.gc_volumes_on_node_gc
     server.enable_event_broker server.event_buffer_size server.acl_token_gc_threshold

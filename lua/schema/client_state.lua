@@ -12,6 +12,7 @@ schema.record("ClientTask", {
   { "Killing", "bool", doc = "It is being stopped for good." },
   { "NotBefore", "time", doc = "When the restart delay ends." },
   { "WindowStart", "time", doc = "When the restart policy's current interval began." },
+  { "Fetched", "uint", doc = "How many of its artifacts are in place." },
   { "Attempts", "uint", doc = "Restarts within that interval." },
 })
 

@@ -62,7 +62,7 @@ end
 archive.pack = failing_softly(function(state_path, path, meta)
   local state <close> = must(io.open(state_path, "rb"))
   local out <close> = must(io.open(path, "wb"))
-  local compressor, digest, now = gzip.compressor(), crypto.sha256(), os.time()
+  local compressor, digest, now = gzip.compressor(), crypto.hasher("sha256"), os.time()
   local function put(bytes)
     local used = 0
     repeat
@@ -78,7 +78,7 @@ archive.pack = failing_softly(function(state_path, path, meta)
 
   meta.Version, meta.Size = archive.VERSION, must(state:seek("end"))
   must(state:seek("set"))
-  local text, state_digest = schema.type("SnapshotMeta"):to_json(meta) .. "\n", crypto.sha256()
+  local text, state_digest = schema.type("SnapshotMeta"):to_json(meta) .. "\n", crypto.hasher("sha256")
   put_file(META, text)
   put(tar.header(STATE, meta.Size, now))
   for piece in next_piece, state do
@@ -145,7 +145,8 @@ archive.unpack = failing_softly(function(path, state_path)
     must(entry and entry.name == name, ("this is not a snapshot: it lacks %s"):format(name))
     ---@cast entry -nil
     must(name == STATE or entry.size <= MOST_SMALL_FILE, ("this is not a snapshot: %s is huge"):format(name))
-    local digest, text = crypto.sha256(), exactly(name == STATE and math.min(entry.size, PIECE) or entry.size)
+    local digest, text =
+      crypto.hasher("sha256"), exactly(name == STATE and math.min(entry.size, PIECE) or entry.size)
     local function take(piece)
       digest:add(piece)
       must(name ~= STATE or state:write(piece))

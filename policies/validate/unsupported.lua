@@ -41,7 +41,6 @@ unsupported.features = {
   },
   Task = {
     { "drivers that are not built in", "Driver", other_than("raw_exec", "exec", "docker", "podman", "") },
-    { "artifact", "Artifacts" },
     { "volume_mount", "VolumeMounts" },
     { "csi_plugin", "CSIPluginConfig" },
     { "identity", "Identity", function(identity) return identity.Env or identity.File end },

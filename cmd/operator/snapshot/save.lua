@@ -10,7 +10,7 @@ local WRITING = "Failed to write the snapshot"
 ---@param path string
 local function download(cli, response, path)
   local file <close> = cli:must(WRITING, io.open(path, "wb"))
-  local digest = crypto.sha256()
+  local digest = crypto.hasher("sha256")
   while true do
     local piece = cli:must("Failed to download the snapshot", response:read())
     if not piece then

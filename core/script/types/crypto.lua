@@ -13,8 +13,9 @@ function crypto.digest(kind, data) end
 ---@field finish fun(self: core.Hasher): string
 
 --- For data that comes in pieces.
+---@param kind "md5"|"sha1"|"sha256"|"sha512"
 ---@return core.Hasher
-function crypto.sha256() end
+function crypto.hasher(kind) end
 
 ---@param bytes string
 ---@return string

@@ -77,6 +77,8 @@ function File:set_mode(saved) end
 ---@field mode integer with the type bits
 ---@field size integer
 ---@field links integer
+---@field owner integer
+---@field group integer
 ---@field modified integer
 
 ---@param name string? describe this entry of the directory, without following a link

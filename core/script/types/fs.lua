@@ -37,6 +37,17 @@ function fs.symlink(target, path) end
 
 ---@param path string
 ---@return string?, string?, string?
+function fs.readlink(path) end
+
+--- Of a link, it changes the link itself.
+---@param path string
+---@param uid integer
+---@param gid integer
+---@return true?, string?, string?
+function fs.chown(path, uid, gid) end
+
+---@param path string
+---@return string?, string?, string?
 function fs.realpath(path) end
 
 ---@return string?, string?, string?
