@@ -99,6 +99,21 @@ test.case("refuses what the operator has not allowed, and names what is wrong wi
     { ('image = "%s/app:1"'):format(engines.PRIVATE_REGISTRY), "no basic auth credentials" },
   }
   jobs.refused(agent, "docker", "bad", cases)
+  if cluster.subject == "drover" then
+    local silent <close> = assert(require("net").listen("127.0.0.1", 0, function()
+      require("async").signal():wait()
+    end))
+    local image = ('image = "127.0.0.1:%d/app:1"\n'):format(silent.port)
+    local alloc = jobs.start(agent, "slow", "service", task("t", "true", image))
+    jobs.event(agent, alloc, "Driver")
+    jobs.refused(
+      agent,
+      "docker",
+      "late",
+      { { image .. 'image_pull_timeout = "50ms"', "not finished after 50ms" } }
+    )
+    jobs.stop(agent, docker, "slow")
+  end
   test.equal(docker:containers(), {})
 end)
 
@@ -192,6 +207,17 @@ test.case("follows the daemon as it goes and comes, and removes only its own str
     return tables.deep_equal(docker:containers(), { "foreign", "t-" .. alloc.ID })
   end)
   docker:cli("rm", "foreign")
+
+  -- As after a reboot: the container is gone, and the agent is up before the daemon.
+  agent:kill()
+  docker:cli("kill", "t-" .. alloc.ID)
+  docker:stop()
+  local record = ("%s/client/allocs/%s/run.1.0"):format(agent.data_dir, alloc.ID)
+  assert(fs.write(record, (require("util.files").read(record):gsub('"boot_id":"', "%0earlier"))))
+  agent:start()
+  docker:start()
+  jobs.wait_output(agent, alloc, "got HUP\nbefore\n")
+  test.contains(jobs.event(agent, alloc, "Failed Restoring Task").DisplayMessage, "the machine restarted")
   jobs.stop(agent, docker, "web")
   test.equal(probe.exit_code(agent, alloc), 137)
 end)

@@ -92,6 +92,29 @@ function jobs.refused(agent, driver, name, cases)
   end
 end
 
+--- A command gets a terminal of the size that it is given, and ends with its caller.
+local function check_terminal(agent, alloc)
+  local crypto = require("core.crypto")
+  local script = "trap '' HUP; read line; until stty size | grep 33; do sleep 0.05; done; exec sleep 601"
+  local request =
+    { AllocID = alloc.ID, Task = "t", Tty = true, Command = json.encode({ "sh", "-c", script }) }
+  local function is_running()
+    return agent:cli({ "alloc", "exec", alloc.ID, "ps" }).stdout:find("sleep 601")
+  end
+  do
+    local socket <close>, text = assert(agent.client.Allocations.Exec(request)), ""
+    socket:send('{"tty_size":{"height":33,"width":101}}')
+    socket:send(json.encode({ stdin = { data = crypto.to_base64("go\n") } }))
+    while not text:find("33 101\r") do
+      text = text .. crypto.from_base64((json.decode(assert(socket:receive())).stdout or {}).data or "")
+    end
+    assert(is_running())
+  end
+  test.wait_for("the command to end", function()
+    return cluster.subject == "nomad" or not is_running()
+  end)
+end
+
 --- The cases that hold for either driver.
 function jobs.common_cases(driver)
   test.case("runs a service with its ports, limits, logs, signals, commands and statistics", function()
@@ -143,6 +166,7 @@ function jobs.common_cases(driver)
     end
     local result = exec(false, "cat - /local/index.html; echo $WORD >&2; exit 3", "typed\n")
     test.equal({ result.stdout, result.stderr, result.code }, { "typed\nhello\n", "naïve\n", 3 })
+    check_terminal(agent, alloc)
     test.wait_for("statistics", function()
       local memory = agent:get("/v1/client/allocation/" .. alloc.ID .. "/stats").ResourceUsage.MemoryStats
       return memory.RSS > 0 or cluster.subject == "nomad" and memory.Usage > 0
@@ -151,6 +175,31 @@ function jobs.common_cases(driver)
     jobs.wait_output(agent, alloc, "got HUP")
     jobs.stop(agent, engine, "web")
     jobs.wait_output(agent, alloc, "got TERM")
+  end)
+
+  test.case("shares a bridge network with a process, and reads a template", function()
+    local engine = engines[driver]()
+    local agent = cluster.single({ config = engine:config() .. block("client", 'cni_path = "/usr/lib/cni"') })
+    local dns = 'dns { servers = ["127.0.0.53"] }'
+    local template = block("template", 'data = "hello"', 'destination = "secrets/index.html"')
+    local script =
+      "httpd -p 80 -h /www; hostname; grep -o 127.0.0.53 /etc/resolv.conf; grep -o 'db$' /etc/hosts; "
+    local config = 'ports = ["http"]\nvolumes = ["secrets:/www"]\nextra_hosts = ["db:10.1.2.3"]'
+    local alloc = jobs.start(
+      agent,
+      "web",
+      "service",
+      block("network", 'mode = "bridge"', 'hostname = "pod"', dns, 'port "http" { to = 80 }'),
+      jobs.task(driver, "t", script .. jobs.IDLE, config, template),
+      cluster.task("peer", "until busybox wget -qO- 127.0.0.1; do sleep 0.1; done; echo; exec sleep 600")
+    )
+    jobs.wait_output(agent, alloc, "pod\n127.0.0.53\ndb\n")
+    jobs.wait_output(agent, alloc, "hello", "peer")
+    local port = agent:get("/v1/allocation/" .. alloc.ID).AllocatedResources.Shared.Ports[1].Value
+    local link <close> = require("net.http.client").new("127.0.0.1:" .. port)
+    test.equal(assert(link:request("GET", "/")).body, "hello")
+    test.equal(engine:containers()[1], (driver == "docker" and "nomad_init_" or "t-") .. alloc.ID)
+    jobs.stop(agent, engine, "web")
   end)
 
   test.case("a container outlives the agent, and no line or exit status is lost", function()

@@ -31,7 +31,7 @@ end
 local function maker(runner)
   for _, task in ipairs(runner.tasks) do
     local loaded = runner.client.drivers[task.definition.Driver]
-    local instance = loaded and loaded.status.detected and loaded.instance --[[@as any]]
+    local instance = loaded and loaded.instance --[[@as any]]
     if instance and instance.create_network then
       return instance
     end

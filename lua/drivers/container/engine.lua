@@ -156,11 +156,10 @@ function Engine:hijack(path, request)
     return nil, problem or "the engine did not upgrade the connection"
   end
   local connection, early = response:upgraded()
-  ---@cast early string?
   return connection,
     function()
       local bytes = early ~= "" and early or connection:read()
-      early = nil
+      early = ""
       return bytes
     end
 end

@@ -160,8 +160,8 @@ function Images:release(image)
     use.remover = async.spawn(function()
       async.sleep(self.gc.image_delay)
       self.uses[image.id] = nil
-      local removed, problem = self.engine:call("DELETE", "/images/" .. image.id)
-      logger:debug(removed and "removed an image" or problem, "image_id", image.id)
+      local _, problem = self.engine:call("DELETE", "/images/" .. image.id)
+      logger:debug("removing an unused image", "image_id", image.id, "error", problem or "none")
     end)
   elseif use.count == 0 then
     self.uses[image.id] = nil

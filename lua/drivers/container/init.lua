@@ -8,6 +8,7 @@ local tables = require("util.tables")
 local container = {}
 
 local PATIENCE = 5 * duration.SECOND
+local LATE_START = 5 * duration.MINUTE
 local CHECK_WHILE_UP, CHECK_WHILE_DOWN = 30 * duration.SECOND, 3 * duration.SECOND
 
 require("schema").record("ContainerStrays", {
@@ -64,7 +65,7 @@ end
 
 ---@return drivers.container.Dialect
 function Containers:dialect()
-  return require("drivers." .. self.name .. ".dialect")
+  return (require("drivers." .. self.name .. ".dialect"))
 end
 
 ---@param name string
@@ -73,8 +74,9 @@ function Containers:probe(name)
   local endpoint = self.endpoints[name]
   local path = endpoint.address:match("^unix:(.*)")
   if endpoint.problem or path and not fs.stat(path) then
-    return nil, endpoint.problem or "there is no socket at " .. path
+    return nil, endpoint.problem or ("there is no socket at " .. path)
   end
+  ---@type drivers.container.Engine?, string?
   local engine, problem = self.engines[name], nil
   if not engine then
     engine, problem = require("drivers.container.engine").new(endpoint)
@@ -130,12 +132,14 @@ function Containers:attend(host)
 end
 
 --- After a reboot, the agent may be up before the engine.
----@return drivers.container.Engine
+---@return drivers.container.Engine?, string?
 function Containers:wait_for_engine()
-  while not (self.status.healthy and self.node) do
-    async.sleep(100 * duration.MILLISECOND)
-  end
-  return self.engines.default
+  local in_time = async.timeout(LATE_START, function()
+    while not (self.status.healthy and self.node) do
+      async.sleep(100 * duration.MILLISECOND)
+    end
+  end)
+  return in_time and self.engines.default or nil, self.status.description
 end
 
 ---@param run drivers.Run

@@ -20,9 +20,9 @@ local function bring_up(driver, run, plan, handle)
   if problem then
     return "cannot record the container: " .. problem
   end
-  problem = run.logs
-    and not driver.options.disable_log_collection
-    and relay.start(run, engine.endpoint, id, plan.body.Tty)
+  if run.logs and not driver.options.disable_log_collection then
+    problem = relay.start(run, engine.endpoint, id, plan.body.Tty)
+  end
   if problem then
     return ("Failed to attach to container %s: %s"):format(id, problem)
   end

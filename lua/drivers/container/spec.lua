@@ -28,8 +28,9 @@ local READABLE = tonumber("644", 8)
 
 ---@param format string
 ---@param ... any
+---@return any never
 function spec.refuse(format, ...)
-  error({ refusal = format:format(...) })
+  return error({ refusal = format:format(...) })
 end
 
 --- Calls `body`, and turns a refusal into `nil, message`.

@@ -24,8 +24,8 @@ local function sweep(engine, gc, host)
       if gc.dangling_containers.dry_run then
         logger:info("found a stray container", "container_id", found.Id)
       else
-        local removed, problem = engine:remove(found.Id)
-        logger:warn(removed and "removed a stray container" or problem, "container_id", found.Id)
+        local _, problem = engine:remove(found.Id)
+        logger:warn("removing a stray container", "container_id", found.Id, "error", problem or "none")
       end
     end
   end

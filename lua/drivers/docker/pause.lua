@@ -18,7 +18,11 @@ end
 ---@param hostname string?
 ---@return string? path, string? problem
 function pause.create(driver, alloc, _, hostname)
-  local engine, name, options = driver:wait_for_engine(), pause.name(alloc), driver.options
+  local engine, absence = driver:wait_for_engine()
+  if not engine then
+    return nil, absence
+  end
+  local name, options = pause.name(alloc), driver.options
   local found, problem, status = engine:inspect(name)
   if found and found.State.Running then
     return found.NetworkSettings.SandboxKey
