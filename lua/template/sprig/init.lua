@@ -7,7 +7,7 @@ local sprig = tables.merge(
   require("template.sprig.text"),
   require("template.sprig.collections"),
   require("template.sprig.numbers"),
-  require("template.sprig.time")
+  (require("template.sprig.time"))
 )
 
 -- Here every function fails on bad input, as Sprig's `must` forms do.
