@@ -1,5 +1,6 @@
 --- Turns an evaluation into a plan: reads the job's situation, runs the reconciler on it, and cuts
 --- the outcome into slices for the writer.
+local crowding = require("server.crowding")
 local hooks = require("hooks")
 local resources = require("server.resources")
 local schema = require("schema")
@@ -14,13 +15,15 @@ local SLICE = 1000
 
 ---@class server.Case: drover.Situation
 ---@field versions table<integer, string> the packed job of each JobIndex in use
+---@field crowded table<string, true> allocations that the job's distinct_* constraints no longer allow
 ---@field index integer of the snapshot
 
 ---@param db server.Db
 ---@param namespace string
 ---@param id string
+---@param revise (fun(db: server.Db, case: server.Case))? puts in a job that is not stored
 ---@return server.Case
-function planner.read(db, namespace, id)
+function planner.read(db, namespace, id, revise)
   local head = state.jobs.head(db, namespace, id)
   local case = {
     job = head and state.jobs.decode(db, head),
@@ -41,6 +44,10 @@ function planner.read(db, namespace, id)
         or state.jobs.version(db, namespace, id, alloc.JobIndex)
     end
   end
+  if revise then
+    revise(db, case)
+  end
+  case.crowded = case.job and next(case.versions) and crowding(db, case.job, case.allocations) or {}
   return case
 end
 
@@ -87,40 +94,6 @@ local function narrower(case)
     end
     return tables.merge(jobs[index], { TaskGroups = { groups[index][name] } })
   end
-end
-
----@param constraints table[]?
----@return boolean
-local function keeps_apart(constraints)
-  local rule = tables.find(constraints or {}, "Operand", "distinct_hosts")
-  return rule ~= nil and rule.RTarget ~= "false"
-end
-
---- The allocations that must move because of distinct_hosts. On each node, the most up to date stays.
----@param case server.Case
----@return table<string, true>
-local function crowded(case)
-  local job, apart, staying, found = assert(case.job), {}, {}, {}
-  for _, group in ipairs(job.TaskGroups) do
-    apart[group.Name] = keeps_apart(job.Constraints) and "" or keeps_apart(group.Constraints) and group.Name
-  end
-  for _, alloc in ipairs(case.allocations) do
-    if apart[alloc.TaskGroup] and state.allocs.is_live(alloc) then
-      local key = alloc.NodeID .. apart[alloc.TaskGroup]
-      local other = staying[key]
-      if
-        other
-        and (other.JobIndex > alloc.JobIndex or other.JobIndex == alloc.JobIndex and other.Name < alloc.Name)
-      then
-        found[alloc.ID] = true
-      elseif other then
-        staying[key], found[other.ID] = alloc, true
-      else
-        staying[key] = alloc
-      end
-    end
-  end
-  return found
 end
 
 ---@param job table
@@ -224,7 +197,7 @@ end
 function planner.plan(case, eval, misfits, most)
   local job, latest, narrow = case.job, case.deployment, narrower(case)
   local ctx =
-    hooks.context({ effect = job and effect_finder(job, narrow, tables.merge(misfits, crowded(case))) })
+    hooks.context({ effect = job and effect_finder(job, narrow, tables.merge(misfits, case.crowded)) })
   ---@type drover.Outcome
   local outcome = hooks.run("reconcile", case, ctx)
   local created = outcome.new_deployment and complete_deployment(assert(job), eval, outcome.new_deployment)

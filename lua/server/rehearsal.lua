@@ -11,8 +11,7 @@ local sys = require("core.sys")
 ---@return table? reply, string? problem, integer? status
 return function(server, job, with_diff)
   local old, problem, status
-  local function read(db)
-    local case = planner.read(db, job.Namespace, job.ID)
+  local function revise(db, case)
     old = case.job
     problem, status = succession.check(db, old, job.Namespace, job.NodePool, job)
     if old and not diff.changed(old, job) then
@@ -25,6 +24,9 @@ return function(server, job, with_diff)
       case.versions[old.JobModifyIndex] = state.jobs.version(db, old.Namespace, old.ID, old.JobModifyIndex)
     end
     case.job = job
+  end
+  local function read(db)
+    local case = planner.read(db, job.Namespace, job.ID, revise)
     return not problem and case or nil
   end
 

@@ -105,7 +105,7 @@ job "%s" {
 }]]
 
 --- `code` changes the task, and so replaces it; `tweak` changes it in place. A setting such as
---- `update.canary` is an attribute of a block of the group.
+--- `update.canary` is an attribute of a block of the group. `twin` adds a group like it, with no canaries.
 function World:register(id, settings)
   local blocks, text = {}, ""
   for key, value in tables.sorted(settings) do
@@ -123,6 +123,10 @@ function World:register(id, settings)
   text = JOB:format(id, s.type, s.priority, s.count, text, s.code, s.tweak + 1, s.memory)
   local job, errors = admission.run(canonical(assert(jobspec.parse(text))), self.settings)
   assert(job, errors[1])
+  if s.twin then
+    local update = tables.merge(job.TaskGroups[1].Update, { Canary = 0 })
+    job.TaskGroups[2] = tables.merge(job.TaskGroups[1], { Name = "h", Update = update })
+  end
   return self:write(
     "Job.Store",
     { JobID = id, NodePool = "default", PackedJob = schema.type("Job"):pack(job) }

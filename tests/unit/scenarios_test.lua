@@ -13,15 +13,19 @@ local STEPS = {}
 local function settings_of(...)
   local settings = {}
   for _, word in ipairs({ ... }) do
-    local key, value = word:match("^([^=]+)=(.*)$")
-    settings[key] = value
+    for key, value in word:gmatch("([^=]+)=(.*)") do
+      settings[key] = value
+    end
   end
   return settings
 end
 
+--- Words such as `rack=1` are the metadata of them all.
 function STEPS.nodes(world, ...)
   for _, name in ipairs({ ... }) do
-    world:add_node(name)
+    if #name == 1 then
+      world:add_node(name, settings_of(...))
+    end
   end
 end
 
@@ -55,8 +59,26 @@ function STEPS.fail(world, name)
   return world:report(unended(world, name), "failed", false)
 end
 
+function STEPS.pass(world, name)
+  return world:report(unended(world, name), "running", true)
+end
+
 function STEPS.finish(world, name)
   return world:report(unended(world, name), "complete")
+end
+
+--- As `alloc stop` does.
+function STEPS.dismiss(world, name)
+  local alloc = unended(world, name)
+  return world:write("Alloc.Stop", { AllocID = alloc.ID, Reschedule = alloc.JobType == "batch" })
+end
+
+function STEPS.evaluate(world, id)
+  return world:write("Job.Evaluate", { JobID = id })
+end
+
+function STEPS.collect(world)
+  return world:write("Leader.Collect", { Phase = "jobs", Force = true })
 end
 
 function STEPS.silent(world, name)

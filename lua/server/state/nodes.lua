@@ -115,17 +115,39 @@ local function addresses_of(resources, reserved_ports)
 end
 
 ---@param node table
----@return core.PlaceNode
-local function profile_of(node)
-  local resources = node.NodeResources or schema.type("NodeResources"):copy({})
-  local reserved = node.ReservedResources or schema.type("NodeReservedResources"):copy({})
-  local properties, drivers = { ["${node.unique.name}"] = node.Name }, {}
+---@return table<string, string>
+local function properties_of(node)
+  local properties = { ["${node.unique.name}"] = node.Name }
   for name, value in pairs(node.Attributes or {}) do
     properties["${attr." .. name .. "}"] = value
   end
   for name, value in pairs(node.Meta or {}) do
     properties["${meta." .. name .. "}"] = value
   end
+  return properties
+end
+
+--- All that a constraint can ask of a node, by whole target; nothing if the node is gone.
+---@param db server.Db
+---@param id string
+---@return table<string, string>
+function nodes.properties(db, id)
+  local node = nodes.get(db, id)
+  return not node and {}
+    or tables.merge(properties_of(node), {
+      ["${node.unique.id}"] = id,
+      ["${node.datacenter}"] = node.Datacenter,
+      ["${node.pool}"] = node.NodePool,
+      ["${node.class}"] = node.NodeClass,
+    })
+end
+
+---@param node table
+---@return core.PlaceNode
+local function profile_of(node)
+  local resources = node.NodeResources or schema.type("NodeResources"):copy({})
+  local reserved = node.ReservedResources or schema.type("NodeReservedResources"):copy({})
+  local properties, drivers = properties_of(node), {}
   for _, network in ipairs(resources.Networks or {}) do
     properties["${network." .. network.Mode .. "}"] = "true"
   end
