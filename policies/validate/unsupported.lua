@@ -28,7 +28,6 @@ end
 unsupported.features = {
   Job = {
     { "multiregion", "Multiregion" },
-    { "all_at_once", "AllAtOnce" },
   },
   TaskGroup = {
     { "ephemeral_disk sticky and migrate", "EphemeralDisk", function(disk) return disk.Sticky or disk.Migrate end },

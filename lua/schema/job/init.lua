@@ -74,7 +74,7 @@ record("Job", {
     hcl = "all_at_once",
     default = false,
     update = "in-place",
-    doc = "Accept a plan only as a whole.",
+    doc = "Always so: placements are made in turn, so no conflict ever voids part of a plan.",
   },
   {
     "Datacenters",
