@@ -5,7 +5,8 @@ return {
   summary = "Stop an allocation, and have it replaced",
   usage = "<allocation>",
   help = [[Stops an allocation, and follows the evaluation that places another in its stead. Interrupting the command
-only ends the following.]],
+only ends the following. A batch job's is replaced as its reschedule block says, and a system job's only when the
+job is next evaluated.]],
   flags = {
     "detach",
     "verbose",

@@ -124,8 +124,10 @@ function restarting.by_replacement(cli, alloc)
         return now
       elseif ENDED[now.ClientStatus] and now.ID ~= alloc.ID and now.FollowupEvalID == "" then
         return nil, ('its replacement "%s" is %s'):format(cli:id(now.ID), now.ClientStatus)
+      elseif ENDED[now.ClientStatus] and alloc.JobType == "batch" and now.FollowupEvalID == "" then
+        return nil, "its reschedule block allows no replacement"
       elseif ENDED[now.ClientStatus] and alloc.JobType == "system" then
-        -- Nomad replaces a system job's allocation only at the next evaluation.
+        -- A system job's allocation is replaced only at the next evaluation.
         local ok, failure = cli.client.Job.Evaluate({ JobID = alloc.JobID })
         return nil, not ok and failure or nil
       end

@@ -12,7 +12,7 @@ local logger = require("log").named("server.broker")
 local RETRY_DELAY = duration.SECOND
 
 --- Nobody waits for these, so a later evaluation of the same job can stand for them.
-local ROUTINE = tables.set({ "deployment-watcher", "alloc-failure", "node-update" })
+local ROUTINE = tables.set({ "deployment-watcher", "alloc-failure", "alloc-reschedule", "node-update" })
 
 ---@class server.Broker
 ---@field package server server.Server

@@ -11,23 +11,7 @@ local SOON = 1000000000
 --- What cannot be updated where it is, or at all.
 local LEFT_ALONE = { done = true, cooling = true, unknown = true }
 
---- Replaces one that is lost or moving, unless the group says not to, or not yet.
----@param work drover.Work
----@param alloc table
----@param placement table
----@return boolean replaced
-local function relocate(work, alloc, placement)
-  local moving, rules = work.standing[alloc] == "moving", assert(work.group).Disconnect
-  work:stop(alloc, work.MOVING, moving and "Migrate" or nil)
-  if not moving and rules and rules.StopOnClientAfter and not alloc.DesiredTransition.Migrate then
-    work:delay(alloc, work.situation.now + rules.StopOnClientAfter)
-  elseif not alloc.DesiredTransition.MigrateDisablePlacement or work.effect(alloc) ~= "none" then
-    work:place(not moving and "Place" or nil, placement)
-  end
-  return true
-end
-
---- Replaces one that has failed or is unknown, if its time has come.
+--- Replaces one that has failed, is unknown or was dismissed, if its time has come.
 ---@param work drover.Work
 ---@param alloc table
 ---@param placement table
@@ -37,8 +21,10 @@ local function retry(work, alloc, placement)
   local failed, policy = work.standing[alloc] == "failed", group.ReschedulePolicy
   local since = failed and alloc.EndTime or alloc.ClientStatus == "unknown" and alloc.UnknownSince or now
   local held = work.rollout.halted and deployment and alloc.DeploymentID == deployment.ID
+  local unknown = work.standing[alloc] == "unknown"
   local at = alloc.DesiredTransition.ForceReschedule and now
-    or (failed and not held or not failed and group.Disconnect.Replace ~= false)
+    or not (failed or unknown) and alloc.RetryAt > 0 and alloc.RetryAt
+    or not (failed and held or unknown and group.Disconnect.Replace == false)
       and reschedule.time(policy, alloc, since)
   if at and at <= now + SOON then
     placement.stop_previous, placement.tracker =
@@ -53,7 +39,32 @@ local function retry(work, alloc, placement)
   return false
 end
 
-local REPLACERS = { lost = relocate, moving = relocate, failed = retry, unknown = retry }
+--- Replaces one that is lost or moving, unless the group says not to, or not yet.
+---@param work drover.Work
+---@param alloc table
+---@param placement table
+---@return boolean replaced
+local function relocate(work, alloc, placement)
+  local moving, rules = work.standing[alloc] == "moving", assert(work.group).Disconnect
+  work:stop(alloc, work.MOVING, moving and "Migrate" or nil)
+  local asked = alloc.DesiredTransition
+  if
+    moving
+    and asked.Reschedule
+    and not asked.MigrateDisablePlacement
+    and work.situation.job.Type == "batch"
+    and work.effect(alloc) == "none"
+  then
+    retry(work, alloc, placement)
+  elseif not moving and rules and rules.StopOnClientAfter and not asked.Migrate then
+    work:delay(alloc, work.situation.now + rules.StopOnClientAfter)
+  elseif not asked.MigrateDisablePlacement or work.effect(alloc) ~= "none" then
+    work:place(not moving and "Place" or nil, placement)
+  end
+  return true
+end
+
+local REPLACERS = { lost = relocate, moving = relocate, failed = retry, dismissed = retry, unknown = retry }
 
 ---@param work drover.Work
 ---@param alloc table

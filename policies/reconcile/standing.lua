@@ -5,12 +5,13 @@
 --- * `running`: it runs, or is starting.
 --- * `moving`: it has been asked to move.
 --- * `failed`: it keeps its place until it is rescheduled.
+--- * `dismissed`: a batch copy that `alloc stop` has ended, and that is rescheduled as if it had failed.
 --- * `done`: a batch copy that has finished or been drained, and must not run again.
 --- * `lost`: it should run, and its node is given up.
 --- * `cooling`: it is lost, and keeps its place until its node will have stopped it.
 --- * `unknown`: its node is out of touch, and it may still run.
 --- * `back`: it was unknown, and turns out to run.
----@alias drover.Standing "gone"|"abandoned"|"running"|"moving"|"failed"|"done"|"lost"|"cooling"|"unknown"|"back"
+---@alias drover.Standing "gone"|"abandoned"|"running"|"moving"|"failed"|"dismissed"|"done"|"lost"|"cooling"|"unknown"|"back"
 
 local NO_RULES = { LostAfter = 0 }
 
@@ -47,16 +48,15 @@ return function(alloc, situation, group)
   if job and once and alloc.JobVersion ~= job.Version then
     counts = false -- each version of a batch job runs anew
   end
-  local drained = counts
-    and once
-    and alloc.DesiredStatus ~= "run"
-    and alloc.DesiredTransition.MigrateDisablePlacement
+  local asked = counts and once and alloc.DesiredStatus ~= "run" and alloc.DesiredTransition or {}
+  local ousted = asked.MigrateDisablePlacement and "done"
+    or asked.Reschedule and assert(job).Type == "batch" and status ~= "lost" and "dismissed"
 
   if status ~= "complete" and status ~= "failed" and status ~= "lost" then
     local standing = of_unended(alloc, situation.nodes[alloc.NodeID], rules, situation.now)
-    return standing == "gone" and drained and "done" or standing
-  elseif drained then
-    return "done"
+    return standing == "gone" and ousted or standing
+  elseif ousted then
+    return ousted
   elseif counts and status == "lost" then
     return alloc.FollowupEvalID ~= ""
         and alloc.EndTime + (rules.StopOnClientAfter or 0) > situation.now

@@ -63,7 +63,7 @@ return function(work, allocs)
   local situation, rollout, group = work.situation, work.rollout, assert(work.group)
   local job, suited, by_node =
     assert(situation.job), assert(situation.suited)[work.name], find_holders(work, allocs)
-  local holders, outdated, changing, healthy, vacated = {}, {}, 0, true, {}
+  local holders, outdated, updated, vacancies, healthy, vacated = {}, {}, 0, 0, true, {}
   -- Whoever stopped an allocation follows NextAllocation to its replacement.
   for _, alloc in ipairs(allocs) do
     vacated[alloc.NodeID .. alloc.Name] = alloc.DesiredTransition.Migrate
@@ -79,7 +79,7 @@ return function(work, allocs)
       holders[#holders + 1] = alloc
       if runs and effect == "in-place" then
         work:update(alloc)
-        changing = changing + 1
+        updated = updated + 1
       elseif runs and effect == "destructive" and open then
         outdated[#outdated + 1] = alloc
       else
@@ -90,15 +90,19 @@ return function(work, allocs)
     local name = open and suited[id] and #here < group.Count and names.free(job, group, here)
     for _ = #here + 1, name and group.Count or 0 do
       local fresh = assert(name)()
-      work:place("Place", { name = fresh, node = id, previous = vacated[id .. fresh] })
-      changing = changing + 1
+      -- What `alloc stop` has ended stays so until something else has the job evaluated.
+      if not (vacated[id .. fresh] and situation.trigger == "alloc-stop") then
+        work:place("Place", { name = fresh, node = id, previous = vacated[id .. fresh] })
+        vacancies = vacancies + 1
+      end
     end
   end
   if not next(suited) and not holders[1] and group.Count > 0 then
     work:place(nil, { name = names.free(job, group, {})(), probe = true })
   end
 
-  local wanted, room = canaries_wanted(work, changing + #outdated, #outdated), rollout:room(group, holders, 0)
+  local total = updated + vacancies + #outdated
+  local wanted, room = canaries_wanted(work, total, #outdated), rollout:room(group, holders, 0)
   if wanted > 0 then
     local on_trial, tried = rollout:on_trial(group), 0
     for _, alloc in ipairs(holders) do
@@ -116,5 +120,6 @@ return function(work, allocs)
       work:count("Ignore")
     end
   end
-  rollout:report(group, changing + #outdated, wanted, healthy and changing + #outdated == 0)
+  -- A vacancy that outlasts the deployment's start is a node with no room, which is not waited for.
+  rollout:report(group, total, wanted, healthy and updated + #outdated == 0)
 end

@@ -18,6 +18,7 @@ local Work = {
 Work.__index = Work
 
 local LOST = "alloc is lost since its node is down"
+local STOPPED = { done = true, dismissed = true, cooling = true }
 local OUT_OF_TOUCH = { lost = true, abandoned = true, unknown = true }
 
 ---@param fields table
@@ -37,7 +38,7 @@ end
 ---@param kind string?
 function Work:stop(alloc, reason, kind)
   local standing = self.standing[alloc]
-  if standing ~= "done" and standing ~= "cooling" then
+  if not STOPPED[standing] then
     local lost = OUT_OF_TOUCH[standing]
     table.insert(
       self.outcome.stop,

@@ -25,8 +25,9 @@ local function holds_a_place(alloc, head)
   elseif alloc.NextAllocation ~= "" then
     return false
   elseif head.Type:find("batch") then
+    local asked = alloc.DesiredTransition
     return alloc.JobVersion == head.Version
-      and (alloc.DesiredStatus == "run" or alloc.DesiredTransition.MigrateDisablePlacement == true)
+      and (alloc.DesiredStatus == "run" or asked.MigrateDisablePlacement or asked.Reschedule or false)
   end
   return alloc.DesiredStatus == "run" and alloc.ClientStatus == "failed"
 end

@@ -122,7 +122,7 @@ local function delay(db, plan, allocs)
   for _, seen in ipairs(plan.Delay) do
     if not at or at - seen.RetryAt > DELAY_WINDOW then
       at = seen.RetryAt
-      id = state.evals.create(db, state.allocs.job_of(db, allocs[seen.ID]), "alloc-failure", {
+      id = state.evals.create(db, state.allocs.job_of(db, allocs[seen.ID]), "alloc-reschedule", {
         WaitUntil = at,
         PreviousEval = plan.EvalID,
         StatusDescription = "created for delayed rescheduling",
