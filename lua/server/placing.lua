@@ -260,6 +260,25 @@ local function fail(work, metrics, count, wanted)
   progress.Queued[group.Name] = (progress.Queued[group.Name] or 0) + (wanted.Probe and 0 or count)
 end
 
+--- A system job's deployment counts the nodes that get a copy: not those that have no room when it
+--- starts, but those that come later.
+---@param work server.Placing
+---@param wanted table
+---@param tried integer
+---@param placed integer
+local function retotal(work, wanted, tried, placed)
+  local deployment, indexes = assert(work.deployment), work.plan.Progress.Indexes
+  local group, previous = deployment.TaskGroups[work.group.Name], wanted.Previous
+  if deployment.CreateIndex ~= (indexes and indexes[1] or work.db.index) then
+    group.DesiredTotal = group.DesiredTotal + (previous and 0 or placed)
+  elseif not previous or previous.Reason == "" then
+    group.DesiredTotal = group.DesiredTotal - (tried - placed)
+    if group.DesiredTotal == 0 and not work.dry then
+      state.deployments.evaluate(work.db, deployment) -- no report of health will
+    end
+  end
+end
+
 --- Places the next copy, and with it those after it that are alike.
 ---@param work server.Placing
 ---@param first integer
@@ -348,6 +367,9 @@ function placing.place(db, plan, group, dry)
     end
     if placed < tried then
       fail(work, metrics, tried - placed, wanted[position])
+    end
+    if work.deployment and wanted[position].Node ~= "" then
+      retotal(work, wanted[position], tried, placed)
     end
     position, made = position + tried, made + placed
   end

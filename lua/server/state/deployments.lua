@@ -191,9 +191,13 @@ function deployments.promote(db, deployment, only)
   if problems[1] or not next(canaries) then
     return nil, problems[1] and require("jobspec.admission").error_text(problems) or "no canaries to promote"
   end
+  for _, group in pairs(deployment.TaskGroups) do
+    if group.RequireProgressBy > 0 then
+      deployments.renew(db, deployment, group)
+    end
+  end
   for group, healthy in pairs(canaries) do
     group.Promoted = true
-    deployments.renew(db, deployment, group)
     for _, alloc in ipairs(healthy) do
       local status = tables.merge(alloc.DeploymentStatus, { Canary = false, ModifyIndex = db.index })
       state.allocs.update(db, alloc, { DeploymentStatus = status }, true)
@@ -219,9 +223,11 @@ function deployments.count_health(db, alloc, was)
   local healthy = alloc.DeploymentStatus.Healthy
   group.HealthyAllocs = group.HealthyAllocs + (healthy and 1 or 0) - (was == true and 1 or 0)
   group.UnhealthyAllocs = group.UnhealthyAllocs + (healthy and 0 or 1) - (was == false and 1 or 0)
+  -- A system allocation is not rescheduled, so no progress can follow.
+  local final = alloc.JobType == "system" and alloc.DesiredStatus == "run"
   if not deployments.is_active(deployment) then
     return
-  elseif not healthy and group.ProgressDeadline == 0 then
+  elseif not healthy and (group.ProgressDeadline == 0 or final) then
     deployments.fail(db, deployment, "Failed due to unhealthy allocations", { group })
   elseif healthy then
     deployments.renew(db, deployment, group)
