@@ -22,6 +22,9 @@ local function retry(work, alloc, placement)
   local since = failed and alloc.EndTime or alloc.ClientStatus == "unknown" and alloc.UnknownSince or now
   local held = work.rollout.halted and deployment and alloc.DeploymentID == deployment.ID
   local unknown = work.standing[alloc] == "unknown"
+  if unknown and work.situation.nodes[alloc.NodeID].Status == "ready" then
+    return false -- its node is back, and about to say whether it runs
+  end
   local at = alloc.DesiredTransition.ForceReschedule and now
     or not (failed or unknown) and alloc.RetryAt > 0 and alloc.RetryAt
     or not (failed and held or unknown and group.Disconnect.Replace == false)

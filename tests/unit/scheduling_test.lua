@@ -96,7 +96,10 @@ local ACTIONS = {
   end,
   function(world)
     local alloc = some_live(world)
-    return alloc and world:write("Alloc.Stop", { AllocID = alloc.ID, Reschedule = alloc.JobType == "batch" })
+    if alloc then
+      world:write("Alloc.Stop", { AllocID = alloc.ID, Reschedule = alloc.JobType == "batch" })
+    end
+    return alloc and alloc.JobType == "system" and world:write("Job.Evaluate", { JobID = alloc.JobID })
   end,
   function(world)
     world:set_node(pick(NODES), "down")
@@ -174,9 +177,8 @@ local function check_second_reconcile(world, id)
   if not head or world:look(state.evals.blocked, "default", id) then
     return
   end
-  -- Any other trigger is meant to bring back a system allocation that `alloc stop` has ended.
   local ticket =
-    { ID = "again", Namespace = "default", JobID = id, Priority = 50, TriggeredBy = "alloc-stop" }
+    { ID = "again", Namespace = "default", JobID = id, Priority = 50, TriggeredBy = "deployment-watcher" }
   local _, annotations = assert(planner.carry_out(
     function()
       return world:look(planner.read, "default", id)
