@@ -5,6 +5,7 @@ local dispatch = require("api.dispatch")
 local duration = require("util.duration")
 local errors = require("api.errors")
 local reads = require("server.reads")
+local remote = require("api.remote")
 local state = require("server.state")
 local sys = require("core.sys")
 
@@ -156,11 +157,10 @@ local function on_node(server, method, request, ctx)
   request.Forwarded = true
   for _, address in ipairs(addresses) do
     local session = server.peers:session(address)
-    if session then
-      local reply, problem, status = dispatch.forward(session, method.name, method, request, ctx)
-      if problem ~= errors.NO_NODE then
-        return reply, problem, status
-      end
+    -- It asks first, because what the caller sends can be passed on only once.
+    local found = session and remote.call(session, "Status.HasNodeConn", { NodeID = id })
+    if session and found and found.Connected then
+      return dispatch.forward(session, method.name, method, request, ctx)
     end
   end
   return nil, errors.NO_NODE, 404

@@ -11,6 +11,17 @@ api.method("Status.Ping", {
   end,
 })
 
+api.method("Status.HasNodeConn", {
+  doc = "Says whether a node is connected to this server.",
+  request = { { "NodeID", "string" } },
+  reply = { { "Connected", "bool" } },
+  allow = "server",
+  server = function(request, ctx)
+    local own = ctx.client ~= nil and ctx.client.node_id == request.NodeID
+    return { Connected = own or assert(ctx.server).node_sessions[request.NodeID] ~= nil }
+  end,
+})
+
 api.method("Status.Leader", {
   doc = "The RPC address of the leader; empty if there is none.",
   route = "GET /v1/status/leader",
