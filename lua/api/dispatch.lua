@@ -89,6 +89,26 @@ local function is_for(client, request)
   return (request.NodeID or "") == "" or request.NodeID == client.node_id
 end
 
+--- A read whose server is lost on the way is sent once more, to the next.
+---@param method api.Method
+---@param request table
+---@param ctx api.Context
+---@param again boolean?
+---@return any reply, string? problem, integer? status
+local function to_servers(method, request, ctx, again)
+  local session, unreachable = assert(ctx.client).link:connect()
+  if not session then
+    return nil, unreachable, 500
+  end
+  request.Region = request.Region ~= "" and request.Region or ctx.agent.config.Region
+  local reply, problem, status, unanswered =
+    dispatch.forward(session, method.server_name or method.name, method, request, ctx)
+  if unanswered and not again and method.kind == "read" and not method.streams then
+    return to_servers(method, request, ctx, true)
+  end
+  return reply, problem, status
+end
+
 ---@param method api.Method
 ---@param request table
 ---@param ctx api.Context
@@ -110,12 +130,7 @@ function dispatch.call(method, request, ctx)
   elseif server then
     return server:dispatch(method, request, ctx)
   end
-  local session = client:session()
-  if not session then
-    return nil, "no servers", 500
-  end
-  request.Region = request.Region ~= "" and request.Region or ctx.agent.config.Region
-  return dispatch.forward(session, method.server_name or method.name, method, request, ctx)
+  return to_servers(method, request, ctx)
 end
 
 return dispatch

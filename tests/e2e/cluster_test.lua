@@ -69,18 +69,21 @@ test.case("a client learns all the servers, outlives its own, and is reached thr
     return #client:get("/v1/agent/servers") == 3
   end)
   client:run(cluster.job("web", cluster.group("g", cluster.task("t", "echo hello; exec sleep 600"))))
-  local path = "/v1/client/fs/cat/"
-    .. leader:wait_allocs("web", "running")[1].ID
-    .. "?path=alloc/logs/t.stdout.0"
+  local id = leader:wait_allocs("web", "running")[1].ID
+  local path = "/v1/client/fs/cat/" .. id .. "?path=alloc/logs/t.stdout.0"
   local function all_reach_it(vias)
     for _, via in ipairs(vias) do
       test.wait_for("the log through " .. via.name, function()
         return via:http("GET", path).body == "hello\n"
       end, 60)
+      test.equal(via:cli({ "alloc", "exec", id, "cat" }, { stdin = "typed" }).stdout, "typed")
     end
   end
   all_reach_it(three)
   own:kill()
+  if cluster.subject == "drover" then -- Nomad's client fails the call that finds its server gone
+    test.equal(#client:get("/v1/jobs"), 1)
+  end
   all_reach_it(servers.without(three, own))
 end)
 
