@@ -29,6 +29,9 @@ test.case("gives a container the settings of its task, and reports how it ends",
     ),
   })
   agent:write("note", "from the host\n")
+  test.wait_for("a healthy driver", function()
+    return driver_info(agent).Healthy
+  end)
   local attributes = agent:get("/v1/node/" .. agent.node_id).Attributes
   test.equal(attributes["driver.docker.version"], docker:cli("version", "--format", "{{.Server.Version}}"))
   test.equal({ attributes["driver.docker"], attributes["driver.docker.volumes.enabled"] }, { "1", "true" })

@@ -7,7 +7,8 @@ local tables = require("util.tables")
 
 local container = {}
 
-local PATIENCE = 5 * duration.SECOND
+--- The first check holds up the agent's start.
+local FIRST_PATIENCE, PATIENCE = 3 * duration.SECOND, 30 * duration.SECOND
 local LATE_START = 5 * duration.MINUTE
 local CHECK_WHILE_UP, CHECK_WHILE_DOWN = 30 * duration.SECOND, 3 * duration.SECOND
 
@@ -84,7 +85,7 @@ function Containers:probe(name)
   if not engine then
     return nil, problem
   end
-  local in_time, attributes, failure = async.timeout(PATIENCE, function()
+  local in_time, attributes, failure = async.timeout(self.status and PATIENCE or FIRST_PATIENCE, function()
     local greeted, refusal = engine:greet()
     return greeted and self:dialect().attributes(self, engine), refusal
   end)
