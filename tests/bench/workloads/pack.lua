@@ -4,13 +4,19 @@ local json = require("json")
 
 local NODES, SEED = 200, 1
 
---- Cores and GiB.
-local SHAPES = { { 4, 8 }, { 8, 16 }, { 8, 32 }, { 16, 64 }, { 4, 32 }, { 8, 64 } }
-
---- MHz and MiB of services that are heavy on CPU, heavy on memory, and small. Either mix would use all of
---- the memory with a little under 90% of the CPU. Where one is far scarcer, any method fills it.
-local SINGLES = { { 4000, 1024 }, { 500, 8192 }, { 250, 512 } }
-local GROUPS = { { 3750, 1024 }, { 2500, 2048 }, { 625, 8192 }, { 1250, 6144 }, { 312, 512 }, { 125, 256 } }
+--- Shapes are cores and GiB. Services are MHz and MiB: heavy on CPU, heavy on memory, and small.
+--- How much any method can gain depends on the fleet, so there are two. Most of the first is in nodes that
+--- are lopsided, and its mix is set so that Nomad leaves about a third of the CPU unused.
+local LOPSIDED = {
+  shapes = { { 32, 64 }, { 16, 32 }, { 4, 16 }, { 8, 32 }, { 8, 64 }, { 16, 128 } },
+  services = { { 3000, 2048 }, { 1000, 6144 }, { 250, 512 } },
+  most_copies = 1,
+}
+local BALANCED = {
+  shapes = { { 4, 8 }, { 8, 16 }, { 8, 32 }, { 16, 64 }, { 4, 32 }, { 8, 64 } },
+  services = { { 3750, 1024 }, { 2500, 2048 }, { 625, 8192 }, { 1250, 6144 }, { 312, 512 }, { 125, 256 } },
+  most_copies = 5,
+}
 
 --- Whether all its copies were placed.
 local function place(agent, id, service, count)
@@ -55,11 +61,11 @@ local function verify(agent, nodes, counts)
   return { cpu = cpu / all_cpu, memory = memory / all_memory }
 end
 
-local function fill(subject, scale, services, most_copies)
+local function fill(subject, scale, mix)
   local agent <close> = subject:agent("server"):start()
   agent:wait_until_ready()
   local nodes <close> = fleet.register(math.ceil(NODES * scale), function(number)
-    local shape = SHAPES[number % #SHAPES + 1]
+    local shape = mix.shapes[number % #mix.shapes + 1]
     return { cores = shape[1], memory_mb = shape[2] * 1024 }
   end)
   -- A generator of its own, since the harness's other uses of math.random differ between runs.
@@ -69,7 +75,7 @@ local function fill(subject, scale, services, most_copies)
     return (state >> 33) % most + 1
   end
   for number = 1, math.maxinteger do
-    local id, service, count = "job-" .. number, services[random(#services)], random(most_copies)
+    local id, service, count = "job-" .. number, mix.services[random(#mix.services)], random(mix.most_copies)
     if not place(agent, id, service, count) then
       break
     end
@@ -82,11 +88,11 @@ return {
   figures = {
     { key = "cpu", label = "Pack: CPU in use", unit = "share", higher = true, target = 1.2 },
     { key = "memory", label = "Pack: memory in use", unit = "share", higher = true, target = 1.2 },
-    { key = "groups_cpu", label = "Pack, in groups: CPU in use", unit = "share", higher = true },
-    { key = "groups_memory", label = "Pack, in groups: memory in use", unit = "share", higher = true },
+    { key = "groups_cpu", label = "Pack, a balanced fleet: CPU in use", unit = "share", higher = true },
+    { key = "groups_memory", label = "Pack, a balanced fleet: memory in use", unit = "share", higher = true },
   },
   run = function(subject, scale)
-    local result, groups = fill(subject, scale, SINGLES, 1), fill(subject, scale, GROUPS, 5)
+    local result, groups = fill(subject, scale, LOPSIDED), fill(subject, scale, BALANCED)
     result.groups_cpu, result.groups_memory = groups.cpu, groups.memory
     return result
   end,
