@@ -4,7 +4,7 @@ local tables = require("util.tables")
 
 local drivers = {}
 
-local BUILT_IN = { "raw_exec", "exec", "docker", "podman" }
+local BUILT_IN = { "raw_exec", "exec", "docker", "podman", "java", "qemu" }
 
 ---@class drivers.Logs
 ---@field directory core.File

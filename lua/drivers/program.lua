@@ -185,13 +185,13 @@ end
 --- Starts a run, within its resources unless `launch` names cgroups or this machine has none to give.
 ---@param settings client.Settings
 ---@param run drivers.Run
----@param launch table the driver's part of a drivers.shim.Launch; `hidden` lists variables to leave out
+---@param launch table the driver's part of a drivers.shim.Launch, and perhaps `hidden` and `limits_own_memory`
 ---@return drivers.program.Handle?, string?, boolean?
 function program.start(settings, run, launch)
   local manager, group = cgroups.of(settings), nil
   if not launch.cgroups and not manager.problem then
     local problem
-    group, problem = manager:create(run)
+    group, problem = manager:create(run, launch.limits_own_memory)
     if not group then
       return nil, problem, true
     end

@@ -39,7 +39,8 @@ unsupported.features = {
     { "connect", "Connect" },
   },
   Task = {
-    { "drivers that are not built in", "Driver", other_than("raw_exec", "exec", "docker", "podman", "") },
+    { "drivers that are not built in", "Driver",
+      other_than("raw_exec", "exec", "java", "qemu", "docker", "podman", "") },
     { "volume_mount", "VolumeMounts" },
     { "csi_plugin", "CSIPluginConfig" },
     { "identity", "Identity", function(identity) return identity.Env or identity.File end },

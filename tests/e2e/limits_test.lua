@@ -10,6 +10,7 @@ local test = require("tests.lib.test")
 local batch, output, task = confined.batch, confined.output, confined.task
 local block, group, job = cluster.block, cluster.group, cluster.job
 local UNIFIED = fs.stat("/sys/fs/cgroup/cgroup.controllers")
+local ROOM = block("client", "cpu_total_compute = 100000", "disk_total_mb = 10000")
 local MIB = 1 << 20
 
 local function setting(alloc, name)
@@ -25,7 +26,7 @@ local function holding(megabytes)
   return ("dd if=/dev/zero of=/dev/null bs=%dM count=1"):format(megabytes)
 end
 
-test.case("a task over its memory is killed, under either driver", function()
+test.case("limits: a task over its memory is killed, under either driver", function()
   local agent = confined.agent(cluster.dev)
   for name, text in pairs({
     raw = cluster.task("t", "exec " .. holding(64)),
@@ -43,18 +44,19 @@ test.case("a task over its memory is killed, under either driver", function()
   test.equal(tables.find(probe.state(agent, alloc).Events, "Type", "Terminated").Details.oom_killed, "false")
 end)
 
-test.case("memory_max, CPU shares and secrets are set, and usage is measured", function()
+test.case("limits: memory_max, CPU shares and secrets are set, and usage is measured", function()
   local agent = confined.agent(cluster.dev)
   agent:put("/v1/operator/scheduler/configuration", { MemoryOversubscriptionEnabled = true })
   local resources = block("resources", "cpu = 500", "memory = 32", "memory_max = 128", "secrets = 3")
-  local script = holding(64) .. " && df -k /secrets | awk 'NR == 2 { print $2 }'; while :; do :; done"
+  local script = holding(64)
+    .. " && df -k /secrets | awk 'NR == 2 { print $2, ENVIRON[\"NOMAD_MEMORY_LIMIT\"] }'; while :; do :; done"
   agent:run(job("j", group("g", task("t", script, "", resources))))
   local alloc = agent:wait_allocs("j", "running")[1]
-  test.equal(output(agent, alloc, "t"), "3072\n")
+  test.equal(output(agent, alloc, "t"), "3072 35\n")
   if cluster.subject == "drover" then
     test.equal(setting(alloc, UNIFIED and "memory.max" or "memory.limit_in_bytes"), 128 * MIB)
     -- Newer kernels drop the soft limit of version 1.
-    assert(not UNIFIED or setting(alloc, "memory.low") == 32 * MIB)
+    assert(not UNIFIED or setting(alloc, "memory.low") == 35 * MIB)
     test.equal(setting(alloc, UNIFIED and "cpu.weight" or "cpu.shares"), UNIFIED and 19 or 500)
   end
   test.wait_for("its usage", function()
@@ -63,12 +65,12 @@ test.case("memory_max, CPU shares and secrets are set, and usage is measured", f
   end)
 end)
 
-test.case("reserved cores are a task's alone, until it ends", function()
+test.case("limits: reserved cores are a task's alone, until it ends", function()
   cluster.only_drover("Nomads that run side by side share one cpuset")
   if require("core.sys").cpus() < 2 then
     test.skip("needs two cores")
   end
-  local agent = confined.agent(cluster.dev)
+  local agent = confined.agent(cluster.dev, confined.SMALL_ROOT .. ROOM)
   local allowed = "grep Cpus_allowed_list /proc/self/status | cut -f2"
   agent:run(job("shared", group("g", task("t", allowed .. "; exec sleep 600"))))
   local shared = agent:wait_allocs("shared", "running")[1]

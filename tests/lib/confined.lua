@@ -12,12 +12,16 @@ local confined = {}
 
 --- A program and the libraries that it needs.
 function confined.files_of(program)
-  local paths = { program }
+  local libraries = {}
   local ldd <close> = assert(io.popen(("ldd '%s' 2>/dev/null"):format(program)))
   for path in ldd:read("a"):gmatch("%s(/%S+) %(") do
-    paths[#paths + 1] = path
+    -- Nomad copies a link as a link, and it may point to either name of the file.
+    local real = assert(fs.realpath(path))
+    for _, name in ipairs({ path, real, (real:gsub("^/usr", "")) }) do
+      libraries[name] = fs.stat(name) and true
+    end
   end
-  return paths
+  return tables.extend({ program }, tables.keys(libraries))
 end
 
 --- Lines of a chroot_env that has BusyBox.

@@ -237,9 +237,13 @@ end
 
 --- The cgroups of one run, with its limits set.
 ---@param run drivers.Run
+---@param any_memory boolean? set no limit on its memory
 ---@return cgroups.Group?, string?
-function Manager:create(run)
+function Manager:create(run, any_memory)
   local granted = run.alloc.AllocatedResources.Tasks[run.task.Name]
+  if any_memory then
+    granted = { Cpu = granted.Cpu, Memory = { MemoryMB = granted.Memory.MemoryMB, MemoryMaxMB = -1 } }
+  end
   local made, ok, problem = { own = {}, joins = {} }, true, nil
   -- Another agent's sweep can take a parent in the moment before it is locked.
   for _ = 1, 2 do
