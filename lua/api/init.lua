@@ -23,7 +23,7 @@ local api = { LARGE = 32 * 1024 }
 local SERVICES = {
   Agent = { "agent", "membership" },
   Alloc = { "alloc", "service" },
-  Allocations = { "client_tasks", "client_exec" },
+  Allocations = { "client_tasks", "client_exec", "client_snapshot" },
   ClientAllocations = { "client_tasks" },
   ClientStats = { "client_tasks" },
   Deployment = { "deployment" },

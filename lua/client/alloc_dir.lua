@@ -39,13 +39,19 @@ local function build(root, name, children)
   return directory, failure
 end
 
+---@param name string
+---@return boolean
+function alloc_dir.is_task_name(name)
+  return name ~= "alloc" and not name:find("^%.?%.?$") and not name:find("[/%z]")
+end
+
 --- Makes whatever is missing of the shared directory and the task's own.
 ---@param root string
 ---@param task string
 ---@return core.File? logs the log directory
 ---@return string?
 function alloc_dir.prepare(root, task)
-  if task == "alloc" or task:find("^%.?%.?$") or task:find("[/%z]") then
+  if not alloc_dir.is_task_name(task) then
     return nil, ('a task cannot be called "%s"'):format(task)
   end
   local own <close>, problem = build(root, task, OWN)
@@ -85,6 +91,19 @@ end
 function alloc_dir.unmount_secrets(root, task)
   if not task:find("[/%z]") then
     exec.unmount(("%s/%s/secrets"):format(root, task))
+  end
+end
+
+--- Makes the first directory of each path, with nothing in it.
+---@param root string
+---@param paths string[][]
+---@return string? problem
+function alloc_dir.make_parents(root, paths)
+  for _, parts in ipairs(paths) do
+    local directory <close>, problem = build(root, parts[1], {})
+    if not directory then
+      return problem
+    end
   end
 end
 

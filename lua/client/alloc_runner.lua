@@ -316,10 +316,12 @@ end
 --- Waits for the allocations that this one replaces, takes over their data, and has its steps prepare it.
 function Runner:prepare()
   if not self.state.Prepared then
-    local previous = predecessors.wait(self.client, self.alloc)
+    local previous, remote = predecessors.wait(self.client, self.alloc)
     local sticky = self.group.EphemeralDisk or {}
     if previous and (sticky.Sticky or sticky.Migrate) then
       alloc_dir.inherit(previous.directory, self.directory, tables.keys(self.state.Tasks))
+    elseif remote and sticky.Migrate and remote.NodeID ~= self.client.node_id then
+      require("client.migration").receive(self, remote)
     end
   end
   for _, step in ipairs(steps.of_alloc(self.group)) do

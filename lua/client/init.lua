@@ -36,6 +36,7 @@ local LAST_REPORT_PATIENCE = duration.SECOND
 ---@field store client.Store
 ---@field drivers table<string, drivers.Loaded>
 ---@field allocs table<string, client.AllocRunner>
+---@field migrate_tokens table<string, string> by allocation
 ---@field meta client.Meta
 ---@field link client.Link
 ---@field presence client.Presence
@@ -251,7 +252,8 @@ function client.start(config)
   if not settings then
     return nil, problem
   end
-  local self = setmetatable({ settings = settings, allocs = {}, turns = async.queue() }, Client)
+  local self =
+    setmetatable({ settings = settings, allocs = {}, migrate_tokens = {}, turns = async.queue() }, Client)
   self.presence, self.reporter, self.collector = presence.new(self), reporter.new(self), collector.new(self)
   local service = require("api.service")({ client = self, config = config })
   local connection, bad_server = link.new(config.Client.Servers, service)

@@ -13,6 +13,7 @@ predecessors.ENDED = tables.set({ "complete", "failed", "lost" })
 --- Follows one on another node. One that is meant to run on, or is out of reach, is not waited for.
 ---@param client client.Client
 ---@param id string
+---@return table? other if it has ended
 local function wait_elsewhere(client, id)
   local index, failures = 0, 0
   while true do
@@ -21,7 +22,7 @@ local function wait_elsewhere(client, id)
       local other = reply.Alloc
       local status = other and other.ClientStatus
       if not other or predecessors.ENDED[status] or status == "unknown" or other.DesiredStatus == "run" then
-        return
+        return predecessors.ENDED[status] and other or nil
       end
       index, failures = reply.Index, 0
     elseif unanswered or tostring(problem):find("No cluster leader", 1, true) then
@@ -56,6 +57,7 @@ end
 ---@param client client.Client
 ---@param alloc table
 ---@return client.AllocRunner? previous if it ran on this node
+---@return table? remote its Allocation, if it ended on another
 function predecessors.wait(client, alloc)
   for _, id in ipairs(alloc.PreemptedAllocations or {}) do
     if client.allocs[id] then
@@ -69,7 +71,7 @@ function predecessors.wait(client, alloc)
   if previous and previous:is_unwanted() or previous and previous:status() == "failed" then
     previous:wait_until_dead()
   elseif not previous and alloc.PreviousAllocation ~= "" then
-    wait_elsewhere(client, alloc.PreviousAllocation)
+    return nil, wait_elsewhere(client, alloc.PreviousAllocation)
   end
   return previous and previous:is_over() and previous or nil
 end

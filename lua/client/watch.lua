@@ -3,6 +3,7 @@
 --- The reads are never stale: an allocation that is missing from the list is destroyed.
 local async = require("async")
 local backoff = require("client.backoff")
+local tables = require("util.tables")
 local logger = require("log").named("client")
 
 local watch = {}
@@ -68,6 +69,10 @@ function watch.run(client)
     local request = { NodeID = client.node_id, SecretID = client.node.SecretID, MinQueryIndex = index }
     local reply, problem = client:call("Node.GetClientAllocs", request)
     if reply and reply.Index ~= index then
+      local tokens = tables.merge(client.migrate_tokens, reply.MigrateTokens)
+      for id in pairs(tokens) do
+        client.migrate_tokens[id] = (reply.Allocs or {})[id] and tokens[id]
+      end
       problem = follow(client, reply.Allocs or {}, fetched)
     end
     -- After a failure the next server may be of a rebuilt cluster, whose indexes are lower.

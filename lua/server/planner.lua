@@ -163,7 +163,7 @@ local function plan_group(job, deployment)
     JobVersion = job.Version,
     JobIndex = job.JobModifyIndex,
     DeploymentID = deployment and deployment.TaskGroups[name] and deployment.ID,
-    Sticky = group.EphemeralDisk.Sticky,
+    Sticky = group.EphemeralDisk.Sticky or group.EphemeralDisk.Migrate,
     Ask = ask,
     Granted = granted,
     Place = {},

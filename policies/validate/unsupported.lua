@@ -30,7 +30,6 @@ unsupported.features = {
     { "multiregion", "Multiregion" },
   },
   TaskGroup = {
-    { "ephemeral_disk sticky and migrate", "EphemeralDisk", function(disk) return disk.Sticky or disk.Migrate end },
     { "volume", "Volumes" },
     { "consul", "Consul" },
   },

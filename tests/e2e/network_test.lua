@@ -1,5 +1,6 @@
 --- Bridge and CNI networks, with Debian's plugins, in a network and a /run of the test's own.
-require("tests.lib.engines")
+local engines = require("tests.lib.engines")
+
 local cluster = require("tests.lib.cluster")
 local fs = require("core.fs")
 local http = require("net.http.client")
@@ -43,7 +44,7 @@ end
 
 local function expect_no_trace(alloc)
   test.wait_for("the network to be removed", function()
-    local traces = shell("iptables-save; grep nsfs /proc/mounts || :; ip link; find /run/netns /run/cni")
+    local traces = shell("iptables-save; grep nsfs /proc/mounts || :; ip link; find /run/netns /run/cni || :")
     for _, trace in ipairs({ alloc.ID, alloc.NetworkStatus.Address .. "[/:\n]", "veth" }) do
       assert(not traces:find((trace:gsub("%-", "%%-"))), trace .. " is in " .. traces)
     end
@@ -187,5 +188,29 @@ test.case("a network outlasts the agent, is rebuilt after a reboot, and is remov
   agent:start()
   expect_no_trace(alloc)
 end)
+
+test.case(
+  "a container has the group's host name and name servers, and shares its network with a program",
+  function()
+    cluster.only_drover()
+    local docker = engines.docker()
+    local agent = cluster.dev({ config = docker:config() .. options().config })
+    local dns = block("dns", 'servers = ["127.0.0.9"]')
+    local network = block("network", 'mode = "bridge"', 'hostname = "app-${NOMAD_ALLOC_INDEX}"', dns)
+    local script =
+      "hostname; hostname -i; grep nameserver /etc/resolv.conf; until wget -qO- 127.0.0.1:8080; do sleep 0.1; done"
+    local config =
+      block("config", ("image = %q"):format(engines.IMAGE), ('args = ["sh", "-c", %q]'):format(script))
+    local container = block('task "c"', 'driver = "docker"', "leader = true", config)
+    agent:run(job("mixed", 'type = "batch"', group("g", ONCE, network, container, task("t", SERVE))))
+    local alloc = agent:get("/v1/allocation/" .. agent:wait_allocs("mixed", "complete")[1].ID)
+    local expected = ("app-0\n%s\nnameserver 127.0.0.9\nhello\n"):format(alloc.NetworkStatus.Address)
+    test.equal(agent:cli({ "alloc", "logs", alloc.ID, "c" }).stdout, expected)
+    test.wait_for("the pause container to go", function()
+      return not docker:containers()[1]
+    end)
+    expect_no_trace(alloc)
+  end
+)
 
 test.run()

@@ -156,7 +156,8 @@ api.method("Node.GetClientAllocs", {
   allow = "client",
   read = function(db, request)
     local indexes, index = state.allocs.indexes_of_node(db, request.NodeID)
-    return { Allocs = indexes, MigrateTokens = {}, Index = index }
+    local tokens = require("server.migrate_tokens")(db, indexes, request.MinQueryIndex)
+    return { Allocs = indexes, MigrateTokens = tokens, Index = index }
   end,
 })
 
