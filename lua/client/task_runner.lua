@@ -158,6 +158,12 @@ local function shorten(problem)
     or text
 end
 
+--- Its default workload JWT. The servers sign one only for a task that can use it.
+---@return string
+function Runner:identity_token()
+  return (self.owner.alloc.SignedIdentities or {})[self.name] or ""
+end
+
 ---@param on_host boolean? name its directories as the agent sees them, even if the task does not
 ---@param plain boolean? without what its steps have added
 ---@return table<string, string>
