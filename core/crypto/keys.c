@@ -41,6 +41,18 @@ void dv_key_generate(struct dv_buf *out) {
     mbedtls_pk_free(&key);
 }
 
+void dv_key_generate_rsa(struct dv_buf *out) {
+    enum { BITS = 2048, EXPONENT = 65537 };
+    unsigned char der[LONGEST_KEY];
+    mbedtls_pk_context key;
+    mbedtls_pk_init(&key);
+    if (mbedtls_pk_setup(&key, mbedtls_pk_info_from_type(MBEDTLS_PK_RSA)) != 0 ||
+        mbedtls_rsa_gen_key(mbedtls_pk_rsa(key), dv_key_random, NULL, BITS, EXPONENT) != 0)
+        abort();
+    take_tail(out, der, mbedtls_pk_write_key_der(&key, der, sizeof der));
+    mbedtls_pk_free(&key);
+}
+
 bool dv_key_public(struct dv_buf *out, struct dv_slice key, struct dv_error *err) {
     unsigned char der[LONGEST_KEY];
     mbedtls_pk_context parsed;

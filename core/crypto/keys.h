@@ -1,5 +1,5 @@
-/* keys.h - private keys for certificates. Keys are DER; each function appends its result to `out`.
- * Thread-safe. */
+/* keys.h - private keys for certificates and tokens. Keys are DER; each function appends its result
+ * to `out`. Thread-safe. */
 #pragma once
 #include "core/base/buf.h"
 #include "core/base/error.h"
@@ -8,6 +8,9 @@
 
 /* A new key on the curve P-256, in the form of SEC 1. */
 void dv_key_generate(struct dv_buf *out);
+
+/* A new RSA key of 2,048 bits, in the form of PKCS #1. It takes up to half a second. */
+void dv_key_generate_rsa(struct dv_buf *out);
 
 /* The key's SubjectPublicKeyInfo. */
 [[nodiscard]] bool dv_key_public(struct dv_buf *out, struct dv_slice key, struct dv_error *err);

@@ -9,7 +9,6 @@ local tables = require("util.tables")
 ---@field config table
 ---@field package listeners net.Listener[]
 ---@field package joiners async.Task[]
----@field package on_failure fun(problem: string)
 ---@field package temporary string? where a -dev server keeps its state
 local Agent = {}
 Agent.__index = Agent

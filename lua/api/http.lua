@@ -18,10 +18,14 @@ end
 --- Finds the part of a reply that is the body, and the part that the headers need.
 ---@param method api.Method
 ---@param reply any a table, or `codec.raw` if another agent or the writer made it
----@return any result, table? meta
+---@return any result, table? meta, integer? status
 local function split_reply(method, reply)
   if type(method.reply) == "string" then
     return reply
+  elseif method.to_http then
+    reply = reply[1] and schema.type(method.reply_type):copy(reply) or reply
+    local result, status = method.to_http(reply)
+    return result, reply, status
   elseif not reply[1] then
     return (not method.result and reply or reply[method.result]), reply
   end
@@ -58,18 +62,18 @@ end
 ---@param query table<string, string>
 ---@param exchange net.Exchange
 local function respond(method, reply, query, exchange)
-  local result, meta = split_reply(method, reply)
+  local result, meta, status = split_reply(method, reply)
   local headers = headers_of(method, meta)
   if not result and method.missing then
     return exchange:fail(404, method.missing, headers)
-  elseif not method.reply then
-    return exchange:respond(200, headers, "")
+  elseif not method.reply or status == 204 then
+    return exchange:respond(status or 200, headers, "")
   end
   local pretty = query.pretty ~= nil and query.pretty ~= "0" and query.pretty ~= "false"
   local body = result and schema.type(method.result_type):to_json(result, pretty, method.reveal)
     or method.result_type:find("^%[%]") and "[]"
     or "null"
-  exchange:respond(200, JSON .. headers, pretty and body .. "\n" or body)
+  exchange:respond(status or 200, JSON .. headers, pretty and body .. "\n" or body)
 end
 
 ---@param agent api.Agent

@@ -23,15 +23,15 @@ local zeros_of = setmetatable({}, {
 ---@return any query or the status
 function read.route(verb, target)
   local path, text = target:match("^([^?]*)%??(.*)$")
-  local method, fields, status = router.find(verb, path)
-  if not method or text == "" then
-    return method, fields, status or NO_QUERY
+  local query, problem = NO_QUERY, nil ---@type table<string, string>?, string?
+  if text ~= "" then
+    query, problem = url.parse_query(text)
   end
-  local query, problem = url.parse_query(text)
-  if not query then
+  local method, fields, status = router.find(verb, path, query)
+  if method and not query then
     return nil, problem, 400
   end
-  return method, fields, query
+  return method, fields, status or query
 end
 
 --- Whether a request's body is for its handler to read, a piece at a time.

@@ -30,6 +30,7 @@ local SERVICES = {
   Eval = { "eval" },
   FileSystem = { "client_files" },
   Job = { "job", "job_write", "jobspec", "job_launch", "job_tag", "job_statuses", "service" },
+  Keyring = { "keyring" },
   Leader = { "leader" },
   Namespace = { "namespace" },
   Node = { "node", "node_protocol" },
@@ -54,7 +55,8 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@alias api.Rule "anyone"|"client"|"server"|"internal"|table<string, string>
 
 --- A route is "VERB /path/{Field}", where PUT and POST each stand for both; the SDK sends the one that is
---- written. In the table form, `set` gives fields that the route implies.
+--- written. A last "?flag" is a query parameter that picks it over the plain route. In the table form,
+--- `set` gives fields that the route implies.
 ---@alias api.Route string|{ [1]: string, set: table? }
 
 ---@alias api.Handler fun(request: any, ctx: api.Context): any, string?, integer?
@@ -70,6 +72,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field server api.Handler? on any server of the region
 ---@field agent api.Handler? on the agent that is asked, over HTTP only
 ---@field node api.Handler? on the node that has the request's `AllocID`, or else its `NodeID`
+---@field complete (fun(reply: table, server: server.Server): any, string?, integer?)? finishes what `read` gave, and may wait
 ---@field streams boolean? the handler gives its reply in pieces to `ctx.send`
 ---@field content_type (fun(request: any): string)? of a stream; JSON if absent
 ---@field first_header string? of a stream: its first piece is the value of this HTTP header
@@ -82,6 +85,8 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field raw_body string? the field that is given the HTTP body as it is
 ---@field from_http (fun(request: any, query: table<string, string>): any, string?, integer?)? checks and completes what HTTP gave
 ---@field result string? the field of the reply that is the HTTP body; else the whole reply is
+---@field result_type string? with `to_http`: the type of the HTTP body
+---@field to_http (fun(reply: table): any, integer?)? makes the HTTP body, and a status other than 200, from the reply
 ---@field missing string? the text of the 404 for a null result
 ---@field headers (fun(reply: any): table<string, string>)? further HTTP headers
 ---@field filters boolean? it honours `Filter`
@@ -98,7 +103,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field body_record string
 ---@field reply_type string
 ---@field result_type string
----@field routes { verb: string, path: string, set: table? }[]
+---@field routes { verb: string, path: string, flag: string?, set: table? }[]
 
 --- What a handler is given beside the request.
 ---@class api.Context
@@ -116,6 +121,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 --- which calls it answers itself, and where the others go.
 ---@class api.Agent
 ---@field config table?
+---@field on_failure fun(problem: string)? stops an agent that cannot go on
 ---@field server server.Server?
 ---@field client any
 
@@ -136,8 +142,9 @@ end
 local function parse_routes(declared)
   local routes = {}
   for position, route in ipairs(type(declared) == "table" and declared or { declared }) do
-    local verb, path = tostring(route[1] or route):match("^(%u+) (/%S+)$")
+    local verb, path, flag = tostring(route[1] or route):match("^(%u+) (/[^%s?]+)%??(%S*)$")
     routes[position] = { verb = assert(verb, "a route is VERB /path"), path = path, set = route.set }
+    routes[position].flag = flag ~= "" and flag or nil
   end
   return routes
 end
@@ -166,7 +173,7 @@ function api.method(name, declaration)
     method.reply_type, method.result_type = reply, reply
   else
     method.reply_type = declare_record(name .. "Reply", "ReplyMeta", reply)
-    method.result_type = method.reply_type
+    method.result_type = method.result_type or method.reply_type
     for _, field in ipairs(reply or {}) do
       method.result_type = field[1] == method.result and field[2] or method.result_type
     end

@@ -12,7 +12,8 @@ local router = {}
 ---@field ending string its last segment; "" unless that is fixed text
 ---@field fixed integer how much of it is fixed text
 ---@field fields string[]
----@field verbs table<string, { method: api.Method, set: table?, fields: string[] }>
+---@field verbs table<string, { method: api.Method, set: table?, fields: string[] }> by verb, and by "VERB?flag"
+---@field flags string[]
 
 --- The paths with parameters, by stem and then by the last segment of a target that may fit them.
 ---@alias api.Stems table<string, table<string, api.Path[]>>
@@ -41,6 +42,7 @@ local function compile(template)
     fixed = #template:gsub("%b{}", ""),
     fields = fields,
     verbs = {},
+    flags = {},
   }
 end
 
@@ -52,10 +54,13 @@ local function build()
       -- Methods may share a path and give its parameters different names.
       local shape, own = route.path:gsub("%b{}", "{}"), compile(route.path)
       local path = paths[shape] or own
-      assert(not path.verbs[route.verb], name .. " repeats a route")
-      paths[shape], path.verbs[route.verb] = path, { method = method, set = route.set, fields = own.fields }
-      local writes = path.verbs.PUT or path.verbs.POST
-      path.verbs.PUT, path.verbs.POST = writes, writes
+      local verbs, flag = path.verbs, route.flag and "?" .. route.flag or ""
+      assert(not verbs[route.verb .. flag], name .. " repeats a route")
+      paths[shape], verbs[route.verb .. flag] =
+        path, { method = method, set = route.set, fields = own.fields }
+      local writes = verbs["PUT" .. flag] or verbs["POST" .. flag]
+      verbs["PUT" .. flag], verbs["POST" .. flag] = writes, writes
+      path.flags[#path.flags + 1] = route.flag
     end
   end
   for template, path in tables.sorted(paths) do
@@ -98,15 +103,24 @@ end
 
 ---@param verb string
 ---@param target string the path as it was sent
+---@param query table<string, string>?
 ---@return api.Method? method
 ---@return any fields that the route gives; or what is wrong
 ---@return integer? status
-function router.find(verb, target)
+function router.find(verb, target, query)
   local path, values = match(target)
   if not path or not values then
     return nil, "", 404
   end
-  local route = path.verbs[verb]
+  local route, flagged = path.verbs[verb], nil
+  for _, flag in ipairs(path.flags) do
+    local picked = query and query[flag] and path.verbs[verb .. "?" .. flag]
+    if picked and flagged then
+      return nil, ("%s and %s cannot be used together"):format(flagged, flag), 400
+    elseif picked then
+      route, flagged = picked, flag
+    end
+  end
   if not route then
     return nil, "Invalid method", 405
   end

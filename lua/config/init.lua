@@ -154,6 +154,9 @@ end
 ---@return string[] errors, string[] warnings
 function config.check_supported(loaded)
   local errors, warnings = require("config.support").check(loaded, config.defaults(loaded.DevMode))
+  if loaded.Server.Enabled and (loaded.KEKProviders or {})[1] then
+    tables.extend(errors, require("server.keyring.providers").check(loaded.KEKProviders))
+  end
   return errors, tables.extend(warnings, remarks[loaded])
 end
 

@@ -46,6 +46,9 @@ local HONOURED = [[
   server.start_join server.rejoin_after_leave server.non_voting_server server.raft_multiplier
   server.raft_snapshot_threshold server.raft_trailing_logs autopilot.cleanup_dead_servers
   autopilot.last_contact_threshold autopilot.max_trailing_logs autopilot.min_quorum autopilot.server_stabilization_time
+
+  keyring server.start_timeout server.oidc_issuer server.root_key_gc_interval server.root_key_gc_threshold
+  server.root_key_rotation_threshold
 ]]
 
 --- Settings that are accepted with a warning, because jobs and data are as safe without them.
@@ -60,7 +63,7 @@ local WITHOUT_EFFECT = {
   ["drover loads no external plugins"] = "plugin_dir client.common_plugin_dir client.host_volume_plugin_dir",
   ["it tunes a part of Nomad that drover does not have"] = [[
     enable_debug log_include_location rpc client.fingerprint server.raft_protocol
-    server.raft_boltdb server.plan_rejection_tracker server.deploy_query_rate_limit server.start_timeout]],
+    server.raft_boltdb server.plan_rejection_tracker server.deploy_query_rate_limit]],
   ["autopilot knows no zones, and does not move votes between versions"] = [[
     autopilot.enable_redundancy_zones autopilot.disable_upgrade_migration autopilot.enable_custom_upgrades
     server.redundancy_zone server.upgrade_version]],

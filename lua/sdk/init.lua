@@ -79,9 +79,9 @@ end
 --- Of the routes that the request fills in, the first that implies the most.
 ---@param method api.Method
 ---@param request table
----@return string? verb, string path
+---@return string? verb, string path, string? flag
 local function route_for(method, request)
-  local best, best_path, best_size = nil, "", -1
+  local best, best_path, best_size = {}, "", -1
   for _, route in ipairs(method.routes) do
     local fits, size = true, 0
     local path = route.path:gsub("{(%w+)}", function(field)
@@ -92,17 +92,17 @@ local function route_for(method, request)
       fits, size = fits and (request[field] or false) == value, size + 1
     end
     if fits and size > best_size then
-      best, best_path, best_size = route.verb, path, size
+      best, best_path, best_size = route, path, size
     end
   end
-  return best, best_path
+  return best.verb, best_path, best.flag
 end
 
 ---@param method api.Method
 ---@param request table
 ---@return net.Response? response, string? problem, integer? status
 function Client:send(method, request)
-  local verb, path = route_for(method, request)
+  local verb, path, flag = route_for(method, request)
   if not verb then
     return nil, ("%s needs the fields of %s"):format(method.name, method.routes[1].path)
   end
@@ -116,7 +116,8 @@ function Client:send(method, request)
     body = type:to_json(codec.raw(type:pack(request, true), { AuthToken = codec.null }), false, true)
   end
   local offer = method.converses and require("net.http.websocket").offer()
-  return self:open(verb, path, parameters.write(method, request), body, request.AuthToken, offer)
+  local query = tables.merge(parameters.write(method, request), flag and { [flag] = "" })
+  return self:open(verb, path, query, body, request.AuthToken, offer)
 end
 
 --- Calls a method by name. With `as_text` the result is the agent's own JSON.
@@ -146,7 +147,7 @@ function Client:call(name, request, as_text)
     KnownLeader = headers["x-nomad-knownleader"] == "true",
     NextToken = headers["x-nomad-nexttoken"] or "",
   }
-  if as_text or not method.reply then
+  if as_text or not method.reply or response.status == 204 then
     return as_text and text or true, meta
   end
   result, problem = schema.type(method.result_type):from_json(text)

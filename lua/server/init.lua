@@ -1,5 +1,6 @@
 --- The server half of an agent: its replica, its threads, and the leader's duties when they fall to it.
 local Heartbeats = require("server.heartbeats")
+local Keyring = require("server.keyring")
 local Membership = require("server.membership")
 local Peers = require("server.peers")
 local Schedulers = require("server.schedulers")
@@ -34,6 +35,7 @@ local USUAL_ENTRY_BYTES = 2048
 ---@field duties fun(server: server.Server)[] more to run while it leads
 ---@field broker server.Broker?
 ---@field heartbeats server.Heartbeats
+---@field keyring server.Keyring
 ---@field schedulers server.Schedulers
 ---@field peers server.Peers
 ---@field gossip gossip.Pool
@@ -137,6 +139,9 @@ end
 
 ---@return boolean, string
 function Server:healthy()
+  if self.keyring.starting then
+    return false, "the root keys are not unwrapped yet"
+  end
   return self.status.leader ~= nil, "no leader"
 end
 
@@ -196,6 +201,7 @@ function Server:stop()
     self.leadership:cancel()
     self.leadership = nil
   end
+  self.keyring:close()
   self.membership:close()
   self.connector:cancel()
   self.peers:close()
@@ -286,7 +292,7 @@ function Server.start(agent, directory)
     status = replica:status(),
     leading = false,
     changed = async.signal(),
-    duties = { Membership.lead },
+    duties = { Membership.lead, Keyring.lead },
     schedulers = Schedulers.new(settings),
     peers = Peers.new(require("api.service")(agent)),
     node_sessions = {},
@@ -294,6 +300,7 @@ function Server.start(agent, directory)
   }, Server)
   files.remove_tree(self.scratch)
   self.heartbeats, self.membership = Heartbeats.new(self), Membership.new(self)
+  self.keyring = Keyring.start(self, agent.on_failure)
   self.connector = raft.connect(replica, function(address)
     return security.dial_rpc(self.membership:locate(address))
   end)

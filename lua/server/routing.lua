@@ -76,7 +76,11 @@ local function run(server, method, request, ctx)
   if problem then
     return nil, problem
   elseif method.kind == "read" then
-    return reads(server, method, request, ctx.stream)
+    local reply, failure, status = reads(server, method, request, ctx.stream)
+    if reply and method.complete then
+      return method.complete(reply, server)
+    end
+    return reply, failure, status
   elseif method.kind == "write" then
     return server:write(method.name, request)
   end

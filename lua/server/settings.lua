@@ -16,6 +16,8 @@ local SECOND, MINUTE, HOUR = duration.SECOND, duration.MINUTE, duration.HOUR
 ---@field heartbeat { least: integer, grace: integer, failover: integer, rate: number }
 ---@field autopilot table the AutopilotConfig of a new cluster
 ---@field search table a SearchConfig
+---@field root_keys { rotation: integer, gc_threshold: integer, gc_interval: integer }
+---@field start_timeout integer
 ---@field gc_interval integer
 ---@field gc table<string, integer> the age at which each kind is collected
 
@@ -55,6 +57,12 @@ return function(config)
       ServerStabilizationTime = config.Autopilot.ServerStabilizationTime,
     },
     search = server.Search,
+    root_keys = {
+      rotation = or_default(server.RootKeyRotationThreshold, 720 * HOUR),
+      gc_threshold = or_default(server.RootKeyGCThreshold, HOUR),
+      gc_interval = or_default(server.RootKeyGCInterval, 10 * MINUTE),
+    },
+    start_timeout = or_default(server.StartTimeout, 30 * SECOND),
     gc_interval = or_default(server.JobGCInterval, 5 * MINUTE),
     gc = {
       job = or_default(server.JobGCThreshold, 4 * HOUR),

@@ -58,7 +58,7 @@ end
 
 --- The blocks of a PEM text whose label ends in `kind`. Anything between blocks is passed over.
 ---@param text string
----@param kind "CERTIFICATE"|"PRIVATE KEY"
+---@param kind "CERTIFICATE"|"PRIVATE KEY"|"PUBLIC KEY"
 ---@return string[]? blocks, string? problem
 function der.from_pem(text, kind)
   local blocks = {}
@@ -87,7 +87,7 @@ end
 
 --- As `from_pem`, for a file. The problem names it.
 ---@param path string
----@param kind "CERTIFICATE"|"PRIVATE KEY"
+---@param kind "CERTIFICATE"|"PRIVATE KEY"|"PUBLIC KEY"
 ---@return string[]? blocks, string? problem
 function der.read(path, kind)
   local text, problem = require("util.files").read(path)

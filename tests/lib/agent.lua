@@ -247,11 +247,10 @@ function Agent:wait_allocs(job, status, count, seconds)
   end, seconds)
 end
 
---- Waits for a leader, and for the signing key without which Nomad refuses clients.
+--- Waits for a leader, and for the first key: its write would surprise a test, and Nomad refuses clients without it.
 function Agent:wait_leader()
   test.wait_for(self.name .. " to know a leader", function()
-    return self:get("/v1/status/leader") ~= ""
-      and (self.kind ~= "nomad" or self:get("/.well-known/jwks.json").keys[1])
+    return self:get("/v1/status/leader") ~= "" and self:get("/.well-known/jwks.json").keys[1]
   end)
   return self
 end

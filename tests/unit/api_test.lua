@@ -44,7 +44,7 @@ test.case("the reference lists the routes as they are", function()
   }
   for name, method in tables.sorted(api.all()) do
     local routes = tables.map(method.routes, function(route)
-      return ("`%s %s`"):format(route.verb, route.path)
+      return ("`%s %s%s`"):format(route.verb, route.path, route.flag and "?" .. route.flag or "")
     end)
     local parameters = tables.extend(tables.keys(method.query), { method.filters and "filter" or nil })
     lines[#lines + 1] = routes[1]

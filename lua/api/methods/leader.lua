@@ -10,6 +10,7 @@ api.method("Leader.Establish", {
     state.namespaces.add_built_in(db)
     state.autopilot.establish(db)
     state.scheduling.establish(db)
+    state.keyring.establish(db)
     return {}
   end,
 })

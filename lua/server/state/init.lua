@@ -1,8 +1,8 @@
 --- The cluster's state, by subject. The parts load together on first use, so that the command line,
 --- which reads the method table but runs no handler, pays for none.
 local PARTS = [[
-  allocs autopilot children collection deployments drains evals garbage jobs keys listing namespaces nodes
-  periodic plans recommendations scaling scheduling services stubs summaries tags timers]]
+  allocs autopilot children collection deployments drains evals garbage jobs keyring keys listing
+  namespaces nodes periodic plans recommendations scaling scheduling services stubs summaries tags timers]]
 
 ---@class server.State
 ---@field allocs state.allocs
@@ -14,6 +14,7 @@ local PARTS = [[
 ---@field evals state.evals
 ---@field garbage state.garbage
 ---@field jobs state.jobs
+---@field keyring state.keyring
 ---@field keys state.keys
 ---@field listing state.listing
 ---@field namespaces state.namespaces

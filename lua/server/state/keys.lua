@@ -43,6 +43,10 @@ local keys = {
   recommendations = stored(45), -- ID: Recommendation
   job_recommendations = stored(46), -- namespace, job, ID
   version_tags = stored(47), -- namespace, job, JobModifyIndex: the tag's name
+  root_keys = stored(65), -- ID: StoredRootKey
+  active_root_key = stored(66), -- one row: the key's ID
+  variables = stored(67), -- namespace, path: StoredVariable
+  lock_deadlines = stored(68), -- namespace, path: when a variable's lock runs out
 }
 
 --- A number as a key part that sorts.

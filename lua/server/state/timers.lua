@@ -11,7 +11,7 @@ local MOST_AT_ONCE, MOST_BYTES = 200, 256 * 1024
 --- anything is still due, so a timer never needs cancelling.
 ---@param db server.Db
 ---@param at integer
----@param kind "evals"|"deployments"|"nodes"|"drains"|"periodic"
+---@param kind "evals"|"deployments"|"nodes"|"drains"|"periodic"|"keyring"|"variables"
 ---@param id string
 function timers.set(db, at, kind, id)
   db:put(keys.timers(keys.number(at), kind, id), "")

@@ -1,0 +1,17 @@
+---@meta core.signer
+
+--- Work with private keys, on the thread pool. `jwt` builds on this.
+local signer = {}
+
+---@param callback fun(key: string) given 2,048 bits in the DER of PKCS #1
+function signer.generate_rsa(callback) end
+
+--- As `crypto.jwt_sign`.
+---@param claims string
+---@param algorithm string
+---@param key string
+---@param key_id string?
+---@param callback fun(token: string?, problem: string?)
+function signer.sign(claims, algorithm, key, key_id, callback) end
+
+return signer
