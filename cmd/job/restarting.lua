@@ -106,11 +106,7 @@ end
 function restarting.by_replacement(cli, alloc)
   local id = alloc.ID
   monitor.note(cli, "   ", 'Rescheduling allocation "%s" for group "%s"', cli:id(id), alloc.TaskGroup)
-  local request = {
-    AllocID = id,
-    NoShutdownDelay = cli.options.no_shutdown_delay,
-    Reschedule = alloc.JobType == "batch" or nil,
-  }
+  local request = { AllocID = id, NoShutdownDelay = cli.options.no_shutdown_delay }
   local stopped, problem = cli.client.Alloc.Stop(request)
   if not stopped then
     return problem
@@ -124,8 +120,6 @@ function restarting.by_replacement(cli, alloc)
         return now
       elseif ENDED[now.ClientStatus] and now.ID ~= alloc.ID and now.FollowupEvalID == "" then
         return nil, ('its replacement "%s" is %s'):format(cli:id(now.ID), now.ClientStatus)
-      elseif ENDED[now.ClientStatus] and alloc.JobType == "batch" and now.FollowupEvalID == "" then
-        return nil, "its reschedule block allows no replacement"
       elseif ENDED[now.ClientStatus] and alloc.JobType == "system" then
         -- A system job's allocation is replaced only at the next evaluation.
         local ok, failure = cli.client.Job.Evaluate({ JobID = alloc.JobID })

@@ -35,6 +35,7 @@ local PENDING_UNREPORTED = 100 * duration.MILLISECOND
 ---@field confirmed boolean the servers have listed it since this agent started
 ---@field network drivers.Network? once its own network is set up
 ---@field checks client.Checks? once it has had services
+---@field withdrawals integer? restarts that keep the group's services out of the catalogue
 ---@field package set_up boolean? its steps have prepared it, since this agent started
 ---@field package version integer counts changes
 ---@field package saved_version integer
@@ -266,6 +267,15 @@ function Runner:judge_health()
   self:changed()
 end
 
+--- Waits out a shutdown delay, for as long as delays are honoured.
+---@param length integer
+function Runner:delay(length)
+  local due = sys.steady() + length
+  while self:honours_delays() and due > sys.steady() do
+    self.wakeup:wait(due - sys.steady())
+  end
+end
+
 --- Ends the tasks in their order. Poststop tasks then start by themselves.
 function Runner:stop_tasks()
   local waves, reason = lifecycle.stop_order(self.tasks), lifecycle.reason_to_stop(self.tasks)
@@ -278,10 +288,7 @@ function Runner:stop_tasks()
       end
     end
   end
-  local due = sys.steady() + (running and self.group.ShutdownDelay or 0)
-  while self:honours_delays() and due > sys.steady() do
-    self.wakeup:wait(due - sys.steady())
-  end
+  self:delay(running and self.group.ShutdownDelay or 0)
   for _, wave in ipairs(waves) do
     for _, task in ipairs(wave) do
       task:kill()

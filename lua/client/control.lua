@@ -1,4 +1,5 @@
 --- What an operator can do to an allocation's tasks. Scripts match on the messages, so they are Nomad's.
+local async = require("async")
 local drivers = require("drivers")
 local events = require("client.events")
 local lifecycle = require("client.lifecycle")
@@ -32,6 +33,20 @@ function control.signal(runner, task_name, signal_name)
   return reached, not reached and NOT_RUNNING or nil
 end
 
+--- Takes the group's services out of the catalogue, until the result is closed.
+---@param runner client.AllocRunner
+---@return table
+local function withdraw(runner)
+  local function count(change)
+    runner.withdrawals = (runner.withdrawals or 0) + change
+    runner.wakeup:notify()
+  end
+  count(1)
+  return async.defer(function()
+    count(-1)
+  end)
+end
+
 --- Restarts one task, those that run, or with `all` also those that have finished. It returns when
 --- the old processes are gone.
 ---@param runner client.AllocRunner
@@ -45,7 +60,11 @@ function control.restart(runner, task_name, all, hurried)
     return nil, "task name cannot be set when restarting all tasks", 400
   elseif task_name ~= "" and not named then
     return nil, "Could not find task runner for task: " .. task_name
-  elseif runner:is_ending() then
+  end
+  local delay = not (named or hurried or runner:is_ending()) and runner.group.ShutdownDelay or 0
+  local _ <close> = delay > 0 and withdraw(runner) or nil
+  runner:delay(delay)
+  if runner:is_ending() then
     return nil, named and NOT_RUNNING or "restart of an alloc that should not run"
   elseif named and not named.handle then
     return nil, NOT_RUNNING

@@ -33,6 +33,11 @@ function paths.resolve(task, path)
     end
     parts[#parts + 1] = part ~= "." and part ~= ".." and part or nil
   end
+  -- Such a task has the shared directory mounted over its own alloc/.
+  local loaded = task.owner.client.drivers[task.definition.Driver]
+  if loaded and loaded.driver.rooted and parts[1] == task.name and parts[2] == "alloc" then
+    table.remove(parts, 1)
+  end
   return parts
 end
 

@@ -176,7 +176,7 @@ function Runner:environment(on_host, plain)
     task = self.definition,
     root = owner.directory,
     isolated = driver.isolates and not on_host,
-    host = (driver.inherits or not driver.isolates) and owner.client.host_env or {},
+    host = (driver.rooted or not driver.isolates) and owner.client.host_env or {},
     node = owner.client.node_values,
     network = owner.state.Network,
   })
@@ -314,15 +314,16 @@ end
 --- Runs beside the task, and ends it when it is asked to stop or to restart.
 ---@param handle drivers.Handle
 function Runner:stop_on_request(handle)
-  local owner, progress, task = self.owner, self.progress, self.definition
+  local owner, progress = self.owner, self.progress
   while not (progress.Killing or progress.Restarting) do
     owner.wakeup:wait()
   end
+  local task = self.definition -- only now, since it may have been updated in place
   if task.ShutdownDelay > 0 and owner:honours_delays() and self.hurried ~= handle then
     if progress.Killing then
       self:emit(events.shutdown_delay(task.ShutdownDelay))
     end
-    async.sleep(task.ShutdownDelay)
+    owner:delay(task.ShutdownDelay)
   end
   if not progress.Killing then
     -- Otherwise an agent that came back after a crash would take the exit for a failure.

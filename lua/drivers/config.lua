@@ -23,12 +23,14 @@ local SCALARS = {
   end,
   float = tonumber,
   duration = function(value)
-    return type(value) == "string" and duration.parse(value) or nil
+    return value == "" and value or type(value) == "string" and duration.parse(value) or nil
   end,
   bool = function(value)
     return ({ [true] = true, [false] = false, ["true"] = true, ["false"] = false })[value]
   end,
 }
+
+local STRING = schema.parse("string")
 
 local WANTED = {
   string = "a string",
@@ -86,7 +88,11 @@ local function convert_record(walk, record, given, prefix)
     end
     if value ~= nil then
       value = field.or_one and type(value) == "string" and { value } or value
-      result[field.name] = convert(walk, schema.parse(field.type), value, prefix .. field.name)
+      value = convert(walk, schema.parse(field.type), value, prefix .. field.name)
+      if value == "" and (field.default or field.type == "duration") then
+        value = field.default
+      end
+      result[field.name] = value
     elseif field.required then
       table.insert(walk.problems, ('"%s" is required.'):format(prefix .. field.name))
     else
@@ -124,7 +130,8 @@ function convert(walk, wanted, value, path)
     for key, item in
       tables.sorted(as_map(value) --[[@as table]])
     do
-      result[key] = convert(walk, wanted.element, item, path .. "." .. key)
+      local name = convert(walk, STRING, key, path) or key
+      result[name] = convert(walk, wanted.element, item, path .. "." .. key)
     end
   elseif kind == "record" and as_map(value) then
     result = convert_record(walk, schema.get(wanted.name), as_map(value) --[[@as table]], path .. ".")
@@ -137,7 +144,7 @@ end
 
 --- Fields may be strings, ints, floats, durations, bools and records, and lists and maps of those. One that
 --- is absent is nil, unless it has a `default` or is `required`. A list with `or_one` may be a lone string.
---- Every mistake is reported at once.
+--- An empty string stands for the default. Every mistake is reported at once.
 ---@param record string
 ---@param given table
 ---@param expand (fun(text: string): any, string?)? applied to each string

@@ -1,5 +1,4 @@
 --- What `exec` and `java` share: the options that say how a task is confined, and its root.
-local file = require("core.file")
 local fs = require("core.fs")
 local program = require("drivers.program")
 local sys = require("core.sys")
@@ -152,21 +151,6 @@ function Confinement:binds(directory)
   return binds
 end
 
---- A download is often not executable.
----@param directory string
----@param paths string[]
-local function make_executable(directory, paths)
-  local root <close> = file.open(directory, "directory")
-  for _, path in ipairs(root and paths or {}) do
-    local found <close> = assert(root):beneath("." .. path)
-    local mode = found and (found:stat() or {}).mode or 0
-    if mode & tonumber("170000", 8) == tonumber("100000", 8) then
-      fs.chmod("/proc/self/fd/" .. assert(found):fd(), mode & tonumber("777", 8) | tonumber("555", 8))
-      return
-    end
-  end
-end
-
 ---@param run drivers.Run
 ---@param command string
 ---@param args string[]
@@ -183,7 +167,12 @@ function Confinement:start(run, command, args)
     return nil, "failed driver config validation: " .. problem
   end
   local paths = program.places_in_root(command)
-  make_executable(run.directory, paths)
+  program.make_executable(
+    run,
+    tables.map(paths, function(path)
+      return run.directory .. (path:find("^/alloc/") and "/.." or "") .. path
+    end)
+  )
   return program.start(self.settings, run, {
     path = paths,
     args = tables.extend({ command }, args),

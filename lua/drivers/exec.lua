@@ -53,7 +53,7 @@ return {
   api = 1,
   summary = "Runs a program in a root, namespaces and cgroups of its own.",
   isolates = true,
-  inherits = true,
+  rooted = true,
   plugin_config = "ExecPlugin",
   task_config = "ExecTask",
   new = function(options, settings)

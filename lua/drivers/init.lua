@@ -101,7 +101,7 @@ local BUILT_IN = { "raw_exec", "exec", "docker", "podman", "java", "qemu" }
 ---@field api 1
 ---@field summary string
 ---@field isolates boolean? its tasks have a root of their own, with /alloc, /local and /secrets
----@field inherits boolean? they get the agent's environment even so
+---@field rooted boolean? that root is the task's directory, and they get the agent's environment
 ---@field plugin_config string the record of its `plugin` block's `config`
 ---@field plugin_name string? another label for that block
 ---@field from_options (fun(settings: client.Settings): table)? its `config`, if there is no such block

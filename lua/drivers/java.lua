@@ -75,7 +75,7 @@ return {
   api = 1,
   summary = "Runs a JAR or a class, in a root, namespaces and cgroups of its own.",
   isolates = true,
-  inherits = true,
+  rooted = true,
   plugin_config = "JavaPlugin",
   task_config = "JavaTask",
   new = function(options, settings)

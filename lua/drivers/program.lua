@@ -12,6 +12,8 @@ local tables = require("util.tables")
 local program = {}
 
 local DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+local TYPE_BITS, REGULAR = 0xF000, 0x8000
+local PERMISSIONS, RUNNABLE = tonumber("777", 8), tonumber("555", 8)
 local ROOT_PLACES = { "/local", "", "/usr/local/bin", "/usr/bin", "/bin" }
 
 --- Notes outlive the agent that wrote them, so a field never changes its meaning.
@@ -48,6 +50,22 @@ function program.find(command, directory)
     local info = folder:sub(1, 1) == "/" and regular_file(folder .. "/" .. command)
     if info and info.mode & tonumber("111", 8) ~= 0 then
       return folder .. "/" .. command
+    end
+  end
+end
+
+--- A download or a rendered script is often not executable. No file outside the allocation is changed.
+---@param run drivers.Run
+---@param paths string[] of this machine; the first that is a file counts
+function program.make_executable(run, paths)
+  local top = files.directory_of(run.directory) .. "/"
+  for _, path in ipairs(paths) do
+    local root <close> = path:sub(1, #top) == top and file.open(top, "directory") or nil
+    local found <close> = root and root:beneath("./" .. path:sub(#top + 1), true)
+    local mode = found and (found:stat() or {}).mode or 0
+    if found and mode & TYPE_BITS == REGULAR then
+      fs.chmod("/proc/self/fd/" .. found:fd(), mode & PERMISSIONS | RUNNABLE)
+      return
     end
   end
 end

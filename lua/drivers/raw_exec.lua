@@ -84,6 +84,7 @@ function RawExec:start(run)
   if not path then
     return nil, ('binary "%s" could not be found'):format(config.command)
   end
+  program.make_executable(run, { path })
   return program.start(self.settings, run, {
     path = path,
     args = tables.extend({ path }, config.args or {}),

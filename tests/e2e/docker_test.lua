@@ -50,7 +50,7 @@ test.case("gives a container the settings of its task, and reports how it ends",
     extra_hosts = ["db:10.1.2.3"]
     dns_servers = ["127.0.0.53"]
     volumes = ["$DIR/note:/note:ro", "local:/again"]
-    devices = [{ host_path = "/dev/zero", container_path = "/dev/nothing" }]
+    devices = [{ host_path = "/dev/zero", container_path = "/dev/nothing", cgroup_permissions = "" }]
     sysctl = { "net.core.somaxconn" = "321" }
     ulimit { nofile = "100:200" }
     mount {
@@ -174,6 +174,23 @@ test.case(
     end)
   end
 )
+
+test.case("an image that was there before is kept, even if a task has it pulled again", function()
+  cluster.only_drover("Nomad removes it")
+  local docker, name = engines.docker(), engines.OPEN_REGISTRY .. "/%s:latest"
+  docker:publish("old:latest")
+  docker:publish("new:latest")
+  docker:cli("pull", name:format("old"))
+  local agent = cluster.single({ config = docker:config('gc { image_delay = "1ms" }') })
+  for _, image in ipairs({ "old", "new" }) do
+    jobs.start(agent, image, "batch", task("t", "true", ('image = "%s"'):format(name:format(image))))
+    agent:wait_allocs(image, "complete")
+  end
+  test.wait_for("the new image to be removed", function()
+    return docker:cli("images", "--quiet", name:format("new")) == ""
+  end)
+  docker:cli("rmi", name:format("old"))
+end)
 
 test.case("follows the daemon as it goes and comes, and removes only its own strays", function()
   cluster.only_drover()

@@ -51,6 +51,29 @@ test.case("a task has its own root, user, processes and capabilities, as its opt
   end
 end)
 
+test.case("in the paths of a template, alloc/ is the shared directory", function()
+  local agent = confined.agent(cluster.dev)
+  local function template(from, destination)
+    return block("template", from, ('destination = "%s"'):format(destination))
+  end
+  local first = confined.task(
+    "first",
+    "cat /alloc/data/word",
+    nil,
+    template('data = "hello\\n"', "alloc/data/word"),
+    block("lifecycle", 'hook = "prestart"')
+  )
+  local second = block(
+    'task "t"',
+    'driver = "exec"',
+    block("config", 'command = "/alloc/run.sh"'),
+    template('data = "#!/bin/busybox sh\\nread word </local/copy; echo $word"', "/alloc/run.sh"),
+    template('source = "alloc/data/word"', "local/copy")
+  )
+  local alloc = confined.batch(agent, "j", "complete", first, second)
+  test.equal({ output(agent, alloc, "first"), output(agent, alloc, "t") }, { "hello\n", "hello\n" })
+end)
+
 test.case("the usual root is the host's, read-only, and nothing is copied", function()
   cluster.only_drover("Nomad copies it")
   local agent = confined.agent(cluster.single, "")

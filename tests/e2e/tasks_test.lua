@@ -43,6 +43,25 @@ test.case("a task gets its environment, directory and interpolated arguments", f
   test.equal(probe.events(agent, alloc), RAN .. "Terminated")
 end)
 
+test.case("a program of the allocation's own is made executable, and no other file is", function()
+  local agent = cluster.dev()
+  local function running(command, destination)
+    local script = block(
+      "template",
+      'data = "#!/bin/sh\\necho ran >> $DIR/ran"',
+      ('destination = "%s"'):format(destination)
+    )
+    return group("g", ONCE, (task("t", "", script):gsub("/bin/sh", command, 1)))
+  end
+  agent:run(job("own", BATCH, running("run.sh", "local/run.sh")))
+  agent:run(job("shared", BATCH, running("${NOMAD_ALLOC_DIR}/run.sh", "../alloc/run.sh")))
+  test.equal(probe.lines(agent, "ran", 2), { "ran", "ran" })
+  if cluster.subject == "drover" then -- Nomad changes any file
+    agent:run(job("host", BATCH, running(agent:write("plain", "#!/bin/sh\n"), "local/unused")))
+    test.contains(probe.events(agent, agent:wait_allocs("host", "failed")[1]), "Driver Failure")
+  end
+end)
+
 test.case("the restart policy counts exits, and not a task that cannot start", function()
   local agent = cluster.dev()
   local policy = block("restart", "attempts = 1", 'delay = "50ms"', 'interval = "10m"', 'mode = "fail"')

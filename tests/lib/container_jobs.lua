@@ -132,7 +132,8 @@ function jobs.common_cases(driver)
         driver,
         "t",
         script,
-        'ports = ["http"]\nhostname = "box"\nlabels = { "a.b" = "${NOMAD_JOB_NAME}" }',
+        'ports = ["http"]\nhostname = "box"\nlabels = { "a.${NOMAD_TASK_NAME}" = "${NOMAD_JOB_NAME}" }'
+          .. '\nimage_pull_timeout = ""',
         'env { WORD = "naïve" }\n'
           .. block(
             "service",
@@ -151,7 +152,7 @@ function jobs.common_cases(driver)
     local found = engine:inspect("t-" .. alloc.ID)
     test.equal({ found.HostConfig.Memory, found.HostConfig.CpuShares }, { 32 << 20, 20 })
     local labels = found.Config.Labels
-    test.equal({ labels["a.b"], labels["com.hashicorp.nomad.task_group_name"] }, { "web", "g" })
+    test.equal({ labels["a.t"], labels["com.hashicorp.nomad.task_group_name"] }, { "web", "g" })
     local port = agent:get("/v1/allocation/" .. alloc.ID).AllocatedResources.Shared.Ports[1].Value
     local link <close> = require("net.http.client").new("127.0.0.1:" .. port)
     test.equal(assert(link:request("GET", "/")).body, "hello\n")
@@ -170,7 +171,7 @@ function jobs.common_cases(driver)
     test.wait_for("statistics", function()
       local memory = agent:get("/v1/client/allocation/" .. alloc.ID .. "/stats").ResourceUsage.MemoryStats
       -- Nomad reports 0 on this daemon.
-      return memory.RSS > 0 or cluster.subject == "nomad"
+      return memory.RSS > 0 and memory.Usage > 0 or cluster.subject == "nomad"
     end)
     agent:cli({ "alloc", "signal", "-s", "SIGHUP", alloc.ID })
     jobs.wait_output(agent, alloc, "got HUP")
@@ -203,6 +204,16 @@ function jobs.common_cases(driver)
     local link <close> = require("net.http.client").new("127.0.0.1:" .. port)
     test.equal(assert(link:request("GET", "/")).body, "hello")
     test.equal(engine:containers()[1], (driver == "docker" and "nomad_init_" or "t-") .. alloc.ID)
+    jobs.stop(agent, engine, "web")
+  end)
+
+  test.case("in a bridge network, a container's own name resolves to its address", function()
+    local engine = engines[driver]()
+    local agent = cluster.single({ config = engine:config() .. block("client", 'cni_path = "/usr/lib/cni"') })
+    local task = jobs.task(driver, "t", "hostname -i; " .. jobs.IDLE)
+    local alloc = jobs.start(agent, "web", "service", block("network", 'mode = "bridge"'), task)
+    agent:wait_allocs("web", "running")
+    jobs.wait_output(agent, alloc, agent:get("/v1/allocation/" .. alloc.ID).NetworkStatus.Address)
     jobs.stop(agent, engine, "web")
   end)
 

@@ -38,6 +38,18 @@ local function maker(runner)
   end
 end
 
+--- A container has a name of its own, which programs expect to resolve, but the engine does not know its address.
+---@param runner client.AllocRunner
+---@return string?
+local function default_hostname(runner)
+  for _, task in ipairs(has_namespace(runner.group.Networks[1].Mode) and runner.tasks or {}) do
+    local driver = (runner.client.drivers[task.definition.Driver] or {}).driver or {}
+    if driver.isolates and not driver.rooted then
+      return runner.id:sub(-12)
+    end
+  end
+end
+
 ---@param runner client.AllocRunner
 ---@param hostname string?
 ---@return string? path
@@ -141,8 +153,10 @@ local function set_up(runner)
     return text
   end
   ---@type drivers.Network
-  local joined =
-    { status = cni.status(""), hostname = wanted.Hostname ~= "" and word(wanted.Hostname) or nil }
+  local joined = {
+    status = cni.status(""),
+    hostname = wanted.Hostname ~= "" and word(wanted.Hostname) or default_hostname(runner),
+  }
   local dns = wanted.DNS and {}
   for field, values in pairs(wanted.DNS or {}) do
     dns[field] = tables.map(values, word)

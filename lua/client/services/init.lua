@@ -23,8 +23,8 @@ end
 ---@param runner client.AllocRunner
 ---@return table
 local function situation(runner)
-  local owners =
-    { alloc = tostring(runner.alloc), group = runner.state.Prepared and not runner:is_ending() or false }
+  local leaving = runner:is_ending() or (runner.withdrawals or 0) > 0
+  local owners = { alloc = tostring(runner.alloc), group = runner.state.Prepared and not leaving or false }
   for _, task in ipairs(runner.tasks) do
     owners["task " .. task.name] = task.definition.Services and is_up(runner, task) and task.progress.Run
   end

@@ -201,6 +201,10 @@ function Handle:stats()
       user = cpu.usage_in_usermode or 0,
       system = cpu.usage_in_kernelmode or 0,
       rss = detail.total_rss or detail.anon or memory.usage or 0,
+      cache = detail.total_cache or detail.file,
+      swap = detail.total_swap,
+      usage = memory.usage,
+      max_usage = memory.max_usage,
     }
 end
 

@@ -207,6 +207,7 @@ end
 ---@return { label: string, ip: string, outside: integer, inside: integer }[]
 local function ports_of(run)
   local allocated, config, all = run.alloc.AllocatedResources, run.config, {}
+  local map = config.port_map or {}
   for _, label in ipairs(config.ports or {}) do
     local port = tables.find(allocated.Shared.Ports, "Label", label)
       or spec.refuse("Port %q not found, check network block", label)
@@ -214,10 +215,9 @@ local function ports_of(run)
       label = label,
       ip = port.HostIP,
       outside = port.Value,
-      inside = port.To > 0 and port.To or port.Value,
+      inside = port.To > 0 and port.To or map[label] or port.Value,
     }
   end
-  local map = config.port_map or {}
   for _, network in ipairs(allocated.Tasks[run.task.Name].Networks or {}) do
     for _, port in ipairs(tables.extend(tables.extend({}, network.ReservedPorts), network.DynamicPorts)) do
       all[#all + 1] =

@@ -33,11 +33,11 @@ end
 ---@return drivers.container.Image?, string?
 return function(driver, reference, config, run)
   local engine, path = driver.engines.default, "/images/" .. reference.text .. "/json"
-  local found = not config.force_pull and reference.version ~= "latest" and engine:call("GET", path)
-  if found then
-    return { id = found.Id }
+  local before = engine:call("GET", path)
+  if before and not config.force_pull and reference.version ~= "latest" then
+    return { id = before.Id }
   end
-  local problem
+  local found, problem
   if (config.load or "") ~= "" then
     local root, task = assert(run.directory):match("^(.*)/(.*)$")
     local _, failure = images.of(driver, engine):load("/images/load", root, task .. "/local/" .. config.load)
@@ -48,5 +48,5 @@ return function(driver, reference, config, run)
   if not problem then
     found, problem = engine:call("GET", path)
   end
-  return found and { id = found.Id, fetched = true } or nil, problem
+  return found and { id = found.Id, fetched = found.Id ~= (before or {}).Id } or nil, problem
 end
