@@ -12,6 +12,7 @@ local jwt = {}
 ---@field algorithm string RS, ES or HS, with 256, 384 or 512
 ---@field pem string private to sign, and public to verify; for HS, the secret
 ---@field id string? the `kid`
+---@field headers table<string, string>? more for a token that it signs
 
 --- So that a crowd of signatures leaves the pool to files.
 local MOST_AT_ONCE = 2
@@ -47,7 +48,7 @@ local function start_waiting()
     local wake, key = order.wake, order.key
     if wake then
       running = running + 1
-      signer.sign(order.claims, key.algorithm, key.pem, key.id, function(token, problem)
+      signer.sign(order.claims, key.algorithm, key.pem, order.headers, function(token, problem)
         running = running - 1
         wake(token, problem)
         start_waiting()
@@ -61,7 +62,8 @@ end
 ---@param key jwt.Key
 ---@return string? token, string? problem
 function jwt.sign(claims, key)
-  local order = { claims = json.encode(claims), key = key }
+  local headers = require("util.tables").merge(key.headers, { kid = key.id })
+  local order = { claims = json.encode(claims), key = key, headers = next(headers) and json.encode(headers) }
   return async.await(function(wake)
     order.wake = wake
     waiting:push(order)

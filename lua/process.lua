@@ -25,7 +25,7 @@ end
 
 --- The reading end of a pipe.
 ---@class process.Reader
----@field package pipe core.File
+---@field pipe core.File
 local Reader = {}
 Reader.__index = Reader
 

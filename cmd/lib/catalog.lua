@@ -11,6 +11,12 @@ local catalog = {}
 ---@field run fun(options: table, args: string[], cli: cmd.Session): integer?
 
 catalog.groups = {
+  acl = "Work with access control",
+  ["acl auth-method"] = "Work with the ways to log in",
+  ["acl binding-rule"] = "Work with what a login grants",
+  ["acl policy"] = "Work with policies",
+  ["acl role"] = "Work with roles",
+  ["acl token"] = "Work with tokens",
   alloc = "Work with allocations",
   config = "Work with agent configuration",
   deployment = "Work with deployments",

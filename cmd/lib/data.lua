@@ -47,7 +47,7 @@ function plain(expression, value, for_template)
     return for_template and (kind == "list" and json.array() or kind == "map" and {}) or json.null
   elseif kind == "record" then
     return plain_record(schema.get(expression.text), value, for_template)
-  elseif kind == "time" or kind == "bytes" then
+  elseif kind == "time" or kind == "bytes" or kind == "span" then
     return (json.decode(schema.type(kind):to_json(value)))
   elseif not element then
     return kind == "duration" and for_template and duration.format(value) or value

@@ -133,6 +133,13 @@ static bool convert_string(struct parser *p, const struct dv_type *type) {
             return false;
         dv_time_write(p->out, time);
         return true;
+    case DV_KIND_INT:
+        if (!type->spelled)
+            return dv_path_mismatch(p->err, type, "a string");
+        if (!dv_span_parse(text, &time, p->err))
+            return false;
+        msgpack_pack_int64(DV_PACKER(p->out), time);
+        return true;
     case DV_KIND_BYTES:
     case DV_KIND_SNAPPY:
         p->bytes.len = 0;

@@ -5,6 +5,8 @@
 
 #include <ctype.h>
 #include <endian.h>
+#include <inttypes.h>
+#include <math.h>
 #include <mbedtls/base64.h>
 
 #define YEAR_ONE_TO_EPOCH INT64_C(62135596800)
@@ -102,6 +104,75 @@ bool dv_time_parse(struct dv_slice text, int64_t *time, struct dv_error *err) {
         given.tm_hour != parts[3] || given.tm_min != parts[4])
         return dv_fail(err, ": want a time such as 2006-01-02T15:04:05Z");
     return join(seconds, nanoseconds, time, err);
+}
+
+/* A name comes before any other that it starts with. */
+static const struct {
+    const char *name;
+    int64_t size;
+} units[] = {{"ms", DV_MILLISECOND}, {"µs", 1000},           {"ns", 1},
+             {"us", 1000},           {"μs", 1000},           {"s", DV_SECOND},
+             {"m", 60 * DV_SECOND},  {"h", 3600 * DV_SECOND}};
+
+void dv_span_format(struct dv_buf *out, int64_t span) {
+    uint64_t rest = span < 0 ? -(uint64_t)span : (uint64_t)span, size = DV_SECOND;
+    const uint64_t minute = 60 * DV_SECOND;
+    const char *name = "s";
+    dv_buf_text(out, span < 0 ? "-" : "");
+    if (rest >= 60 * minute)
+        dv_buf_printf(out, "%" PRIu64 "h", rest / minute / 60);
+    if (rest >= minute)
+        dv_buf_printf(out, "%" PRIu64 "m", rest / minute % 60);
+    for (size_t i = 0; rest > 0 && rest < size; i++)
+        name = units[i].name, size = (uint64_t)units[i].size;
+    rest %= minute;
+    dv_buf_printf(out, "%" PRIu64 "%s", rest / size, rest % size ? "." : "");
+    for (rest %= size; rest > 0; rest %= size) {
+        size /= 10;
+        dv_buf_byte(out, (char)('0' + rest / size));
+    }
+    dv_buf_text(out, name);
+}
+
+static bool take_text(struct dv_slice *text, const char *prefix) {
+    size_t len = strlen(prefix);
+    bool found = text->len >= len && memcmp(text->data, prefix, len) == 0;
+    if (found)
+        *text = (struct dv_slice){text->data + len, text->len - len};
+    return found;
+}
+
+/* Adds one number with its unit. */
+static bool add_term(struct dv_slice *text, int64_t *span) {
+    int64_t whole = 0;
+    double fraction = 0, place = 1;
+    bool digits = false;
+    for (int digit = 0; match(text, "0", &digit); digit = 0, digits = true)
+        if (__builtin_mul_overflow(whole, 10, &whole) ||
+            __builtin_add_overflow(whole, digit, &whole))
+            return false;
+    if (take_text(text, "."))
+        for (int digit = 0; match(text, "0", &digit); digit = 0, digits = true)
+            fraction += digit * (place /= 10);
+    for (size_t i = 0; digits && i < sizeof units / sizeof *units; i++)
+        if (take_text(text, units[i].name))
+            return !__builtin_mul_overflow(whole, units[i].size, &whole) &&
+                   !__builtin_add_overflow(*span, whole, span) &&
+                   !__builtin_add_overflow(*span, llround(fraction * (double)units[i].size), span);
+    return false;
+}
+
+bool dv_span_parse(struct dv_slice text, int64_t *span, struct dv_error *err) {
+    *span = 0;
+    if (text.len == 0 || dv_slice_equal(text, DV_SLICE("0")))
+        return true;
+    bool negative = !take_text(&text, "+") && take_text(&text, "-");
+    do {
+        if (!add_term(&text, span))
+            return dv_fail(err, ": want a duration such as 1h30m");
+    } while (text.len > 0);
+    *span = negative ? -*span : *span;
+    return true;
 }
 
 void dv_base64_encode(struct dv_buf *out, struct dv_slice bytes) {

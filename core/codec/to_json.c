@@ -136,7 +136,7 @@ static struct dv_slice zero_of(const struct dv_type *type) {
         return DV_SLICE("false");
     case DV_KIND_INT:
     case DV_KIND_UINT:
-        return DV_SLICE("0");
+        return type->spelled ? DV_SLICE("\"\"") : DV_SLICE("0");
     case DV_KIND_FLOAT:
         return DV_SLICE("0.0");
     case DV_KIND_STRING:
@@ -166,7 +166,13 @@ static bool put_value(const struct encoder *e, const struct dv_type *type, struc
         dv_buf_text(e->out, item.boolean ? "true" : "false");
         return true;
     case DV_ITEM_INT:
-        put_integer(e->out, item.integer < 0 ? -item.big : item.big, item.integer < 0);
+        if (type->spelled) {
+            dv_buf_byte(e->out, '"');
+            dv_span_format(e->out, item.integer);
+            dv_buf_byte(e->out, '"');
+        } else {
+            put_integer(e->out, item.integer < 0 ? -item.big : item.big, item.integer < 0);
+        }
         return true;
     case DV_ITEM_BIG:
         put_integer(e->out, item.big, false);

@@ -32,6 +32,7 @@ struct dv_field {
 
 struct dv_type {
     enum dv_kind kind;
+    bool spelled; /* an integer of nanoseconds that JSON has as text, such as "1h30m0s" */
     const struct dv_type *element; /* of a list, map or optional; DV_KIND_ANY's is itself */
     const struct dv_field *fields;
     size_t field_count;

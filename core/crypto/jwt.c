@@ -14,7 +14,7 @@ enum { LONGEST_TOKEN = 65536, LONGEST_KEY = 65536 };
     X(jwt_encode_str)                                                                              \
     X(jwt_add_grants_json)                                                                         \
     X(jwt_get_grants_json)                                                                         \
-    X(jwt_add_header)                                                                              \
+    X(jwt_add_headers_json)                                                                        \
     X(jwt_get_header)                                                                              \
     X(jwt_set_alg)                                                                                 \
     X(jwt_get_alg)                                                                                 \
@@ -57,7 +57,7 @@ static void release(jwt_t *jwt) {
         lib.jwt_free(jwt);
 }
 
-bool dv_jwt_sign(struct dv_buf *out, const char *claims, struct dv_jwt_key key, const char *key_id,
+bool dv_jwt_sign(struct dv_buf *out, const char *claims, struct dv_jwt_key key, const char *headers,
                  struct dv_error *err) {
     jwt_alg_t algorithm = JWT_ALG_NONE;
     jwt_t *jwt = NULL;
@@ -65,7 +65,7 @@ bool dv_jwt_sign(struct dv_buf *out, const char *claims, struct dv_jwt_key key, 
         return false;
     const unsigned char *bytes = (const unsigned char *)key.bytes.data;
     bool filled = lib.jwt_new(&jwt) == 0 && lib.jwt_add_grants_json(jwt, claims) == 0 &&
-                  (!key_id || lib.jwt_add_header(jwt, "kid", key_id) == 0);
+                  (!headers || lib.jwt_add_headers_json(jwt, headers) == 0);
     bool ok = filled && lib.jwt_set_alg(jwt, algorithm, bytes, (int)key.bytes.len) == 0 &&
               take_text(out, lib.jwt_encode_str(jwt));
     release(jwt);

@@ -9,9 +9,9 @@ struct dv_jwt_key {
     struct dv_slice bytes; /* PEM, or the secret for HS */
 };
 
-/* `claims` is a JSON object. `key_id` may be NULL. */
+/* `claims` is a JSON object, and so are the further `headers` unless they are NULL. */
 [[nodiscard]] bool dv_jwt_sign(struct dv_buf *out, const char *claims, struct dv_jwt_key key,
-                               const char *key_id, struct dv_error *err);
+                               const char *headers, struct dv_error *err);
 
 /* Gives the claims, as JSON, if the token was signed with this key and its algorithm.
  * The caller must check `exp`, `nbf`, `aud` and `iss`. */

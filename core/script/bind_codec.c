@@ -18,12 +18,14 @@ static int codec_type(lua_State *L) {
     static const char *const kinds[] = {"any",    "bool",     "int",    "uint", "float",
                                         "string", "bytes",    "snappy", "time", "list",
                                         "map",    "optional", "record", NULL};
-    enum dv_kind kind = (enum dv_kind)luaL_checkoption(L, 1, NULL, kinds);
+    bool spelled = strcmp(luaL_checkstring(L, 1), "span") == 0;
+    enum dv_kind kind = spelled ? DV_KIND_INT : (enum dv_kind)luaL_checkoption(L, 1, NULL, kinds);
     bool nests = kind == DV_KIND_LIST || kind == DV_KIND_MAP || kind == DV_KIND_OPTIONAL;
     const struct dv_type *element = nests ? check_type(L, 2) : NULL;
     luaL_argcheck(L, kind != DV_KIND_OPTIONAL || element->kind != kind, 2, "already optional");
     struct dv_lua_type *made = dv_class_new(L, TYPE, sizeof *made);
     made->type.kind = kind;
+    made->type.spelled = spelled;
     made->type.element = kind == DV_KIND_ANY ? &made->type : element;
     made->keys = LUA_NOREF;
     keep_for_ever(L, -1);

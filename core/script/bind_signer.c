@@ -4,7 +4,7 @@
 #include "core/crypto/keys.h"
 #include "core/script/host.h"
 
-enum { CLAIMS, ALGORITHM, KEY, KEY_ID, INPUTS };
+enum { CLAIMS, ALGORITHM, KEY, HEADERS, INPUTS };
 
 struct job {
     uv_work_t work;
@@ -25,7 +25,7 @@ static void run_sign(uv_work_t *request) {
     struct job *job = (struct job *)request;
     const struct dv_buf *in = job->inputs;
     struct dv_jwt_key key = {in[ALGORITHM].data, {in[KEY].data, in[KEY].len - 1}};
-    job->succeeded = dv_jwt_sign(&job->out, in[CLAIMS].data, key, in[KEY_ID].data, &job->err);
+    job->succeeded = dv_jwt_sign(&job->out, in[CLAIMS].data, key, in[HEADERS].data, &job->err);
 }
 
 static void finish(uv_work_t *request, int status) {
@@ -64,7 +64,7 @@ static int signer_generate_rsa(lua_State *L) {
 static int signer_sign(lua_State *L) {
     struct dv_slice inputs[INPUTS] = {0};
     for (int i = 0; i < INPUTS; i++)
-        if (i != KEY_ID || !lua_isnil(L, i + 1))
+        if (i != HEADERS || !lua_isnil(L, i + 1))
             inputs[i] = dv_check_slice(L, i + 1);
     return submit(L, run_sign, inputs);
 }

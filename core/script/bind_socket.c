@@ -73,8 +73,8 @@ static struct socket *new_socket(lua_State *L, uv_handle_type type, int callback
 
 static struct socket *check_kind(lua_State *L, bool datagrams) {
     struct socket **owner = luaL_checkudata(L, 1, SOCKET);
-    luaL_argcheck(L, *owner, 1, "the socket is closed");
-    luaL_argcheck(L, ((*owner)->handle.type == UV_UDP) == datagrams, 1, "the wrong kind of socket");
+    luaL_argcheck(L, *owner && ((*owner)->handle.type == UV_UDP) == datagrams, 1,
+                  *owner ? "the wrong kind of socket" : "the socket is closed");
     return *owner;
 }
 

@@ -1,5 +1,6 @@
 --- The one way into every method: it checks the caller, takes the request to the agent that can
 --- answer, and runs the handler there.
+local Caller = require("acl.caller")
 local async = require("async")
 local codec = require("core.codec")
 local remote = require("api.remote")
@@ -79,6 +80,24 @@ function dispatch.run(method, request, ctx)
   end)
 end
 
+--- Runs a handler of this agent's own, or of its client's, if the caller may.
+---@param method api.Method
+---@param request table
+---@param ctx api.Context
+---@return any reply, string? problem, integer? status
+function dispatch.run_here(method, request, ctx)
+  local problem, status
+  if ctx.server then
+    problem, status = ctx.server.callers:check_anywhere(method, request, ctx.client), 403
+  else
+    problem, status = ctx.client.callers:check(method, request)
+  end
+  if problem then
+    return nil, problem, status
+  end
+  return dispatch.run(method, request, ctx)
+end
+
 ---@param client any
 ---@param request table
 ---@return boolean
@@ -121,12 +140,13 @@ function dispatch.call(method, request, ctx)
   if request.Filter ~= "" and not method.filters then
     return nil, ("%s does not take a filter"):format(method.name), 400
   end
+  request.caller = Caller.OPEN -- until a check finds a narrower one
   -- What a server sends to a client is that client's to answer, even if only with an error.
   local from_server = ctx.session and not server
   if
     method.kind == "agent" or method.kind == "node" and client and (from_server or is_for(client, request))
   then
-    return dispatch.run(method, request, ctx)
+    return dispatch.run_here(method, request, ctx)
   elseif server then
     return server:dispatch(method, request, ctx)
   end

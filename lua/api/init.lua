@@ -13,6 +13,7 @@
 ---     })
 ---
 --- A handler returns its reply, or `nil, message, http_status`.
+local rule = require("acl.rule")
 local schema = require("schema")
 require("api.options")
 
@@ -21,6 +22,7 @@ local api = { LARGE = 32 * 1024 }
 
 --- The modules in `api.methods` that declare each service. They are loaded on first use.
 local SERVICES = {
+  ACL = { "acl_token", "acl_policy", "acl_role", "acl_entry", "acl_login", "acl_methods" },
   Agent = { "agent", "membership" },
   Alloc = { "alloc", "service" },
   Allocations = { "client_tasks", "client_exec", "client_snapshot" },
@@ -39,7 +41,7 @@ local SERVICES = {
   Operator = { "autopilot", "raft", "scheduler", "snapshot" },
   Periodic = { "job_launch" },
   Recommendation = { "recommendation" },
-  Region = { "status" },
+  Region = { "status", "region" },
   Scaling = { "scaling" },
   Search = { "search" },
   ServiceRegistration = { "service" },
@@ -50,9 +52,10 @@ local SERVICES = {
 --- Where a handler runs. A method has exactly one of these.
 local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 
---- Who may call: anyone; a registered node, which sends its secret as the token; another server;
---- only the leader's own code; or a token with a capability, such as `{ namespace = "read-job" }`.
----@alias api.Rule "anyone"|"client"|"server"|"internal"|table<string, string>
+--- Who may call: anyone; a registered node, by its secret or identity; another server; only the leader's own
+--- code; a management token; any ACL token; that, a workload or nobody in particular; whoever a token
+--- stands for; or a caller with certain rights, such as `{ namespace = "read-job" }`.
+---@alias api.Rule "anyone"|"client"|"server"|"internal"|"management"|"token"|"user"|"valid"|acl.Rule
 
 --- A route is "VERB /path/{Field}", where PUT and POST each stand for both; the SDK sends the one that is
 --- written. A last "?flag" is a query parameter that picks it over the plain route. In the table form,
@@ -87,6 +90,8 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field result string? the field of the reply that is the HTTP body; else the whole reply is
 ---@field result_type string? with `to_http`: the type of the HTTP body
 ---@field to_http (fun(reply: table): any, integer?)? makes the HTTP body, and a status other than 200, from the reply
+---@field needs_acl boolean? it is refused while access control is off
+---@field authoritative (boolean|fun(db: server.Db, request: any): any)? it goes to the authoritative region
 ---@field missing string? the text of the 404 for a null result
 ---@field headers (fun(reply: any): table<string, string>)? further HTTP headers
 ---@field filters boolean? it honours `Filter`
@@ -98,6 +103,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@class api.Method: api.Declaration
 ---@field name string
 ---@field kind string one of KINDS
+---@field guarded boolean its rule depends on ACLs
 ---@field handler function
 ---@field request_record string
 ---@field body_record string
@@ -161,10 +167,11 @@ function api.method(name, declaration)
   end
   assert(method.kind, name .. " has no handler")
   assert(method.doc, name .. " does not say what it does")
-  assert(method.allow, name .. " does not say who may call it")
+  assert(rule.is_valid(method.allow), name .. " does not say who may call it")
   assert(not methods[name], name .. " is declared twice")
 
-  method.name, method.routes = name, parse_routes(method.route)
+  method.name, method.routes, method.guarded =
+    name, parse_routes(method.route), rule.needs_caller(method.allow)
   method.request_record = declare_record(name .. "Request", "RequestOptions", method.request)
   method.body_record = method.body and declare_record(name .. "Body", "RequestOptions", method.body)
     or method.request_record

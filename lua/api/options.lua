@@ -8,6 +8,7 @@ schema.record("RequestOptions", {
   { "AuthToken", "string", json = "SecretID", omitempty = true },
   { "IdempotencyToken", "string", omitempty = true },
   { "Forwarded", "bool", json = false, doc = "A server has passed it to the leader already." },
+  { "CallingNode", "string", json = false, doc = "Under the rule `client`, set by the server that answers." },
   { "MinQueryIndex", "uint", json = false, doc = "A read waits until its index is greater." },
   { "MaxQueryTime", "duration", json = false },
   { "AllowStale", "bool", json = false, doc = "Any server may answer from its own copy." },

@@ -38,6 +38,7 @@ local LAST_REPORT_PATIENCE = duration.SECOND
 ---@field allocs table<string, client.AllocRunner>
 ---@field migrate_tokens table<string, string> by allocation
 ---@field meta client.Meta
+---@field callers client.Callers
 ---@field link client.Link
 ---@field presence client.Presence
 ---@field reporter client.Reporter
@@ -260,7 +261,7 @@ function client.start(config)
   if not connection then
     return nil, bad_server
   end
-  self.link = connection
+  self.link, self.callers = connection, require("client.callers").new(self)
   problem = self:open_directories() or self:describe_node() or self:restore()
   if problem then
     self:release()

@@ -95,7 +95,7 @@ local function token_of(account, scope)
     json.encode(claims),
     "RS256",
     account.private_key or "",
-    account.private_key_id
+    account.private_key_id and json.encode({ kid = account.private_key_id })
   )
   return cloud.token(service, {
     grant_type = "urn:ietf:params:oauth:grant-type:jwt-bearer",

@@ -69,32 +69,9 @@ end
 ---@param body string?
 ---@return integer status, string body
 function cloud.request(verb, address, headers, body)
-  local origin, target = address:match("^(https?://[^/?]+)(.*)$")
-  if not origin then
-    cloud.fail("%q is not an HTTP or HTTPS URL", address)
-  end
-  local secure, place = origin:find("^https") ~= nil, origin:match("//(.*)")
-  place = place:find(":%d+$") and place or place .. (secure and ":443" or ":80")
-  local client = require("net.http.client").new(place, secure and {} or nil)
-  local _ <close> = async.defer(function()
-    client:close()
-  end)
-  local response <close>, problem =
-    client:open(verb, target:find("^/") and target or "/" .. target, headers, body)
-  local pieces, size = {}, 0
-  while response and not problem do
-    local piece
-    piece, problem = response:read()
-    if not piece then
-      break
-    end
-    pieces[#pieces + 1], size = piece, size + #piece
-    problem = size > MOST_BODY and "the reply is too large" or nil
-  end
-  if problem then
-    cloud.fail("%s: %s", origin, problem)
-  end
-  return assert(response).status, table.concat(pieces)
+  local status, text =
+    require("net.http.fetch")(verb, address, { headers = headers, body = body, most = MOST_BODY })
+  return status or cloud.fail("%s", text), text
 end
 
 --- As `request`, for the body of a success.

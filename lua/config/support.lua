@@ -11,7 +11,7 @@ local HONOURED = [[
   region datacenter name data_dir bind_addr log_level log_json ports addresses advertise
   log_file log_rotate_bytes log_rotate_duration log_rotate_max_files enable_syslog syslog_facility
   leave_on_interrupt leave_on_terminate disable_update_check disable_anonymous_signature
-  http_api_response_headers plugin limits
+  http_api_response_headers plugin limits acl
 
   tls.http tls.rpc tls.ca_file tls.cert_file tls.key_file tls.verify_https_client tls.verify_server_hostname
   tls.rpc_upgrade_mode tls.tls_cipher_suites
@@ -39,7 +39,7 @@ local HONOURED = [[
   server.failover_heartbeat_ttl server.max_heartbeats_per_second server.job_default_priority
   server.job_max_priority server.job_max_count server.job_max_source_size server.job_tracked_versions
   server.job_gc_interval server.job_gc_threshold server.node_gc_threshold server.eval_gc_threshold
-  server.search
+  server.search server.authoritative_region server.acl_token_gc_threshold
   server.batch_eval_gc_threshold server.deployment_gc_threshold server.default_scheduler_config
 
   server.bootstrap_expect server.encrypt server.server_join server.retry_join server.retry_interval server.retry_max
@@ -71,9 +71,8 @@ local WITHOUT_EFFECT = {
     client.artifact.hg_timeout client.template.consul_retry client.template.vault_retry
     client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.alloc_mounts_dir
     client.host_volumes_dir client.gc_volumes_on_node_gc
-    server.enable_event_broker server.event_buffer_size server.acl_token_gc_threshold
-    server.csi_plugin_gc_threshold server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval
-    acl.token_ttl acl.policy_ttl acl.role_ttl acl.token_min_expiration_ttl acl.token_max_expiration_ttl]],
+    server.enable_event_broker server.event_buffer_size
+    server.csi_plugin_gc_threshold server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval]],
 }
 
 ---@param value any
@@ -85,12 +84,6 @@ end
 --- Settings that are honoured for some values only.
 ---@type table<string, { [1]: string, [2]: fun(value: any, config: table): boolean }>
 local PARTLY = {
-  ["server.authoritative_region"] = {
-    "the agent's own region",
-    function(region, config)
-      return region == config.Region
-    end,
-  },
   ["tls.tls_min_version"] = {
     "tls12 or tls13",
     function(version)

@@ -89,11 +89,12 @@ end
 local function connect(self, request, lent)
   if self.tty then
     local reader, writer, path = file.terminal()
-    self.outputs.stdout, self.input, request.terminal =
-      reader,
-      writer, --[[@as core.File]]
-      path
-    return not reader and tostring(writer) or nil
+    if not reader then
+      return tostring(writer)
+    end
+    ---@cast writer core.File
+    self.outputs.stdout, self.input, request.terminal = reader, writer, path
+    return nil
   end
   for _, name in ipairs({ "stdin", "stdout", "stderr" }) do
     local reader, writer = file.pipe(name == "stdin")

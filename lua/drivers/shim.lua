@@ -212,6 +212,7 @@ local function encode(launch)
   add("log_files", logs.max_files)
   add("log_file_size", logs.max_file_size)
   local paths = type(launch.path) == "table" and launch.path or { launch.path }
+  ---@type table<string, any>
   local lists =
     { path = paths, arg = launch.args, group = user.groups, cgroup = launch.cgroups, bind = launch.binds }
   for name, values in pairs(lists) do

@@ -8,7 +8,7 @@
 ---
 --- A type is `bool`, `int`, `uint`, `float`, `string`, `bytes`, `duration`, `time`, `any`, a record's
 --- name, `[]T`, `map[T]` (with string keys) or `?T` (which may be null, and keeps its zero).
---- Durations and times are integer nanoseconds; time 0 is unset.
+--- Durations and times are integer nanoseconds; time 0 is unset. A `span` is a duration that JSON has as text.
 ---
 --- Declaring is cheap. A record is resolved, and compiled for C, when it is first used.
 local codec = require("core.codec")
@@ -46,6 +46,7 @@ local SCALARS = {
   string = "string",
   bytes = "bytes",
   duration = "int",
+  span = "span",
   time = "time",
   any = "any",
 }

@@ -121,7 +121,9 @@ function fuzzy.search(db, context, request, matches)
   local namespace = source.namespaced and request.Namespace ~= "*" and request.Namespace or nil
   local keys, values = db:scan(state.keys[source.rows](namespace), nil, math.max(limits.LimitQuery, 0) + 1)
   for position = 1, math.min(#keys, limits.LimitQuery) do
-    source.names(db, keys[position], values[position], offer)
+    if not request.visible or request.visible(keys[position]:match("^.([^\0]*)")) then
+      source.names(db, keys[position], values[position], offer)
+    end
   end
   table.sort(found, closer)
   for position = 1, math.min(#found, limits.LimitResults) do

@@ -1,4 +1,5 @@
 --- The server half of an agent: its replica, its threads, and the leader's duties when they fall to it.
+local Callers = require("server.callers")
 local Heartbeats = require("server.heartbeats")
 local Keyring = require("server.keyring")
 local Membership = require("server.membership")
@@ -27,6 +28,8 @@ local USUAL_ENTRY_BYTES = 2048
 ---@class server.Server: server.Access
 ---@field id string
 ---@field address string where other servers call it
+---@field directory string
+---@field callers server.Callers
 ---@field scratch string a directory for files that need not outlive the process
 ---@field config table
 ---@field status core.ReplicaStatus as of the last change of role
@@ -284,6 +287,7 @@ function Server.start(agent, directory)
   local self = setmetatable({
     id = id,
     address = Membership.address(me),
+    directory = directory,
     scratch = directory .. "/scratch",
     gossip = gossip,
     config = config,
@@ -299,6 +303,8 @@ function Server.start(agent, directory)
     writer = assert(thread.start("server.writer", json.encode(settings))),
   }, Server)
   files.remove_tree(self.scratch)
+  self.callers = Callers.new(self)
+  self.duties[#self.duties + 1] = settings.authority and require("server.mirror").lead
   self.heartbeats, self.membership = Heartbeats.new(self), Membership.new(self)
   self.keyring = Keyring.start(self, agent.on_failure)
   self.connector = raft.connect(replica, function(address)

@@ -14,6 +14,10 @@ local DEFAULT_WAIT, LONGEST_WAIT = 5 * duration.MINUTE, 10 * duration.MINUTE
 ---@return table? reply, any problem_or_watches, integer? status_or_index
 local function once(server, method, request, watching)
   local db <close> = Db.reading(server.replica:view(), server.settings, watching)
+  local refusal = server.callers:check(db, method, request)
+  if refusal then
+    return nil, refusal
+  end
   local reply, problem, status = method.handler(db, request)
   if not reply then
     return nil, problem, status

@@ -20,7 +20,10 @@ local LAG = duration.SECOND
 ---@param request table
 ---@param ctx api.Context
 local function identify_node(server, request, ctx)
-  local id, session = server:look(state.nodes.with_secret, request.AuthToken), ctx.session
+  local session = ctx.session
+  local id = server:look(function(db)
+    return server.callers:node_of(db, request.AuthToken)
+  end)
   ctx.node_id = id
   if id and session and not request.Forwarded and server.node_sessions[id] ~= session then
     server.node_sessions[id] = session
@@ -59,11 +62,29 @@ end
 ---@return string? problem
 local function check_node(server, request, ctx)
   if ctx.node_id and (request.NodeID or ctx.node_id) == ctx.node_id then
+    request.CallingNode = ctx.node_id
     return nil
   elseif request.NodeID and not server:look(state.nodes.brief, request.NodeID) then
     return "node not found" -- which has the node register again
   end
   return errors.DENIED
+end
+
+--- A read is checked on its own snapshot. What ends in a write can go by the leader's copy as it is, since
+--- the write fails unless this server still leads.
+---@param server server.Server
+---@param method api.Method
+---@param request table
+---@return string? problem
+local function check_caller(server, method, request)
+  if method.kind == "read" or not (method.guarded and server.settings.acl) then
+    return nil
+  elseif method.kind == "server" or method.routes[1] and method.routes[1].verb == "GET" then
+    return server.callers:check_anywhere(method, request)
+  end
+  return server:look(function(db)
+    return server.callers:check(db, method, request)
+  end)
 end
 
 ---@param server server.Server
@@ -73,6 +94,7 @@ end
 ---@return any reply, string? problem, integer? status
 local function run(server, method, request, ctx)
   local problem = method.allow == "client" and check_node(server, request, ctx)
+    or check_caller(server, method, request)
   if problem then
     return nil, problem
   elseif method.kind == "read" then
@@ -149,9 +171,10 @@ local function on_node(server, method, request, ctx)
   if (request.AllocID or "") == "" and (request.NodeID or "") == "" then
     return nil, "this agent is not a client: name a node or an allocation", 400
   end
+  local refusal = server.callers:check_anywhere(method, request, ctx.client)
   local id, unknown = server:look(node_of, request)
-  if not id then
-    return nil, unknown, 404
+  if refusal or not id then
+    return nil, refusal or unknown, refusal and 403 or 404
   elseif ctx.client and ctx.client.node_id == id then
     return dispatch.run(method, request, ctx)
   elseif server.node_sessions[id] then
@@ -195,8 +218,15 @@ end
 ---@param ctx api.Context
 ---@return any reply, string? problem, integer? status
 return function(server, method, request, ctx)
+  local settings, decides = server.settings, method.authoritative
+  if decides and settings.authority and (request.Region == "" or request.Region == settings.region) then
+    request.Region = (decides == true or server:look(decides, request)) and settings.authority
+      or request.Region
+  end
   if method.allow == "internal" then
     return nil, errors.DENIED
+  elseif method.needs_acl and not settings.acl then
+    return nil, "ACL support disabled", 400
   elseif request.Region ~= "" and request.Region ~= server.settings.region then
     return in_region(server, method, request, ctx)
   elseif method.kind == "node" then

@@ -7,6 +7,9 @@ local SECOND, MINUTE, HOUR = duration.SECOND, duration.MINUTE, duration.HOUR
 
 ---@class server.Settings: jobspec.Settings
 ---@field region string
+---@field authority string? the authoritative region, unless that is this one
+---@field acl boolean
+---@field token_lifetime { least: integer, most: integer }
 ---@field max_priority integer
 ---@field max_count integer
 ---@field max_source integer bytes
@@ -35,6 +38,15 @@ return function(config)
   local server = config.Server
   return {
     region = config.Region,
+    authority = server.AuthoritativeRegion ~= ""
+        and server.AuthoritativeRegion ~= config.Region
+        and server.AuthoritativeRegion
+      or nil,
+    acl = config.ACL.Enabled,
+    token_lifetime = {
+      least = or_default(config.ACL.TokenMinExpirationTTL, MINUTE),
+      most = or_default(config.ACL.TokenMaxExpirationTTL, 24 * HOUR),
+    },
     default_priority = server.JobDefaultPriority or 50,
     max_priority = server.JobMaxPriority or 100,
     max_count = server.JobMaxCount or 50000,
@@ -68,6 +80,7 @@ return function(config)
       job = or_default(server.JobGCThreshold, 4 * HOUR),
       node = or_default(server.NodeGCThreshold, 24 * HOUR),
       eval = or_default(server.EvalGCThreshold, HOUR),
+      token = or_default(server.ACLTokenGCThreshold, HOUR),
       batch_eval = or_default(server.BatchEvalGCThreshold, 24 * HOUR),
       deployment = or_default(server.DeploymentGCThreshold, HOUR),
     },

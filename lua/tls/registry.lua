@@ -124,6 +124,18 @@ local function load(settings)
   return not problem and material or nil, problem
 end
 
+--- For a peer whose authorities are given as text.
+---@param pem string
+---@return tls.Material?, string?
+function registry.trusting(pem)
+  local authorities, problem = der.from_pem(pem, "CERTIFICATE")
+  local context = core.context(12, assert(suites.choose("")))
+  for _, authority in ipairs(authorities or {}) do
+    problem = problem or select(2, context:trust(authority))
+  end
+  return not problem and { settings = {}, context = context, authorities = authorities } or nil, problem
+end
+
 --- Reads the files. The result is reloaded with all others for as long as somebody holds it.
 ---@param settings tls.Settings
 ---@return tls.Material?, string?

@@ -4,12 +4,6 @@ local unsupported = {}
 
 local NONE = {}
 
----@param value any
----@return boolean
-local function set(value)
-  return value ~= "" and value ~= 0
-end
-
 ---@param ... string
 ---@return fun(value: string): boolean
 local function other_than(...)

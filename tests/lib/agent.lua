@@ -40,9 +40,16 @@ advertise {
 }
 ]]
 
+--- The management token of agents with the option `acl`, which their `client`, `http` and `cli` use.
+Agent.ROOT = "00000000-1111-2222-3333-444444444444"
+
 function Agent.new(fields, base, config)
   local self = setmetatable(fields, Agent)
   self.data_dir, self.cli_env = self.directory .. "/data", {}
+  if self.acl then
+    self.token, self.cli_env.NOMAD_TOKEN = Agent.ROOT, Agent.ROOT
+    base = base .. 'acl {\n  enabled = true\n  token_min_expiration_ttl = "1s"\n}\n'
+  end
   self:write("offline.hcl", Agent.OFFLINE)
   self:write(
     "base.hcl",
@@ -56,7 +63,7 @@ end
 --- Makes `client`, the SDK, and the link that `http` uses. With `tls` (the SDK's options), they use HTTPS.
 function Agent:connect()
   self.address = (self.tls and "https://" or "http://") .. self.ip .. ":4646"
-  self.client = assert(sdk.connect(tables.merge(self.tls, { address = self.address })))
+  self.client = assert(sdk.connect(tables.merge(self.tls, { address = self.address, token = self.token })))
   self.link = http.new(self.ip .. ":4646", self.client.http.tls)
   self.cli_env.NOMAD_CACERT, self.cli_env.NOMAD_TLS_SERVER_NAME =
     (self.tls or {}).ca_cert, (self.tls or {}).tls_server_name
@@ -175,6 +182,7 @@ end
 
 --- Returns the response, whatever its status. A body that is a table is sent as JSON.
 function Agent:http(verb, target, body, headers)
+  headers = tables.merge({ ["X-Nomad-Token"] = self.token }, headers)
   return assert(self.link:request(verb, target, headers, type(body) == "table" and json.encode(body) or body))
 end
 
@@ -247,11 +255,33 @@ function Agent:wait_allocs(job, status, count, seconds)
   end, seconds)
 end
 
+--- With the option `acl`, makes sure that the management token exists.
+function Agent:bootstrap()
+  if self.acl and not self.bootstrapped then
+    local token, problem = self.client.ACL.Bootstrap({ BootstrapSecret = Agent.ROOT })
+    self.bootstrapped = assert(token or problem:find("already done"), problem)
+  end
+end
+
+--- The secret of a new token that has a new policy with these rules.
+function Agent:grant(rules)
+  local name = require("core.sys").uuid()
+  assert(self.client.ACL.UpsertPolicies({ InPath = name, Name = name, Rules = rules }))
+  local token = assert(self.client.ACL.UpsertTokens({ Type = "client", Policies = { name } }))
+  return token.SecretID, token
+end
+
+--- As `http`, with another token; "" is none.
+function Agent:as(token, verb, target, body)
+  return self:http(verb, target, body, { ["X-Nomad-Token"] = token })
+end
+
 --- Waits for a leader, and for the first key: its write would surprise a test, and Nomad refuses clients without it.
 function Agent:wait_leader()
   test.wait_for(self.name .. " to know a leader", function()
     return self:get("/v1/status/leader") ~= "" and self:get("/.well-known/jwks.json").keys[1]
   end)
+  self:bootstrap()
   return self
 end
 
@@ -267,7 +297,9 @@ function Agent:wait_ready(via)
       self:wait_leader():kill()
       self:start()
     end
-    local node = tables.find(assert((via or self).client.Node.List()), "Name", self.name)
+    local asked = via or self
+    asked:bootstrap()
+    local node = tables.find(assert(asked.client.Node.List()), "Name", self.name)
     return node and node.Status == "ready" and node.Drivers.raw_exec.Healthy and node.ID
   end, 60)
   return self

@@ -105,7 +105,7 @@ function cluster.next_ip(ahead)
   return ("127.0.%d.%d"):format(number // 250, number % 250 + 1)
 end
 
---- An agent that has not been started. Options: `config` (HCL), `args`, `env`, `program`, `name`, `tls`;
+--- An agent that has not been started. Options: `config` (HCL), `args`, `env`, `program`, `name`, `tls`, `acl`;
 --- and `ip`, with a `launcher` of words that run a command where that address is.
 function cluster.agent(base, options)
   if not isolated then
@@ -126,6 +126,7 @@ function cluster.agent(base, options)
     args = options.args or {},
     env = options.env or {},
     tls = options.tls,
+    acl = options.acl,
   }, base, options.config or "")
   if not swept and not cluster.keep_strays then
     swept = true

@@ -6,6 +6,8 @@ local test = require("tests.lib.test")
 
 test.case("a method that does not say who may call it fails to load", function()
   test.raises("does not say who may call it", api.method, "Test.Open", { doc = "x", agent = print })
+  local misspelt = { doc = "x", agent = print, allow = { namspace = "read-job" } }
+  test.raises("does not say who may call it", api.method, "Test.Slip", misspelt)
   test.raises("has no handler", api.method, "Test.Idle", { doc = "x", allow = "anyone" })
 end)
 
@@ -15,7 +17,7 @@ test.case("every method's records compile, and an internal one has no route", fu
       schema.type(type)
     end
     require("api.parameters").write(method, {})
-    assert(type(method.allow) == "table" or method.allow == "anyone" or not method.routes[1], name)
+    assert(method.guarded or method.allow == "anyone" or not method.routes[1], name)
   end
 end)
 

@@ -82,6 +82,22 @@ test.case("times are RFC 3339 in JSON and Go's binary form in msgpack", function
   test.fails("between the years", time:from_json('"9999-01-01T00:00:00Z"'))
 end)
 
+test.case("a span is text in JSON, and an integer elsewhere", function()
+  local span, duration = schema.type("span"), require("util.duration")
+  for _, value in ipairs({ 1, 999, 1500, 2000000, 1000000001, 60000000000, -5400000000000, math.maxinteger }) do
+    test.equal(span:to_json(value), json.encode(duration.format(value)))
+    test.equal({ span:from_json(span:to_json(value)), (span:from_json(tostring(value))) }, { value, value })
+    test.equal(span:pack(value), schema.type("int"):pack(value))
+  end
+  test.equal(
+    { span:from_json('""'), span:from_json('"1.5h"'), (span:from_json('"0"')) },
+    { 0, 5400000000000, 0 }
+  )
+  for _, text in ipairs({ '"5"', '"h"', '"1d"', '"-"', '"9999999999h"' }) do
+    test.fails("want a duration", span:from_json(text))
+  end
+end)
+
 test.case("bytes are base64 in JSON, and Snappy where declared", function()
   local tree = Tree:from_json('{"Blob":"AP8=","Payload":"aGVsbG8="}')
   test.equal({ tree.Blob, tree.Payload }, { "\0\xff", "hello" })

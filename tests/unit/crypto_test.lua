@@ -45,7 +45,7 @@ test.case("a token verifies with its own key only", function()
   }) do
     local private, public = key_pair(table.unpack(options))
     local _, other = key_pair(table.unpack(options))
-    local token = assert(crypto.jwt_sign(CLAIMS, algorithm, private, "key-1"))
+    local token = assert(crypto.jwt_sign(CLAIMS, algorithm, private, '{"kid": "key-1"}'))
     test.equal(crypto.jwt_key_id(token), "key-1")
     test.equal(crypto.jwt_verify(token, algorithm, public), CLAIMS)
     local altered = token:gsub("%.[^.]*%.", "." .. segment('{"sub":"db"}') .. ".")

@@ -6,7 +6,7 @@
 
 /* The strings and lists point into mappings that dv_spec_release gives back, so that a large
  * environment costs nothing while the task runs. */
-struct dv_spec {
+struct dv_spec { // NOLINT(clang-analyzer-optin.performance.Padding): there is one, grouped by topic
     const char *boot_id;
     uint64_t mark;
     bool durable; /* sync the exit status */

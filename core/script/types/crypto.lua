@@ -56,9 +56,9 @@ function crypto.unseal(sealed, key, context) end
 ---@param claims string a JSON object
 ---@param algorithm string HS, RS or ES, with 256, 384 or 512
 ---@param key string PEM, or the secret for HS
----@param key_id string?
+---@param headers string? a JSON object
 ---@return string? token, string?
-function crypto.jwt_sign(claims, algorithm, key, key_id) end
+function crypto.jwt_sign(claims, algorithm, key, headers) end
 
 --- Checks the signature only: `exp`, `nbf`, `aud` and `iss` are for the caller.
 ---@param token string

@@ -10,8 +10,8 @@ function signer.generate_rsa(callback) end
 ---@param claims string
 ---@param algorithm string
 ---@param key string
----@param key_id string?
+---@param headers string? a JSON object
 ---@param callback fun(token: string?, problem: string?)
-function signer.sign(claims, algorithm, key, key_id, callback) end
+function signer.sign(claims, algorithm, key, headers, callback) end
 
 return signer

@@ -1,5 +1,6 @@
 --- Allocations, as the servers know them.
 local api = require("api")
+local demands = require("acl.demands")
 local schema = require("schema")
 local state = require("server.state")
 require("schema.allocation")
@@ -13,7 +14,7 @@ api.method("Alloc.List", {
   query = { resources = "Fields.Resources", task_states = "Fields.TaskStates" },
   reply = { { "Allocations", "[]AllocListStub" } },
   result = "Allocations",
-  allow = { namespace = "read-job" },
+  allow = { namespace = "read-job", lists = "namespace" },
   filters = true,
   read = function(db, request)
     local allocs = state.allocs
@@ -32,7 +33,7 @@ api.method("Alloc.GetAlloc", {
   reply = { { "Alloc", "?Allocation" } },
   result = "Alloc",
   missing = "alloc not found",
-  allow = { namespace = "read-job" },
+  allow = { namespace = "read-job", of = "alloc", or_node = demands.related_alloc },
   read = function(db, request)
     local alloc = state.allocs.get(db, request.AllocID)
     return alloc and { Alloc = state.allocs.whole(db, alloc), Index = alloc.ModifyIndex } or {}
@@ -62,7 +63,7 @@ api.method("Alloc.Stop", {
   request = { { "AllocID", "string" }, { "NoShutdownDelay", "bool" }, { "Reschedule", "bool" } },
   query = { no_shutdown_delay = "NoShutdownDelay", reschedule = "Reschedule" },
   reply = { { "EvalID", "string" } },
-  allow = { namespace = "alloc-lifecycle" },
+  allow = { namespace = "alloc-lifecycle", of = "alloc" },
   write = function(db, request)
     local alloc = state.allocs.get(db, request.AllocID)
     if not alloc then

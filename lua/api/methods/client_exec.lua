@@ -1,5 +1,6 @@
 --- Running a command inside a task.
 local api = require("api")
+local demands = require("acl.demands")
 local schema = require("schema")
 local with_allocation = require("client.handler")
 
@@ -58,7 +59,7 @@ api.method("Allocations.Exec", {
   end,
   streams = true,
   converses = "ExecInput",
-  allow = { namespace = "alloc-exec" },
+  allow = { namespace = "alloc-exec", of = "alloc", when = demands.exec },
   node = with_allocation({}, function(runner, request, ctx)
     return require("client.exec")(runner, request, ctx)
   end),

@@ -49,7 +49,7 @@ api.method("FileSystem.List", {
   request = { ALLOC_ID, PATH },
   reply = { { "Files", "[]AllocFileInfo" } },
   result = "Files",
-  allow = { namespace = "read-fs" },
+  allow = { namespace = "read-fs", of = "alloc" },
   node = with_allocation({}, function(runner, request)
     local infos, problem, status = require("client.files").list(runner.directory, request.Path)
     return infos and { Files = infos }, problem, status
@@ -63,7 +63,7 @@ api.method("FileSystem.Stat", {
   request = { ALLOC_ID, PATH },
   reply = { { "Info", "?AllocFileInfo" } },
   result = "Info",
-  allow = { namespace = "read-fs" },
+  allow = { namespace = "read-fs", of = "alloc" },
   node = with_allocation({ check_path }, function(runner, request)
     local info, problem, status = require("client.files").stat(runner.directory, request.Path)
     return info and { Info = info }, problem, status
@@ -93,7 +93,7 @@ api.method("FileSystem.Stream", {
   end,
   streams = true,
   content_type = content_type,
-  allow = { namespace = "read-fs" },
+  allow = { namespace = "read-fs", of = "alloc" },
   node = with_allocation({ check_path, check_range }, function(runner, request, ctx)
     return require("client.files.stream").file(runner.directory, request, ctx.send)
   end),
@@ -121,7 +121,7 @@ api.method("FileSystem.Logs", {
   },
   streams = true,
   content_type = content_type,
-  allow = { namespace = "read-logs" },
+  allow = { namespace = "read-logs read-fs", of = "alloc" },
   node = with_allocation({ check_log, check_range }, function(runner, request, ctx)
     local progress = runner.state.Tasks[request.Task]
     if not progress then

@@ -36,7 +36,7 @@ api.method("Allocations.Stats", {
   request = { ALLOC_ID, { "Task", "string", doc = "Only this one." } },
   reply = { { "Stats", "?AllocResourceUsage" } },
   result = "Stats",
-  allow = { namespace = "read-job" },
+  allow = { namespace = "read-job", of = "alloc" },
   node = with_allocation({}, function(runner, request)
     return { Stats = require("client.stats").allocation(runner, request.Task) }
   end),
@@ -49,7 +49,7 @@ api.method("Allocations.Checks", {
   request = { ALLOC_ID },
   reply = { { "Results", "map[CheckResult]" } },
   result = "Results",
-  allow = { namespace = "read-job" },
+  allow = { namespace = "read-job", of = "alloc" },
   node = with_allocation({}, function(runner)
     return { Results = runner.checks and runner.checks.results or {} }
   end),
@@ -65,7 +65,7 @@ api.method("Allocations.Signal", {
     { "Signal", "string", doc = "Such as SIGHUP; SIGKILL if empty." },
   },
   reply = {},
-  allow = { namespace = "alloc-lifecycle" },
+  allow = { namespace = "alloc-lifecycle", of = "alloc" },
   node = with_allocation({}, function(runner, request)
     return done(require("client.control").signal(runner, request.Task, request.Signal))
   end),
@@ -82,7 +82,7 @@ api.method("Allocations.Restart", {
     { "NoShutdownDelay", "bool", omitempty = true },
   },
   reply = {},
-  allow = { namespace = "alloc-lifecycle" },
+  allow = { namespace = "alloc-lifecycle", of = "alloc" },
   node = with_allocation({}, function(runner, request)
     return done(
       require("client.control").restart(runner, request.TaskName, request.AllTasks, request.NoShutdownDelay)
@@ -95,7 +95,7 @@ api.method("Allocations.GarbageCollect", {
   server_name = "ClientAllocations.GarbageCollect",
   route = { "GET /v1/client/allocation/{AllocID}/gc", "PUT /v1/client/allocation/{AllocID}/gc" },
   request = { ALLOC_ID },
-  allow = { namespace = "submit-job" },
+  allow = { namespace = "submit-job gc-allocation", of = "alloc" },
   node = function(request, ctx)
     local runner = ctx.client.allocs[request.AllocID]
     if not runner or not runner:is_over() then

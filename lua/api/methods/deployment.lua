@@ -7,7 +7,13 @@ local tables = require("util.tables")
 require("schema.allocation")
 require("schema.deployment")
 
-local READ = { namespace = "read-job" }
+local READ = { namespace = "read-job", of = "deployment" }
+local CAPABILITIES = {
+  Pause = "pause-deployment",
+  Fail = "fail-deployment",
+  Promote = "promote-deployment",
+  SetAllocHealth = "set-alloc-health-deployment",
+}
 local DEPLOYMENT_ID = { "DeploymentID", "string" }
 
 ---@param db server.Db
@@ -23,7 +29,7 @@ api.method("Deployment.List", {
   route = "GET /v1/deployments",
   reply = { { "Deployments", "[]Deployment" } },
   result = "Deployments",
-  allow = READ,
+  allow = { namespace = "read-job", lists = "namespace" },
   filters = true,
   read = function(db, request)
     return state.deployments.rows:page(db, request, "Deployments", "Deployment", codec.raw)
@@ -75,7 +81,7 @@ local function action(name, path, doc, fields, act)
       { "DeploymentModifyIndex", "uint" },
       { "RevertedJobVersion", "?uint" },
     },
-    allow = { namespace = "submit-job" },
+    allow = { namespace = "submit-job " .. CAPABILITIES[name], of = "deployment" },
     write = function(db, request)
       local deployment = state.deployments.edit(db, request.DeploymentID)
       if not deployment then
@@ -171,7 +177,7 @@ api.method("Deployment.Unblock", {
   doc = "Is refused: only a deployment across regions is ever blocked.",
   route = "PUT /v1/deployment/unblock/{DeploymentID}",
   request = { DEPLOYMENT_ID },
-  allow = { namespace = "unblock-deployment" },
+  allow = { namespace = "submit-job unblock-deployment", of = "deployment" },
   read = function(db, request)
     local deployment = get(db, request.DeploymentID)
     if not deployment then

@@ -6,7 +6,7 @@ local state = require("server.state")
 local tables = require("util.tables")
 require("schema.evaluation")
 
-local READ = { namespace = "read-job" }
+local READ = { namespace = "read-job", of = "eval" }
 
 ---@param db server.Db
 ---@param request table
@@ -32,7 +32,7 @@ api.method("Eval.List", {
   query = FILTER_PARAMETERS,
   reply = { { "Evaluations", "[]Evaluation" } },
   result = "Evaluations",
-  allow = READ,
+  allow = { namespace = "read-job", lists = "namespace" },
   filters = true,
   read = list,
 })
@@ -43,7 +43,7 @@ api.method("Eval.Count", {
   request = FILTERS,
   query = FILTER_PARAMETERS,
   reply = { { "Count", "int" } },
-  allow = READ,
+  allow = { namespace = "read-job", lists = "namespace" },
   filters = true,
   read = function(db, request)
     request.PerPage, request.NextToken = 0, ""
@@ -128,7 +128,7 @@ api.method("Eval.Delete", {
     return request
   end,
   reply = { { "Count", "int" } },
-  allow = { management = "write" },
+  allow = "management",
   filters = true,
   leader = function(request, ctx)
     if ((request.EvalIDs or {})[1] == nil) == (request.Filter == "") then

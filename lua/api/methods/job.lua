@@ -18,7 +18,7 @@ api.method("Job.List", {
   query = { meta = "Fields.Meta" },
   reply = { { "Jobs", "[]JobListStub" } },
   result = "Jobs",
-  allow = { namespace = "list-jobs" },
+  allow = { namespace = "list-jobs", lists = "namespace" },
   filters = true,
   read = function(db, request)
     return state.stubs.jobs(db, request)
@@ -186,7 +186,7 @@ api.method("Job.ScaleStatus", {
   reply = { { "JobScaleStatus", "?JobScaleStatus" } },
   result = "JobScaleStatus",
   missing = "job not found",
-  allow = { namespace = "read-job-scaling" },
+  allow = { namespace = "read-job-scaling read-job" },
   read = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
     if not head then

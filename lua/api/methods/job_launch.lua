@@ -12,7 +12,7 @@ api.method("Periodic.Force", {
   route = "PUT /v1/job/{JobID}/periodic/force",
   request = { JOB_ID },
   reply = { { "EvalID", "string" }, { "EvalCreateIndex", "uint" } },
-  allow = { namespace = "force-periodic-job" },
+  allow = { namespace = "submit-job dispatch-job force-periodic-job" },
   write = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
     if not head then

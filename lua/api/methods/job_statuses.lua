@@ -103,7 +103,11 @@ local function candidates(db, request)
   local everything = state.keys.jobs(request.Namespace ~= "*" and request.Namespace or nil)
   for _, key in ipairs(next(keys) and tables.keys(keys) or db:scan(everything)) do
     local head = db:get_as(key, "JobHead")
-    if head and (request.IncludeChildren or head.ParentID == "") then
+    if
+      head
+      and (not request.visible or request.visible(head.Namespace))
+      and (request.IncludeChildren or head.ParentID == "")
+    then
       head.place, heads[#heads + 1] =
         state.keys.number(head.ModifyIndex) .. head.Namespace .. "." .. head.ID, head
     end
@@ -121,7 +125,7 @@ api.method("Job.Statuses", {
   query = { include_children = "IncludeChildren" },
   reply = { { "Jobs", "[]JobStatusesJob" } },
   result = "Jobs",
-  allow = { namespace = "read-job" },
+  allow = { namespace = "read-job", lists = "namespace" },
   filters = true,
   read = function(db, request)
     local matches, problem = state.listing.filter(request, "Job")

@@ -49,7 +49,7 @@ api.method("Job.TagVersion", {
     return request
   end,
   reply = { { embed = "JobVersionTag" } },
-  allow = { namespace = "submit-job" },
+  allow = { namespace = "submit-job tag-job-version" },
   write = function(db, request)
     return (request.Tag and apply or unset)(db, request)
   end,

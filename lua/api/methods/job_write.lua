@@ -1,5 +1,6 @@
 --- Changing jobs.
 local api = require("api")
+local demands = require("acl.demands")
 local schema = require("schema")
 local state = require("server.state")
 require("schema.evaluation")
@@ -7,7 +8,6 @@ require("schema.job.diff")
 require("schema.job.spec")
 require("schema.job_status")
 
-local SUBMIT = { namespace = "submit-job" }
 local JOB_ID = { "JobID", "string" }
 local MOST_SCALING_EVENTS = 20
 
@@ -120,7 +120,7 @@ api.method("Job.Register", {
   from_http = job_from_http,
   heavy = api.LARGE,
   reply = REGISTERED,
-  allow = SUBMIT,
+  allow = { namespace = "submit-job register-job", when = demands.job },
   leader = function(request, ctx)
     local warnings, problem, status = admit(request, ctx)
     if not warnings then
@@ -189,7 +189,7 @@ api.method("Job.Plan", {
     { "NextPeriodicLaunch", "time" },
     { "Warnings", "string" },
   },
-  allow = SUBMIT,
+  allow = { namespace = "submit-job plan-job", when = demands.override },
   leader = function(request, ctx)
     local warnings, problem, status = admit(request, ctx)
     if not warnings then
@@ -227,7 +227,7 @@ api.method("Job.Deregister", {
     { "VolumeEvalID", "string" },
     { "VolumeEvalIndex", "uint" },
   },
-  allow = SUBMIT,
+  allow = { namespace = "submit-job deregister-job purge-job", when = demands.purge },
   write = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
     local ok, problem, status = check_priority(db, request.EvalPriority)
@@ -256,7 +256,7 @@ api.method("Job.Evaluate", {
   route = "PUT /v1/job/{JobID}/evaluate",
   request = { JOB_ID, { "EvalOptions", "JobEvalOptions" } },
   reply = REGISTERED,
-  allow = SUBMIT,
+  allow = { namespace = "submit-job evaluate-job" },
   write = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
     if not head then
@@ -279,7 +279,7 @@ api.method("Job.Revert", {
   route = "PUT /v1/job/{JobID}/revert",
   request = { JOB_ID, { "JobVersion", "uint" }, { "EnforcePriorVersion", "?uint" } },
   reply = REGISTERED,
-  allow = SUBMIT,
+  allow = { namespace = "submit-job revert-job" },
   write = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
     if not state.scheduling.accepts_jobs(db) then
@@ -312,7 +312,7 @@ api.method("Job.Stable", {
   route = "PUT /v1/job/{JobID}/stable",
   request = { JOB_ID, { "JobVersion", "uint" }, { "Stable", "bool" } },
   reply = {},
-  allow = SUBMIT,
+  allow = { namespace = "submit-job stable-job" },
   write = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
     local version = head
@@ -352,7 +352,7 @@ api.method("Job.Scale", {
     { "JobModifyIndex", "uint" },
   },
   reply = REGISTERED,
-  allow = { namespace = "scale-job" },
+  allow = { namespace = "submit-job scale-job", when = demands.override },
   write = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
     if not state.scheduling.accepts_jobs(db) then

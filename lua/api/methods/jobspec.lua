@@ -44,7 +44,7 @@ api.method("Job.Parse", {
     { "Canonicalize", "bool", doc = "Fill in the defaults." },
   },
   reply = "JobSpec",
-  allow = { namespace = "parse-job" },
+  allow = { namespace = "parse-job submit-job" },
   heavy = 0, -- a short file can take long too
   agent = function(request)
     if request.JobHCL == "" then

@@ -4,7 +4,6 @@ local schema = require("schema")
 local state = require("server.state")
 require("schema.namespace")
 
-local MANAGE = { management = "write" }
 local MOST_NAME, MOST_DESCRIPTION = 128, 256
 
 --- The blocks that Nomad's free edition refuses too.
@@ -16,7 +15,7 @@ api.method("Namespace.ListNamespaces", {
   route = "GET /v1/namespaces",
   reply = { { "Namespaces", "[]Namespace" } },
   result = "Namespaces",
-  allow = { namespace = "any" },
+  allow = { lists = "namespace", shows = "any" },
   filters = true,
   read = function(db, request)
     return state.listing.by_name(db, request, "Namespaces", state.keys.namespaces, "Namespace")
@@ -30,7 +29,11 @@ api.method("Namespace.GetNamespace", {
   reply = { { "Namespace", "?Namespace" } },
   result = "Namespace",
   missing = "Namespace not found",
-  allow = { namespace = "any" },
+  allow = {
+    when = function(caller, request)
+      return caller:in_namespace(request.Name, "any")
+    end,
+  },
   read = function(db, request)
     return { Namespace = db:get_as(state.keys.namespaces(request.Name), "Namespace") }
   end,
@@ -65,7 +68,8 @@ api.method("Namespace.UpsertNamespaces", {
     request.Namespaces = { schema.type("Namespace"):copy(request) }
     return request
   end,
-  allow = MANAGE,
+  allow = "management",
+  authoritative = true,
   write = function(db, request)
     for _, namespace in ipairs(request.Namespaces or {}) do
       local problem = check(namespace)
@@ -78,22 +82,6 @@ api.method("Namespace.UpsertNamespaces", {
   end,
 })
 
---- What a namespace still holds, and would be lost with it.
----@param db server.Db
----@param name string
----@return string?
-local function occupants(db, name)
-  if state.jobs.any_alive(db, name) then
-    return "non-terminal jobs"
-  end
-  for _, key in ipairs((db:scan(state.keys.job_allocs(name)))) do
-    local packed = assert(db:get(state.keys.allocs(state.keys.last_part(key))))
-    if not state.allocs.has_ended(state.allocs.brief(packed)) then
-      return "non-terminal allocations"
-    end
-  end
-end
-
 api.method("Namespace.DeleteNamespaces", {
   doc = "Removes a namespace in which nothing runs.",
   route = "DELETE /v1/namespace/{Name}",
@@ -102,7 +90,8 @@ api.method("Namespace.DeleteNamespaces", {
     request.Namespaces = { request.Name }
     return request
   end,
-  allow = MANAGE,
+  allow = "management",
+  authoritative = true,
   write = function(db, request)
     for _, name in ipairs(request.Namespaces or {}) do
       if name == "default" then
@@ -110,7 +99,7 @@ api.method("Namespace.DeleteNamespaces", {
       elseif not db:get(state.keys.namespaces(name)) then
         return nil, "namespace not found", 404
       end
-      local held = occupants(db, name)
+      local held = state.namespaces.occupants(db, name)
       if held then
         return nil, ("namespace %q has %s in regions: [%s]"):format(name, held, db.settings.region), 400
       end

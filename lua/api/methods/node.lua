@@ -1,5 +1,6 @@
 --- Nodes, as operators see them.
 local api = require("api")
+local demands = require("acl.demands")
 local state = require("server.state")
 local tables = require("util.tables")
 require("schema.allocation")
@@ -29,7 +30,7 @@ api.method("Node.GetNode", {
   reply = { { "Node", "?Node" } },
   result = "Node",
   missing = "node not found",
-  allow = { node = "read" },
+  allow = { node = "read", or_node = demands.related_node },
   read = function(db, request)
     local node = state.nodes.get(db, request.NodeID)
     return { Node = node, Index = node and node.ModifyIndex }
@@ -42,9 +43,11 @@ api.method("Node.GetAllocs", {
   request = { NODE_ID },
   reply = { { "Allocs", "[]Allocation" } },
   result = "Allocs",
-  allow = { node = "read" },
+  allow = { node = "read", lists = "namespace", shows = "read-job" },
   read = function(db, request)
-    local allocs = state.allocs.of_node(db, request.NodeID)
+    local allocs = tables.filter(state.allocs.of_node(db, request.NodeID), function(alloc)
+      return not request.visible or request.visible(alloc.Namespace)
+    end)
     for position, alloc in ipairs(allocs) do
       allocs[position] = state.allocs.whole(db, alloc)
     end
@@ -126,7 +129,7 @@ api.method("Node.UpdateDrain", {
     return request
   end,
   reply = UPDATED,
-  allow = { node = "write" },
+  allow = { node = "write", or_node = demands.itself },
   write = function(db, request)
     local node = state.nodes.get(db, request.NodeID)
     if not node then

@@ -18,7 +18,7 @@ api.method("NodePool.List", {
   route = "GET /v1/node/pools",
   reply = { { "NodePools", "[]NodePool" } },
   result = "NodePools",
-  allow = { node_pool = "read" },
+  allow = { lists = "node_pool", shows = "read" },
   filters = true,
   read = function(db, request)
     return state.listing.by_name(db, request, "NodePools", state.keys.node_pools, "NodePool")
@@ -78,7 +78,15 @@ api.method("NodePool.UpsertNodePools", {
     request.NodePools = { schema.type("NodePool"):copy(request) }
     return request
   end,
-  allow = { node_pool = "write" },
+  allow = {
+    node_pool = "write",
+    pools = function(request)
+      return require("util.tables").map(request.NodePools, function(pool)
+        return pool.Name
+      end)
+    end,
+  },
+  authoritative = true,
   write = function(db, request)
     for _, pool in ipairs(request.NodePools or {}) do
       pool.NodeIdentityTTL = pool.NodeIdentityTTL ~= 0 and pool.NodeIdentityTTL
@@ -112,7 +120,13 @@ api.method("NodePool.DeleteNodePools", {
     request.Names = { request.Name }
     return request
   end,
-  allow = { node_pool = "delete" },
+  allow = {
+    node_pool = "delete",
+    pools = function(request)
+      return request.Names or {}
+    end,
+  },
+  authoritative = true,
   write = function(db, request)
     for _, name in ipairs(request.Names or {}) do
       if BUILT_IN[name] then
@@ -120,8 +134,7 @@ api.method("NodePool.DeleteNodePools", {
       elseif not db:get(state.keys.node_pools(name)) then
         return nil, ("node pool %s not found"):format(name), 404
       end
-      local nodes = require("util.tables").filter(select(2, db:scan(state.keys.nodes())), in_pool(name))
-      local held = nodes[1] and "nodes" or state.jobs.any_alive(db, nil, name) and "non-terminal jobs"
+      local held = state.namespaces.pool_occupants(db, name)
       if held then
         return nil, ("node pool %q has %s in regions: [%s]"):format(name, held, db.settings.region), 400
       end
@@ -138,7 +151,7 @@ api.method("NodePool.ListJobs", {
   query = { meta = "Fields.Meta" },
   reply = { { "Jobs", "[]JobListStub" } },
   result = "Jobs",
-  allow = { node_pool = "read", namespace = "read-job" },
+  allow = { node_pool = "read", lists = "namespace", shows = "read-job" },
   filters = true,
   read = function(db, request)
     return state.stubs.jobs(db, request, in_pool(request.Name))

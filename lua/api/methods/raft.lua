@@ -5,7 +5,6 @@ local errors = require("api.errors")
 local schema = require("schema")
 local tables = require("util.tables")
 
-local MANAGEMENT = { management = "write" }
 local PEER = { { "ID", "string" }, { "Address", "string" } }
 local PEER_QUERY = { id = "ID", address = "Address" }
 
@@ -30,7 +29,7 @@ api.method("Operator.RaftGetConfiguration", {
   doc = "Lists the servers of Raft.",
   route = "GET /v1/operator/raft/configuration",
   reply = "RaftConfiguration",
-  allow = MANAGEMENT,
+  allow = "management",
   stale = true,
   leader = function(_, ctx)
     local server = assert(ctx.server)
@@ -80,7 +79,7 @@ api.method("Operator.RaftRemovePeerByID", {
   route = "DELETE /v1/operator/raft/peer",
   request = PEER,
   query = PEER_QUERY,
-  allow = MANAGEMENT,
+  allow = "management",
   leader = function(request, ctx)
     if request.Address ~= "" then
       return nil, "Removing a peer by address is not supported: give its ID", 400
@@ -102,7 +101,7 @@ api.method("Operator.TransferLeadershipToPeer", {
   request = PEER,
   query = PEER_QUERY,
   reply = "LeadershipTransfer",
-  allow = MANAGEMENT,
+  allow = "management",
   leader = function(request, ctx)
     if (request.ID == "") == (request.Address == "") then
       return nil,
@@ -128,7 +127,7 @@ api.method("Operator.StateDigest", {
   doc = "A checksum of this server's own copy of the state. It is equal on servers at the same index.",
   route = "GET /v1/operator/raft/digest",
   reply = "StateDigest",
-  allow = MANAGEMENT,
+  allow = "management",
   heavy = -1, -- always: it reads everything
   server = function(_, ctx)
     local view <close> = assert(ctx.server).replica:view()

@@ -1,12 +1,12 @@
 --- Recommendations: sizes that an autoscaler proposes for tasks, and that an operator applies or dismisses.
 local api = require("api")
+local demands = require("acl.demands")
 local schema = require("schema")
 local state = require("server.state")
 local sys = require("core.sys")
 local tables = require("util.tables")
 require("schema.scaling")
 
-local READ = { namespace = "read-job" }
 local RECOMMENDATION = { "Recommendation", "?Recommendation" }
 local LEAST = { CPU = 1, MemoryMB = 10 }
 
@@ -17,7 +17,7 @@ api.method("Recommendation.ListRecommendations", {
   query = { job = "JobID", group = "Group", task = "Task" },
   reply = { { "Recommendations", "[]Recommendation" } },
   result = "Recommendations",
-  allow = READ,
+  allow = { namespace = "read-job submit-job submit-recommendation", lists = "namespace" },
   filters = true,
   read = function(db, request)
     if request.Group ~= "" and request.JobID == "" or request.Task ~= "" and request.Group == "" then
@@ -38,7 +38,7 @@ api.method("Recommendation.GetRecommendation", {
   reply = { RECOMMENDATION },
   result = "Recommendation",
   missing = "recommendation not found",
-  allow = READ,
+  allow = { namespace = "read-job", of = "recommendation" },
   read = function(db, request)
     local found = state.recommendations.rows:get(db, request.RecommendationID)
     return { Recommendation = found, Index = found and found.ModifyIndex }
@@ -67,7 +67,7 @@ api.method("Recommendation.UpsertRecommendation", {
   end,
   reply = { RECOMMENDATION },
   result = "Recommendation",
-  allow = { namespace = "submit-recommendation" },
+  allow = { namespace = "submit-job submit-recommendation" },
   write = function(db, request)
     local new = request.Recommendation
     if not new or new.JobID == "" or new.Group == "" or new.Task == "" then
@@ -174,7 +174,7 @@ api.method("Recommendation.ApplyRecommendations", {
   route = "PUT /v1/recommendations/apply",
   request = { { "Apply", "[]string" }, { "Dismiss", "[]string" }, { "PolicyOverride", "bool" } },
   reply = { { "UpdatedJobs", "[]RecommendationSuccess" }, { "Errors", "[]RecommendationFailure" } },
-  allow = { namespace = "submit-job" },
+  allow = { when = demands.recommendations },
   leader = function(request, ctx)
     local server = assert(ctx.server)
     if not (request.Apply or {})[1] and not (request.Dismiss or {})[1] then

@@ -10,7 +10,7 @@ api.method("Scaling.ListPolicies", {
   query = { job = "Job", type = "Type" },
   reply = { { "Policies", "[]ScalingPolicyListStub" } },
   result = "Policies",
-  allow = { namespace = "list-scaling-policies" },
+  allow = { namespace = "list-scaling-policies list-jobs+read-job", lists = "namespace" },
   filters = true,
   read = function(db, request)
     return state.scaling.rows:page(db, request, "Policies", function(policy)
@@ -27,7 +27,7 @@ api.method("Scaling.GetPolicy", {
   reply = { { "Policy", "?ScalingPolicy" } },
   result = "Policy",
   missing = "policy not found",
-  allow = { namespace = "read-scaling-policy" },
+  allow = { namespace = "read-scaling-policy list-jobs+read-job", of = "scaling_policy" },
   read = function(db, request)
     local policy = state.scaling.rows:get(db, request.ID)
     return { Policy = policy, Index = policy and policy.ModifyIndex }

@@ -12,6 +12,56 @@ local NAMED = { nodes = "nodes", node_pools = "node_pools", namespaces = "namesp
 local COLLECTED = { allocs = "allocs", evals = "evals", deployment = "deployments" }
 local ATTACHED = { scaling_policy = "scaling", recommendations = "recommendations" }
 
+--- The scope and capabilities that a context needs, where that is not the right to read jobs.
+local RIGHTS = setmetatable({
+  nodes = { "node", "read" },
+  node_pools = { "node_pool", "read" },
+  namespaces = { "namespace", "any" },
+  plugins = { "plugin", "list" },
+  volumes = { "namespace", "csi-list-volume csi-read-volume list-jobs read-job" },
+  host_volumes = { "namespace", "host-volume-read" },
+}, {
+  __index = function()
+    return { "namespace", "read-job" }
+  end,
+})
+
+---@param caller acl.Caller
+---@param context string
+---@param namespace string
+---@return boolean
+local function may_search(caller, context, namespace)
+  local scope, wanted = table.unpack(RIGHTS[context])
+  if context == "vars" then
+    return caller:on_some_variable(namespace, "list")
+  elseif scope == "namespace" and namespace ~= "*" and context ~= "namespaces" then
+    return caller:may(scope, wanted, namespace)
+  end
+  return caller:may_somewhere(scope, wanted)
+end
+
+local ALLOW = {
+  when = function(caller, request)
+    return request.Context == "all" or may_search(caller, request.Context, request.Namespace)
+  end,
+}
+
+--- Goes through the contexts that the caller may search, with `request.visible` set for each.
+---@param contexts table<string, any>
+---@param request table
+---@return fun(): string?
+local function each_context(contexts, request)
+  local caller, following = request.caller, tables.sorted(contexts)
+  return function()
+    local context = following()
+    while context and not may_search(caller, context, request.Namespace) do
+      context = following()
+    end
+    request.visible = context and caller:filter(table.unpack(RIGHTS[context]))
+    return context
+  end
+end
+
 ---@param db server.Db
 ---@param context string
 ---@param request table
@@ -19,7 +69,10 @@ local ATTACHED = { scaling_policy = "scaling", recommendations = "recommendation
 local function search(db, context, request)
   if NAMED[context] then
     local prefix = state.keys[context](context == "jobs" and request.Namespace or nil) .. request.Prefix
-    return tables.map(db:scan(prefix, nil, MOST_MATCHES + 1), state.keys.last_part)
+    local visible = (context == "namespaces" or context == "node_pools") and request.visible
+    local names =
+      tables.map(db:scan(prefix, nil, not visible and MOST_MATCHES + 1 or nil), state.keys.last_part)
+    return visible and table.move(tables.filter(names, visible), 1, MOST_MATCHES + 1, 1, {}) or names
   end
   local query =
     tables.merge(request, { PerPage = MOST_MATCHES + 1, NextToken = "", Filter = "", Reverse = false })
@@ -48,14 +101,14 @@ api.method("Search.PrefixSearch", {
   route = "PUT /v1/search",
   request = { { "Context", "string" } },
   reply = { { "Matches", "map[[]string]" }, { "Truncations", "map[bool]" } },
-  allow = { namespace = "read-job" },
+  allow = ALLOW,
   read = function(db, request)
     local contexts, problem, status = contexts_of(request)
     if not contexts then
       return nil, problem, status
     end
     local reply = { Matches = {}, Truncations = {} }
-    for context in pairs(contexts) do
+    for context in each_context(contexts, request) do
       local ids = EMPTY[context] and {} or search(db, context, request)
       reply.Truncations[context], ids[MOST_MATCHES + 1] = #ids > MOST_MATCHES, nil
       reply.Matches[context] = ids[1] and ids or require("json").null
@@ -74,7 +127,7 @@ api.method("Search.FuzzySearch", {
   route = "PUT /v1/search/fuzzy",
   request = { { "Text", "string" }, { "Context", "string" } },
   reply = { { "Matches", "map[[]FuzzyMatch]" }, { "Truncations", "map[bool]" } },
-  allow = { namespace = "read-job" },
+  allow = ALLOW,
   read = function(db, request)
     local limits, fuzzy = db.settings.search, require("server.fuzzy")
     local contexts, problem, status = contexts_of(request)
@@ -92,7 +145,7 @@ api.method("Search.FuzzySearch", {
     end
     local reply = { Matches = {}, Truncations = {} }
     request.Prefix = request.Text
-    for context in pairs(contexts) do
+    for context in each_context(contexts, request) do
       if fuzzy.covers(context) then
         reply.Truncations[context] = fuzzy.search(db, context, request, reply.Matches)
       else

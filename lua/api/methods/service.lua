@@ -1,13 +1,13 @@
 --- The catalogue of services.
 local api = require("api")
 local codec = require("core.codec")
+local demands = require("acl.demands")
 local errors = require("api.errors")
 local schema = require("schema")
 local state = require("server.state")
 local tables = require("util.tables")
 require("schema.service")
 
-local READ = { namespace = "read-job" }
 local ENTRIES = { { "Services", "[]ServiceRegistration" } }
 
 api.method("ServiceRegistration.Upsert", {
@@ -35,7 +35,7 @@ api.method("ServiceRegistration.DeleteByID", {
   doc = "Removes one instance of a service.",
   route = "DELETE /v1/service/{ServiceName}/{ID}",
   request = { { "ServiceName", "string" }, { "ID", "string" } },
-  allow = { namespace = "submit-job" },
+  allow = { namespace = "submit-job delete-service-registration", or_node = demands.own_service },
   write = function(db, request)
     local entry = state.services.get(db, request.Namespace, request.ID)
     if not entry then
@@ -51,7 +51,7 @@ api.method("ServiceRegistration.List", {
   route = "GET /v1/services",
   reply = { { "Services", "[]ServiceListStub" } },
   result = "Services",
-  allow = READ,
+  allow = { namespace = "read-job", lists = "namespace", or_workload = true },
   read = function(db, request)
     local spaces, space, service, seen = {}, {}, {}, {}
     local _, values = db:scan(state.keys.services(request.Namespace ~= "*" and request.Namespace or nil))
@@ -69,7 +69,11 @@ api.method("ServiceRegistration.List", {
         service.Tags[#service.Tags + 1], seen[tag] = not seen[tag] and tag or nil, true
       end
     end
-    return { Services = spaces }
+    return {
+      Services = tables.filter(spaces, function(each)
+        return not request.visible or request.visible(each.Namespace)
+      end),
+    }
   end,
 })
 
@@ -99,7 +103,7 @@ api.method("ServiceRegistration.GetService", {
   query = { choose = "Choose" },
   reply = ENTRIES,
   result = "Services",
-  allow = READ,
+  allow = { namespace = "read-job", or_workload = true },
   filters = true,
   read = function(db, request)
     local count, key = request.Choose:match("^(%d%d?%d?%d?%d?%d?)|(.+)$")
@@ -133,7 +137,7 @@ api.method("Job.GetServiceRegistrations", {
   reply = ENTRIES,
   result = "Services",
   missing = "job not found",
-  allow = READ,
+  allow = { namespace = "read-job" },
   read = function(db, request)
     local entries = state.jobs.head(db, request.Namespace, request.JobID) and {}
     for _, alloc in ipairs(entries and state.allocs.of_job(db, request.Namespace, request.JobID) or {}) do
@@ -150,7 +154,7 @@ api.method("Alloc.GetServiceRegistrations", {
   reply = ENTRIES,
   result = "Services",
   missing = "alloc not found",
-  allow = READ,
+  allow = { namespace = "read-job", of = "alloc" },
   read = function(db, request)
     local alloc = state.allocs.get(db, request.AllocID)
     return { Services = alloc and state.services.of_alloc(db, alloc) }

@@ -2,12 +2,10 @@
 local api = require("api")
 local errors = require("api.errors")
 
-local MANAGEMENT = { management = "write" }
-
 api.method("Operator.SnapshotSave", {
   doc = "Gives the whole state of the region as an archive.",
   route = "GET /v1/operator/snapshot",
-  allow = MANAGEMENT,
+  allow = { operator = "snapshot-save" },
   streams = true,
   first_header = "Digest",
   content_type = function()
@@ -26,7 +24,7 @@ api.method("Operator.SnapshotSave", {
 api.method("Operator.SnapshotRestore", {
   doc = "Replaces the whole state of the region with that of the archive in the body.",
   route = "PUT /v1/operator/snapshot",
-  allow = MANAGEMENT,
+  allow = "management",
   streams = true,
   uploads = true,
   leader = function(_, ctx)

@@ -5,7 +5,7 @@ local state = require("server.state")
 api.method("System.GarbageCollect", {
   doc = "Removes all that has ended, however recently.",
   route = "PUT /v1/system/gc",
-  allow = { management = "write" },
+  allow = "management",
   leader = function(_, ctx)
     return require("server.collector").collect(assert(ctx.server), true)
   end,
@@ -30,7 +30,7 @@ api.method("System.Recount", {
 api.method("System.ReconcileJobSummaries", {
   doc = "Counts every job's summary again, from the allocations and children that are kept.",
   route = "PUT /v1/system/reconcile/summaries",
-  allow = { management = "write" },
+  allow = "management",
   leader = function(_, ctx)
     local from = ""
     repeat

@@ -131,8 +131,9 @@ end
 ---@param into string
 ---@return boolean any
 function buckets.save_all(bucket, into)
-  local prefix, any, names, page = bucket.key:gsub("([^/])$", "%1/"), false, nil, nil
+  local prefix, any, page = bucket.key:gsub("([^/])$", "%1/"), false, nil
   repeat
+    local names
     names, page = bucket.list(prefix, page)
     for _, name in ipairs(names) do
       local path = into .. "/" .. name:sub(#prefix + 1)

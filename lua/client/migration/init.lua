@@ -37,7 +37,11 @@ local function download(node, id, token, path)
   local tls = node.TLSEnabled and (require("net.security").for_node() or {}) or nil
   local link <close> = require("net.http.client").new(node.HTTPAddr, tls)
   local response <close>, problem = promptly(function()
-    return link:open("GET", ("/v1/client/allocation/%s/snapshot"):format(id), { ["X-Nomad-Token"] = token })
+    return link:open(
+      "GET",
+      ("/v1/client/allocation/%s/snapshot"):format(id),
+      { ["X-Nomad-Token"] = token or "" }
+    )
   end)
   if not response or response.status ~= 200 then
     return problem or ("the node answered with status %d"):format(response.status)

@@ -143,7 +143,7 @@ function cni.call(command, text, attachment)
 end
 
 ---@param value any
----@return any[]
+---@return table
 local function list(value)
   return type(value) == "table" and value or {}
 end

@@ -133,7 +133,7 @@ local function write_files(runner, joined)
     if files.read(joined[name]) ~= content then
       local ok, problem = fs.write(joined[name], content, READABLE)
       if not ok or not fs.chmod(joined[name], READABLE) then
-        return problem or "cannot make " .. joined[name] .. " readable"
+        return problem or ("cannot make %s readable"):format(joined[name])
       end
     end
   end

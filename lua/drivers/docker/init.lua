@@ -137,6 +137,7 @@ return {
     local machine = require("core.sys").uname().machine
     options.infra_image = options.infra_image
       or ("registry.k8s.io/pause-%s:3.3"):format(ARCHITECTURES[machine] or machine)
+    ---@class drivers.Docker: drivers.Containers
     local driver = container.new("docker", options, { default = endpoint })
     driver.create_network, driver.destroy_network = create_network, destroy_network
     return driver, nil

@@ -40,7 +40,7 @@ local BRIEF = { { embed = "AllocBookkeeping" } }
 for name in
   ([[ID Namespace EvalID Name NodeID JobID TaskGroup DesiredStatus DesiredTransition ClientStatus
   NextAllocation DeploymentID DeploymentStatus RescheduleTracker FollowupEvalID CreateIndex ModifyIndex
-  AllocModifyIndex ModifyTime]]):gmatch("%S+")
+  AllocModifyIndex ModifyTime PreviousAllocation]]):gmatch("%S+")
 do
   BRIEF[#BRIEF + 1] = schema.get("Allocation").by_name[name]
 end

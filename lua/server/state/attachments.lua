@@ -69,6 +69,9 @@ function Attachments:page(db, request, field, wanted)
   return listing.page(db, request, field, {
     prefix = self.rows() .. request.Prefix,
     record = self.record,
+    scope = function(packed)
+      return listing.namespace_of(require("core.codec").field(packed, "Target") or packed)
+    end,
     item = function(packed)
       local record = assert(schema.type(self.record):unpack(packed))
       local inside = request.Namespace == "*" or request.Namespace == (record.Target or record).Namespace

@@ -102,6 +102,9 @@ function Collection:page(db, request, field, record, item, subject)
     local packed = row(value, key)
     return (not namespace or codec.field(packed, "Namespace") == namespace) and item(packed) or nil
   end
+  function list.scope(value, key)
+    return listing.namespace_of(row(value, key))
+  end
   list.subject = subject and function(value, key)
     return subject(row(value, key))
   end

@@ -177,4 +177,7 @@ function garbage.nodes(db, from, force)
   return found[MOST_NODES + 1]
 end
 
+garbage.tokens = require("server.state.tokens").collect
+garbage.one_time_tokens = require("server.state.tokens").collect_one_time
+
 return garbage

@@ -2,7 +2,8 @@
 --- which reads the method table but runs no handler, pays for none.
 local PARTS = [[
   allocs autopilot children collection deployments drains evals garbage jobs keyring keys listing
-  namespaces nodes periodic plans recommendations scaling scheduling services stubs summaries tags timers]]
+  namespaces nodes periodic plans recommendations scaling scheduling services stubs summaries tags timers
+  logins policies shared tokens]]
 
 ---@class server.State
 ---@field allocs state.allocs
@@ -17,18 +18,22 @@ local PARTS = [[
 ---@field keyring state.keyring
 ---@field keys state.keys
 ---@field listing state.listing
+---@field logins state.logins
 ---@field namespaces state.namespaces
 ---@field nodes state.nodes
 ---@field periodic state.periodic
 ---@field plans state.plans
+---@field policies state.policies
 ---@field recommendations state.recommendations
 ---@field scaling state.scaling
 ---@field scheduling state.scheduling
 ---@field services state.services
+---@field shared state.shared
 ---@field stubs state.stubs
 ---@field summaries state.summaries
 ---@field tags state.tags
 ---@field timers state.timers
+---@field tokens state.tokens
 local state = setmetatable({}, {
   __index = function(parts, name)
     setmetatable(parts, nil)

@@ -12,6 +12,7 @@ local CHUNK = 256
 ---@field item fun(value: string, key: string): any what the reply shows; nil leaves the row out
 ---@field record string the record that a filter's selectors refer to
 ---@field subject (fun(value: string, key: string): any)? that record, if `item` is not it
+---@field scope (fun(value: string, key: string): string)? the name that `request.visible` judges; the row's Namespace by default
 ---@field token (fun(key: string): string)? what resumes at a key; the key's parts with dots by default
 ---@field resume (fun(token: string): string)? the reverse
 
@@ -19,6 +20,13 @@ local CHUNK = 256
 ---@return string
 local function dotted(key)
   return (key:sub(2, -2):gsub("\0", "."))
+end
+
+---@param packed string
+---@return string
+function listing.namespace_of(packed)
+  local field = codec.field(packed, "Namespace")
+  return field and schema.type("string"):unpack(field) or ""
 end
 
 ---@param request table
@@ -50,12 +58,12 @@ function listing.page(db, request, field, list)
       or list.prefix:sub(1, 1) .. request.NextToken .. "\0"
   end
 
-  local items, count, first = {}, 0, 1
+  local items, count, first, visible, scope = {}, 0, 1, request.visible, list.scope or listing.namespace_of
   repeat
     local keys, values = db:scan(list.prefix, from, CHUNK, request.Reverse)
     for position = first, #keys do
       local key, value = keys[position], values[position]
-      local item = list.item(value, key)
+      local item = (not visible or visible(scope(value, key))) and list.item(value, key) or nil
       if item and matches then
         item = matches(schema.type(list.record):copy(list.subject and list.subject(value, key) or item))
           and item
@@ -83,6 +91,9 @@ function listing.by_name(db, request, field, table_of, record)
   return listing.page(db, request, field, {
     prefix = table_of() .. request.Prefix,
     record = record,
+    scope = function(_, key)
+      return key:sub(2, -2)
+    end,
     item = function(value)
       return codec.raw(value)
     end,

@@ -1,6 +1,7 @@
 --- Namespaces and node pools, and the ones that every cluster starts with.
 local keys = require("server.state.keys")
 local schema = require("schema")
+local state = require("server.state")
 local tables = require("util.tables")
 require("schema.namespace")
 
@@ -45,6 +46,36 @@ function namespaces.save(db, key, record, value)
   local old = db:get_as(key, record)
   value.CreateIndex, value.ModifyIndex = old and old.CreateIndex or db.index, db.index
   db:put(key, schema.type(record):pack(value))
+end
+
+--- What a namespace still holds, and would be lost with it.
+---@param db server.Db
+---@param name string
+---@return string?
+function namespaces.occupants(db, name)
+  if state.jobs.any_alive(db, name) then
+    return "non-terminal jobs"
+  end
+  for _, key in ipairs((db:scan(keys.job_allocs(name)))) do
+    local packed = assert(db:get(keys.allocs(keys.last_part(key))))
+    if not state.allocs.has_ended(state.allocs.brief(packed)) then
+      return "non-terminal allocations"
+    end
+  end
+end
+
+--- The same for a node pool.
+---@param db server.Db
+---@param name string
+---@return string?
+function namespaces.pool_occupants(db, name)
+  local wanted = schema.type("string"):pack(name)
+  for _, packed in ipairs(select(2, db:scan(keys.nodes()))) do
+    if require("core.codec").field(packed, "NodePool") == wanted then
+      return "nodes"
+    end
+  end
+  return state.jobs.any_alive(db, nil, name) and "non-terminal jobs" or nil
 end
 
 ---@param db server.Db

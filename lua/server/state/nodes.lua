@@ -133,13 +133,15 @@ end
 ---@return table<string, string>
 function nodes.properties(db, id)
   local node = nodes.get(db, id)
-  return not node and {}
-    or tables.merge(properties_of(node), {
-      ["${node.unique.id}"] = id,
-      ["${node.datacenter}"] = node.Datacenter,
-      ["${node.pool}"] = node.NodePool,
-      ["${node.class}"] = node.NodeClass,
-    })
+  if not node then
+    return {}
+  end
+  return tables.merge(properties_of(node), {
+    ["${node.unique.id}"] = id,
+    ["${node.datacenter}"] = node.Datacenter,
+    ["${node.pool}"] = node.NodePool,
+    ["${node.class}"] = node.NodeClass,
+  })
 end
 
 ---@param node table

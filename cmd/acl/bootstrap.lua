@@ -1,0 +1,18 @@
+local view = require("cmd.lib.views.acl")
+
+---@type cmd.Command
+return {
+  summary = "Make the first management token",
+  usage = "[<path>]",
+  help = [[
+Works once. The token's secret is random, or the UUID in the file, or in standard input if the path is "-".]],
+  flags = { "json", "t" },
+  run = function(_, args, cli)
+    local secret = args[1]
+      and require("cmd.lib.input").read(cli, args[1]):gsub("^\239\187\191", ""):match("^%s*(.-)%s*$")
+    if secret == "" then
+      cli:fail("Error bootstrapping: %s holds no secret", args[1])
+    end
+    view.token(cli, (cli:must("Error bootstrapping", cli.client.ACL.Bootstrap({ BootstrapSecret = secret }))))
+  end,
+}
