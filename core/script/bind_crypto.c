@@ -1,5 +1,6 @@
 /* core.crypto: digests, password hashes, RSA, tokens, and the encodings that go with them. */
 #include "core/codec/scalars.h"
+#include "core/crypto/cbc.h"
 #include "core/crypto/crypto.h"
 #include "core/crypto/gcm.h"
 #include "core/crypto/jwt.h"
@@ -118,6 +119,14 @@ static int crypto_unseal(lua_State *L) {
     return run_gcm(L, dv_gcm_open);
 }
 
+static int crypto_cbc(lua_State *L) {
+    struct dv_buf *out = dv_scratch(L, 0);
+    struct dv_error err;
+    bool ok = dv_cbc(out, dv_check_slice(L, 1), dv_check_slice(L, 2), dv_check_slice(L, 3),
+                     lua_toboolean(L, 4), &err);
+    return ok ? push_output(L, out) : dv_push_failure(L, &err);
+}
+
 static struct dv_jwt_key check_key(lua_State *L) {
     return (struct dv_jwt_key){dv_check_text(L, 2), dv_check_slice(L, 3)};
 }
@@ -156,6 +165,7 @@ int luaopen_core_crypto(lua_State *L) {
         {"rsa_decrypt", crypto_rsa_decrypt},
         {"seal", crypto_seal},
         {"unseal", crypto_unseal},
+        {"cbc", crypto_cbc},
         {"jwt_sign", crypto_jwt_sign},
         {"jwt_verify", crypto_jwt_verify},
         {"jwt_key_id", crypto_jwt_key_id},

@@ -57,7 +57,7 @@ function values.show(value, show_item)
   show_item = show_item or values.show
   if kind == "list" then
     return "[" .. table.concat(tables.map(value, show_item), " ") .. "]"
-  elseif kind == "map" or kind == "struct" then
+  elseif kind == "map" or kind == "struct" and not getmetatable(value).__tostring then
     for key, item in tables.sorted(value) do
       parts[#parts + 1] = key .. ":" .. show_item(item)
     end

@@ -30,6 +30,7 @@ local SIGNS_AND_CERTIFIES, SIGNS_AND_ENCIPHERS = element(der.BITS, "\1\x86"), el
 ---@field days integer
 ---@field from integer? its first second, by default now
 ---@field serial string?
+---@field key string? by default a new one
 ---@field names tls.Names? of a leaf
 ---@field domains string[]? within which an authority's DNS names must lie
 
@@ -83,7 +84,7 @@ end
 ---@param authority_key string?
 ---@return tls.Pair
 local function make(request, extensions, authority, authority_key)
-  local key = core.generate_key()
+  local key = request.key or core.generate_key()
   local public, subject = assert(core.public_key(key)), distinguished_name(request.subject)
   local key_id = crypto.digest("sha256", public)
   local signer = authority or { subject = subject, public_key = public, key_id = key_id }
@@ -124,9 +125,22 @@ end
 
 --- A certificate for both ends of a connection.
 ---@param request tls.Request
----@param authority tls.Pair
+---@param authority tls.Pair? nil if it signs itself
 ---@return tls.Pair?, string?
 function issue.leaf(request, authority)
+  local names = tables.extend(
+    general_names(certificate.DNS, request.names[certificate.DNS]),
+    general_names(certificate.IP, request.names[certificate.IP])
+  )
+  local extensions = {
+    extension("key_usage", true, SIGNS_AND_ENCIPHERS),
+    extension("extended_usage", false, SERVER_AND_CLIENT_AUTHENTICATION),
+    extension("basic_constraints", true, sequence()),
+    names[1] and extension("alt_names", false, sequence(table.concat(names))),
+  }
+  if not authority then
+    return make(request, extensions)
+  end
   local signer, problem = certificate.parse(authority.certificate)
   local public, fault = core.public_key(authority.key)
   if not signer or not public then
@@ -136,16 +150,7 @@ function issue.leaf(request, authority)
   elseif public ~= signer.public_key then
     return nil, "the CA key does not match the CA certificate"
   end
-  local names = tables.extend(
-    general_names(certificate.DNS, request.names[certificate.DNS]),
-    general_names(certificate.IP, request.names[certificate.IP])
-  )
-  return make(request, {
-    extension("key_usage", true, SIGNS_AND_ENCIPHERS),
-    extension("extended_usage", false, SERVER_AND_CLIENT_AUTHENTICATION),
-    extension("basic_constraints", true, sequence()),
-    extension("alt_names", false, sequence(table.concat(names))),
-  }, signer, authority.key)
+  return make(request, extensions, signer, authority.key)
 end
 
 return issue

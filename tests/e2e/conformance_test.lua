@@ -54,6 +54,23 @@ for _, cli in ipairs({ "drover", "nomad" }) do
     })
   end, 400)
 
+  test.case(("accept_task passes with %s's CLI, but for what needs variables"):format(cli), function()
+    passes("accept_task", cli, {
+      "template_follows_nomad_services",
+      "bad_templates_fail_the_task",
+      "lifecycle_order",
+      "leader_task_and_batch_sidecar",
+      "kill_signal_and_kill_timeout",
+      "artifacts",
+      "bad_artifacts_fail_the_task",
+      "check_restart",
+      "alloc_exec",
+      "alloc_signal_restart_and_stop",
+      "log_rotation",
+      "job_actions",
+    })
+  end, 400)
+
   test.case(("accept_deploy passes with %s's CLI"):format(cli), function()
     passes("accept_deploy", cli, {})
   end, 400)

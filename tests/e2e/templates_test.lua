@@ -54,6 +54,29 @@ test.case("the functions give what is recorded in tests/templates.txt", function
   require("tests.lib.generated")("tests/templates.txt", table.concat(lines, "\n") .. "\n")
 end)
 
+test.case("certificates that a template makes are good for their names", function()
+  local agent = start()
+  local source = [[{{ $made := sprig_genCA "Own CA" 2 }}
+    {{- $ca := sprig_buildCustomCert (sprig_b64enc $made.Cert) (sprig_b64enc $made.Key) }}
+    {{- $key := sprig_genPrivateKey "ecdsa" }}
+    {{- $leaf := sprig_genSignedCertWithKey "web" (sprig_list "10.0.0.1") (sprig_list "web.test") 1 $ca $key }}
+    {{- $lone := sprig_genSelfSignedCert "lone" nil nil 1 }}
+    echo '{{ $ca.Cert }}' >ca; echo '{{ $leaf.Cert }}' >leaf; echo '{{ $lone.Cert }}' >lone
+    openssl verify -CAfile ca -verify_hostname web.test -verify_ip 10.0.0.1 leaf
+    openssl verify -CAfile lone lone
+    [ "$(echo '{{ $leaf.Key }}' | openssl pkey -pubout)" = "$(openssl x509 -in leaf -noout -pubkey)" ] && echo same
+    echo '{{ sprig_genPrivateKey "ed25519" }}' | openssl pkey -noout -text | head -1]]
+  agent:run(
+    job(
+      "j",
+      'type = "batch"',
+      group("g", ONCE, task("t", "sh local/check >$DIR/out", template(source, "local/check")))
+    )
+  )
+  agent:wait_allocs("j", "complete")
+  test.equal(agent:lines("out"), { "leaf: OK", "lone: OK", "same", "ED25519 Private-Key:" })
+end)
+
 test.case("files get their place, mode and delimiters, and may become the environment", function()
   local agent = start()
   local env = '# note\nexport A=one two \nB="x\\ty#" # why\r\nC=\'{{ env "NOMAD_JOB_NAME" }}\'"s"\n'

@@ -53,6 +53,14 @@ function crypto.seal(plain, key, context) end
 ---@return string? plain, string?
 function crypto.unseal(sealed, key, context) end
 
+--- AES-CBC, with no padding.
+---@param text string whole blocks of 16 bytes
+---@param key string 16, 24 or 32 bytes
+---@param start string the initial block
+---@param encrypt boolean or else decrypt
+---@return string?, string?
+function crypto.cbc(text, key, start, encrypt) end
+
 ---@param claims string a JSON object
 ---@param algorithm string HS, RS or ES, with 256, 384 or 512
 ---@param key string PEM, or the secret for HS

@@ -15,7 +15,7 @@ local ABSENT = {
     node nodes service services connect caRoots caLeaf datacenters peerings partitions exportedServices importedServices
     byKey byMeta byPort explode]],
   ["it needs Vault, which this version of drover does not support"] = "secret secrets pkiCert",
-  ["drover does not offer it"] = "plugin writeToFile spew_dump spew_sdump spew_printf spew_sprintf",
+  ["drover does not offer it"] = "plugin writeToFile sprig_derivePassword spew_dump spew_sdump spew_printf spew_sprintf",
 }
 
 ---@param reason string

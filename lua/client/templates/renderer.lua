@@ -8,7 +8,7 @@ local template = require("template")
 local watches = require("client.templates.watches")
 
 --- A template shares the agent's loop, so it gives way often, and is given up after this many steps.
-local STEPS_PER_TURN, MOST_STEPS = 2000, 2000000
+local TURN, MOST_STEPS = 2 * duration.MILLISECOND, 2000000
 
 ---@class client.Renderer
 ---@field block table the Template
@@ -58,7 +58,7 @@ end
 ---@param used table<string, client.Watch>
 ---@return string? content, string? problem
 function Renderer:execute(used)
-  local block, task, steps = self.block, self.task, 0
+  local block, task, steps, turn_began = self.block, self.task, 0, sys.steady()
   local source, problem = block.EmbeddedTmpl, nil
   if block.SourcePath ~= "" then
     local anywhere = task.owner.client.settings.client.TemplateConfig.DisableSandbox
@@ -82,8 +82,9 @@ function Renderer:execute(used)
       functions = functions_for(rendering),
       step = function()
         steps = steps + 1
-        if steps % STEPS_PER_TURN == 0 then
+        if sys.steady() - turn_began > TURN then
           async.pause()
+          turn_began = sys.steady()
         end
         return steps > MOST_STEPS and ("it takes more than %d steps"):format(MOST_STEPS) or nil
       end,

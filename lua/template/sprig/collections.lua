@@ -224,4 +224,15 @@ function sprig.kindIs(kind, value)
   return sprig.kindOf(value) == kind
 end
 
+local TYPES = { list = "[]interface {}", map = "map[string]interface {}", ["nil"] = "<nil>" }
+
+function sprig.typeOf(value)
+  local kind = values.kind(value)
+  return kind == "struct" and getmetatable(value).__name or TYPES[kind] or kind
+end
+
+function sprig.typeIs(name, value)
+  return sprig.typeOf(value) == name
+end
+
 return sprig

@@ -5,6 +5,9 @@ local tables = require("util.tables")
 local sprig = tables.merge(
   require("template.sprig.basic"),
   require("template.sprig.text"),
+  require("template.sprig.encodings"),
+  require("template.sprig.keys"),
+  require("template.sprig.versions"),
   require("template.sprig.collections"),
   require("template.sprig.numbers"),
   (require("template.sprig.time"))
@@ -12,11 +15,18 @@ local sprig = tables.merge(
 
 -- Here every function fails on bad input, as Sprig's `must` forms do.
 for name in
-  ([[append prepend first rest last initial reverse uniq without has compact slice chunk merge mergeOverwrite deepCopy
+  ([[append push prepend first rest last initial reverse uniq without has compact slice chunk merge mergeOverwrite deepCopy
   toJson toPrettyJson toRawJson regexMatch regexFind regexFindAll regexReplaceAll regexReplaceAllLiteral regexSplit
   dateModify]]):gmatch("%S+")
 do
   sprig["must" .. name:gsub("^%l", string.upper)] = assert(sprig[name])
+end
+
+for alias, name in
+  ([[trimall trimAll tuple list osBase base osClean clean osDir dir osExt ext osIsAbs isAbs typeIsLike typeIs
+  must_date_modify dateModify]]):gmatch("(%S+)%s+(%S+)")
+do
+  sprig[alias] = assert(sprig[name])
 end
 
 return sprig

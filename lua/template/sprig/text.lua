@@ -1,6 +1,5 @@
---- Sprig's functions of strings, paths, encodings and regular expressions.
+--- Sprig's functions of strings, paths and regular expressions.
 local basic = require("template.sprig.basic")
-local crypto = require("core.crypto")
 local json = require("json")
 local sys = require("core.sys")
 local tables = require("util.tables")
@@ -127,36 +126,59 @@ for name, alphabet in pairs({ randAlpha = "%a", randAlphaNum = "%w", randNumeric
   end
 end
 
--- Encodings
-
-function sprig.b64enc(subject)
-  return crypto.to_base64(text(subject))
-end
-
-function sprig.b64dec(subject)
-  return must(crypto.from_base64(text(subject)), "illegal base64 data")
-end
-
-for _, kind in ipairs({ "sha1", "sha256", "sha512" }) do
-  sprig[kind .. "sum"] = function(subject)
-    return crypto.hex(crypto.digest(kind, text(subject)))
+function sprig.shuffle(subject)
+  local characters = basic.splitList("", subject)
+  for position = #characters, 2, -1 do
+    local other = math.random(position)
+    characters[position], characters[other] = characters[other], characters[position]
   end
+  return table.concat(characters)
 end
 
-function sprig.bcrypt(password)
-  return must(crypto.bcrypt(text(password), 10))
+function sprig.abbrevboth(left, width, subject)
+  if int(width) < (int(left) > 0 and 7 or 4) or #text(subject) <= width then
+    return subject
+  end
+  left = math.min(left, #subject - (width - 3))
+  return left <= 4 and sprig.abbrev(width, subject) or "..." .. sprig.abbrev(width - 3, subject:sub(left + 1))
 end
 
-function sprig.htpasswd(user, password)
-  return must(not text(user):find(":") and user .. ":" .. sprig.bcrypt(password), "invalid username")
+--- Breaks a text at its spaces.
+---@param width integer
+---@param separator string
+---@param subject string
+---@param cuts_words boolean
+---@return string
+local function wrap(width, separator, subject, cuts_words)
+  local lines, at = {}, 1
+  width = math.max(int(width), 1)
+  while #text(subject) - at >= width do
+    local space = subject:sub(at, at + width):match("^.*() ")
+    local ends = space and at + space - 1 or not cuts_words and (subject:find(" ", at, true) or #subject + 1)
+    if subject:sub(at, at) == " " then
+      at = at + 1
+    elseif ends and ends > #subject then
+      break
+    else
+      lines[#lines + 1] = subject:sub(at, (ends or at + width) - 1)
+      at = ends and ends + 1 or at + width
+      values.check_size(#lines * #separator)
+    end
+  end
+  lines[#lines + 1] = subject:sub(at)
+  return table.concat(lines, separator)
 end
 
-function sprig.mustFromJson(subject)
-  return values.from_json(must(json.decode(text(subject))))
+function sprig.wrap(width, subject)
+  return wrap(width, "\n", subject, false)
 end
 
-function sprig.fromJson(subject)
-  return values.from_json((json.decode(text(subject))))
+function sprig.wrapWith(width, separator, subject)
+  return wrap(width, text(separator) ~= "" and separator or "\n", subject, true)
+end
+
+function sprig.hello()
+  return "Hello!"
 end
 
 -- Paths
