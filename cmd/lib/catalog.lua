@@ -47,6 +47,7 @@ catalog.groups = {
   tls = "Make and read TLS certificates",
   ["tls ca"] = "Make and read certificate authorities",
   ["tls cert"] = "Make and read certificates",
+  var = "Work with variables",
 }
 
 --- Other names for commands.
@@ -68,7 +69,11 @@ catalog.aliases = {
 }
 
 --- A file named init.lua would be its folder's module.
-local MODULES = { ["job init"] = "cmd.job.example", ["node pool init"] = "cmd.node.pool.example" }
+local MODULES = {
+  ["job init"] = "cmd.job.example",
+  ["node pool init"] = "cmd.node.pool.example",
+  ["var init"] = "cmd.var.example",
+}
 
 ---@param module string
 ---@return boolean

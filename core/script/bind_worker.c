@@ -48,7 +48,7 @@ static int worker_unpack(lua_State *L) {
 static int worker_kill_group(lua_State *L) {
     lua_Integer leader = luaL_checkinteger(L, 1);
     luaL_argcheck(L, leader > 1, 1, "not a process");
-    kill((pid_t)-leader, SIGKILL);
+    kill((pid_t)-leader, (int)luaL_optinteger(L, 2, SIGKILL));
     return 0;
 }
 

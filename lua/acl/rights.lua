@@ -49,7 +49,8 @@ local SCOPES = {
 }
 rights.SCOPES = SCOPES
 
-local VARIABLE_IMPLIES = { read = "list", write = "list" }
+--- Nomad's manual has `write` give `list` too, but its servers do not.
+local VARIABLE_IMPLIES = { read = "list" }
 local NONE = {}
 
 --- Capabilities by the pattern of the names that they are for. A scope without names uses "*".

@@ -12,7 +12,7 @@ local rule = {}
 ---@field agent string?
 ---@field operator string?
 ---@field plugin string?
----@field variable (fun(request: any): string, string)? gives the capability and the path
+---@field variable (fun(request: any): string, string, string?)? gives the capability, the path, and a namespace other than the request's
 ---@field variables string? on some path of the namespace, which may be "*"
 ---@field when (fun(caller: acl.Caller, request: any, place: acl.Place): any)?
 ---@field shows string? capabilities that decide `request.visible`, without being required
@@ -133,8 +133,8 @@ local function holds(allow, caller, request, place)
     end
   end
   if allow.variable then
-    local wanted, path = allow.variable(request)
-    if not caller:on_variable(request.Namespace, path or "", wanted) then
+    local wanted, path, namespace = allow.variable(request)
+    if not caller:on_variable(namespace or request.Namespace, path or "", wanted) then
       return false
     end
   end

@@ -147,6 +147,9 @@ end
 function Agent:reload(config)
   self:reload_tls(config)
   self.config.LogLevel = config.LogLevel
+  if self.client then
+    self.client:find_secret_providers()
+  end
   if self.server then
     self.server:set_schedulers(config.Server.NumSchedulers or require("core.sys").cpus())
   end

@@ -47,6 +47,7 @@ local SERVICES = {
   ServiceRegistration = { "service" },
   Status = { "status" },
   System = { "system" },
+  Variables = { "variables" },
 }
 
 --- Where a handler runs. A method has exactly one of these.

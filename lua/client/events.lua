@@ -201,6 +201,12 @@ function events.template_failed(problem)
   return new("Killing", reason, { FailsTask = true, KillReason = reason, Details = { fails_task = "true" } })
 end
 
+---@param problem string
+---@return table
+function events.hook_failed(problem)
+  return with_message("Task hook failed", problem)
+end
+
 ---@param command string
 ---@param failure string?
 ---@return table

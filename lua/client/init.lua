@@ -61,6 +61,18 @@ function Client:call(method, request)
   return self.link:call(method, tables.merge(own, request))
 end
 
+--- Looks again for the plugins that provide secrets.
+function Client:find_secret_providers()
+  local before = tables.merge(self.node.Attributes)
+  if self.settings.allows("fingerprint", "secrets_plugins") then
+    require("client.secrets.plugins").fingerprint(self.node, self.settings)
+  end
+  if not tables.deep_equal(before, self.node.Attributes) then
+    self.node_values = environment.node_values(self.node, self.settings.agent.Region)
+    self.presence:announce()
+  end
+end
+
 ---@return rpc.Session?
 function Client:session()
   local session = self.link.session

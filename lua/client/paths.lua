@@ -15,7 +15,7 @@ local DIRECTORIES = { NOMAD_TASK_DIR = "local", NOMAD_SECRETS_DIR = "secrets", N
 ---@param text string
 ---@return string
 function paths.expand(task, text)
-  local known = tables.merge(task:environment(), task.owner.client.node_values, DIRECTORIES)
+  local known = tables.merge(task:environment(), task:values(), DIRECTORIES)
   return (text:gsub("%${([%w_.-]+)}", known))
 end
 

@@ -50,6 +50,12 @@ local OF_TASK = {
     end,
   },
   {
+    "client.secrets",
+    function(task)
+      return task.Secrets
+    end,
+  },
+  {
     "client.artifacts",
     function(task)
       return task.Artifacts

@@ -29,6 +29,8 @@ local MAX_MESSAGE = 4096
 ---@field handle drivers.Handle? while it runs
 ---@field samples table? what client.stats last measured
 ---@field added_env table<string, string> what its steps add to its environment
+---@field secrets table<string, string>? what `${secret.*}` stands for, once they are fetched
+---@field hidden table<string, table<string, string>> by source, the items that its events must not show
 ---@field owner client.AllocRunner
 ---@field hurried (drivers.Handle|false)? a run that is to end with no shutdown delay
 ---@field package position integer
@@ -49,6 +51,7 @@ function task_runner.new(owner, position, definition, progress)
     definition = definition,
     progress = progress,
     added_env = {},
+    hidden = {},
   }
   return setmetatable(self, Runner)
 end
@@ -61,6 +64,9 @@ end
 ---@param event table
 function Runner:emit(event)
   local state = self.progress.State
+  if next(self.hidden) then
+    require("client.redact")(event, self.hidden)
+  end
   event.Time = event.Time or sys.now()
   state.Failed = state.Failed or event.FailsTask == true
   state.Events = state.Events or {}
@@ -164,6 +170,13 @@ function Runner:identity_token()
   return (self.owner.alloc.SignedIdentities or {})[self.name] or ""
 end
 
+--- What its job can interpolate, beside its environment.
+---@return table<string, string>
+function Runner:values()
+  local node = self.owner.client.node_values
+  return self.secrets and tables.merge(node, self.secrets) or node
+end
+
 ---@param on_host boolean? name its directories as the agent sees them, even if the task does not
 ---@param plain boolean? without what its steps have added
 ---@return table<string, string>
@@ -177,7 +190,7 @@ function Runner:environment(on_host, plain)
     root = owner.directory,
     isolated = driver.isolates and not on_host,
     host = (driver.rooted or not driver.isolates) and owner.client.host_env or {},
-    node = owner.client.node_values,
+    node = self:values(),
     network = owner.state.Network,
   })
   return not plain and next(self.added_env) and tables.merge(env, self.added_env) or env
@@ -245,11 +258,8 @@ function Runner:launch()
     return nil, event, passing
   end
   local env = self:environment()
-  local config, invalid = driver_config.decode(
-    loaded.driver.task_config,
-    task.Config or {},
-    interpolate.with(env, client.node_values)
-  )
+  local config, invalid =
+    driver_config.decode(loaded.driver.task_config, task.Config or {}, interpolate.with(env, self:values()))
   if not config then
     return nil, events.failed_validation(shorten("failed to parse config: " .. invalid))
   end

@@ -26,7 +26,6 @@ return function(group, task)
   end
 
   need(task.Vault, "vault")
-  need(any(task.Secrets), "secret")
   need(uses_identity(task), "identity")
   need(any(group.Volumes) or any(task.VolumeMounts), "volume")
   for _, service in ipairs(tables.extend(tables.extend({}, group.Services), task.Services)) do

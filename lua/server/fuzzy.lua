@@ -49,7 +49,7 @@ local function offer_job(job, offer)
 end
 
 --- By context: its table, whether that is divided by namespace, and the names in one of its rows.
----@type table<string, { rows: string, namespaced: boolean?, names: fun(db: server.Db, key: string, value: string, offer: server.Offer) }>
+---@type table<string, { rows: string, namespaced: boolean?, names: fun(db: server.Db, key: string, value: string, offer: server.Offer, caller: acl.Caller) }>
 local CONTEXTS = {
   jobs = {
     rows = "jobs",
@@ -64,6 +64,14 @@ local CONTEXTS = {
     names = function(db, key, _, offer)
       local packed = assert(db:get(state.keys.allocs(state.keys.last_part(key))))
       offer("allocs", text(packed, "Name"), text(packed, "Namespace"), text(packed, "ID"))
+    end,
+  },
+  vars = {
+    rows = "variables",
+    namespaced = true,
+    names = function(_, _, packed, offer, caller)
+      local namespace, path = text(packed, "Namespace"), text(packed, "Path")
+      offer("vars", caller:on_variable(namespace, path, "list") and path, namespace, path)
     end,
   },
   nodes = {
@@ -122,7 +130,7 @@ function fuzzy.search(db, context, request, matches)
   local keys, values = db:scan(state.keys[source.rows](namespace), nil, math.max(limits.LimitQuery, 0) + 1)
   for position = 1, math.min(#keys, limits.LimitQuery) do
     if not request.visible or request.visible(keys[position]:match("^.([^\0]*)")) then
-      source.names(db, keys[position], values[position], offer)
+      source.names(db, keys[position], values[position], offer, request.caller)
     end
   end
   table.sort(found, closer)

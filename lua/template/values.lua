@@ -1,4 +1,5 @@
---- How a template sees Lua's values.
+--- How a template sees Lua's values. A struct is a table whose metatable has a `__name`; there, `__tostring` and
+--- `__json` may give what stands for it in print and in JSON.
 local json = require("json")
 local tables = require("util.tables")
 
@@ -55,9 +56,11 @@ end
 function values.show(value, show_item)
   local kind, parts = values.kind(value), {}
   show_item = show_item or values.show
-  if kind == "list" then
+  if kind == "struct" and getmetatable(value).__tostring then
+    return show_item(tostring(value))
+  elseif kind == "list" then
     return "[" .. table.concat(tables.map(value, show_item), " ") .. "]"
-  elseif kind == "map" or kind == "struct" and not getmetatable(value).__tostring then
+  elseif kind == "map" or kind == "struct" then
     for key, item in tables.sorted(value) do
       parts[#parts + 1] = key .. ":" .. show_item(item)
     end
@@ -116,6 +119,8 @@ end
 function values.for_json(value)
   if type(value) ~= "table" then
     return math.type(value) == "float" and math.tointeger(value) or value
+  elseif (getmetatable(value) or {}).__json then
+    return getmetatable(value).__json(value)
   end
   local copy = json.is_array(value) and json.array() or {}
   for key, item in pairs(value) do

@@ -38,7 +38,6 @@ unsupported.features = {
     { "csi_plugin", "CSIPluginConfig" },
     { "identity", "Identity", function(identity) return identity.Env or identity.File end },
     { "identity", "Identities", next },
-    { "secret", "Secrets" },
     { "vault", "Vault" },
     { "consul", "Consul" },
     { "schedule", "Schedule" },

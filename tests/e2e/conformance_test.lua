@@ -41,34 +41,12 @@ for _, cli in ipairs({ "drover", "nomad" }) do
     })
   end, 400)
 
-  test.case(("accept_cluster passes with %s's CLI, but for what needs variables"):format(cli), function()
-    passes("accept_cluster", cli, {
-      "leader_kill_keeps_tasks_and_scheduling",
-      "node_down_loses_and_replaces_allocs",
-      "no_writes_without_quorum",
-      "any_agent_forwards_reads_and_writes",
-      "members_peers_and_leadership_transfer",
-      "separate_serf_and_rpc_advertise_addresses",
-      "gossip_key_keeps_strangers_out",
-      "num_schedulers_is_validated",
-    })
+  test.case(("accept_cluster passes with %s's CLI"):format(cli), function()
+    passes("accept_cluster", cli, {})
   end, 400)
 
-  test.case(("accept_task passes with %s's CLI, but for what needs variables"):format(cli), function()
-    passes("accept_task", cli, {
-      "template_follows_nomad_services",
-      "bad_templates_fail_the_task",
-      "lifecycle_order",
-      "leader_task_and_batch_sidecar",
-      "kill_signal_and_kill_timeout",
-      "artifacts",
-      "bad_artifacts_fail_the_task",
-      "check_restart",
-      "alloc_exec",
-      "alloc_signal_restart_and_stop",
-      "log_rotation",
-      "job_actions",
-    })
+  test.case(("accept_task passes with %s's CLI"):format(cli), function()
+    passes("accept_task", cli, {})
   end, 400)
 
   test.case(("accept_deploy passes with %s's CLI"):format(cli), function()

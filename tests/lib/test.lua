@@ -115,6 +115,15 @@ function test.skip(reason)
   error(SKIP .. reason .. "\n", 0)
 end
 
+local function peer(name, version)
+  return function()
+    local cache = os.getenv("XDG_CACHE_HOME") or (os.getenv("HOME") or "") .. "/.cache"
+    local peers, variable = os.getenv("PEERS_DIR") or cache .. "/drover-peers", name:upper() .. "_BIN"
+    return fs.realpath(os.getenv(variable) or ("%s/%s-%s/bin/%s"):format(peers, name, version, name)),
+      ("needs %s %s (set %s)"):format(name:gsub("^%l", string.upper), version, variable)
+  end
+end
+
 local NEEDS = {
   root = function()
     return sys.uid() == 0, "needs root"
@@ -122,15 +131,11 @@ local NEEDS = {
   shared = function()
     return fs.realpath("../shared"), "needs ../shared"
   end,
-  nomad = function()
-    local cache = os.getenv("XDG_CACHE_HOME") or (os.getenv("HOME") or "") .. "/.cache"
-    local peers = os.getenv("PEERS_DIR") or cache .. "/drover-peers"
-    return fs.realpath(os.getenv("NOMAD_BIN") or peers .. "/nomad-1.11.3/bin/nomad"),
-      "needs Nomad 1.11.3 (set NOMAD_BIN)"
-  end,
+  nomad = peer("nomad", "1.11.3"),
+  vault = peer("vault", "1.21.4"),
 }
 
---- Skips the case, or fails it in CI, without "root", "shared" or "nomad". Returns the path, if any.
+--- Skips the case, or fails it in CI, without "root", "shared", "nomad" or "vault". Returns the path, if any.
 function test.need(what)
   local found, reason = NEEDS[what]()
   if not found and os.getenv("CI") then

@@ -21,6 +21,7 @@ function worker.unpack(source, into, options) end
 
 --- Kills a process that leads a group, and has not been reaped, with all of that group.
 ---@param leader integer
-function worker.kill_group(leader) end
+---@param signal integer? in place of SIGKILL
+function worker.kill_group(leader, signal) end
 
 return worker

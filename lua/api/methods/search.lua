@@ -6,7 +6,7 @@ local tables = require("util.tables")
 local MOST_MATCHES = 20
 
 --- Contexts that Nomad's programs ask about, and that hold nothing here.
-local EMPTY = tables.set({ "vars", "plugins", "volumes", "host_volumes" })
+local EMPTY = tables.set({ "plugins", "volumes", "host_volumes" })
 
 local NAMED = { nodes = "nodes", node_pools = "node_pools", namespaces = "namespaces", jobs = "jobs" }
 local COLLECTED = { allocs = "allocs", evals = "evals", deployment = "deployments" }
@@ -57,7 +57,7 @@ local function each_context(contexts, request)
     while context and not may_search(caller, context, request.Namespace) do
       context = following()
     end
-    request.visible = context and caller:filter(table.unpack(RIGHTS[context]))
+    request.visible = context and context ~= "vars" and caller:filter(table.unpack(RIGHTS[context])) or nil
     return context
   end
 end
@@ -76,7 +76,11 @@ local function search(db, context, request)
   end
   local query =
     tables.merge(request, { PerPage = MOST_MATCHES + 1, NextToken = "", Filter = "", Reverse = false })
-  if ATTACHED[context] then
+  if context == "vars" then
+    return tables.map(assert(state.variables.page(db, query, "Found")).Found, function(variable)
+      return variable.Path
+    end)
+  elseif ATTACHED[context] then
     return tables.map(assert(state[ATTACHED[context]].rows:page(db, query, "Found")).Found, function(record)
       return record.ID
     end)
@@ -89,7 +93,7 @@ end
 ---@param request table
 ---@return table<string, any>? contexts, string? problem, integer? status
 local function contexts_of(request)
-  local contexts = tables.merge(EMPTY, NAMED, COLLECTED, ATTACHED)
+  local contexts = tables.merge(EMPTY, NAMED, COLLECTED, ATTACHED, { vars = true })
   if request.Context ~= "all" and not contexts[request.Context] then
     return nil, ("context must be one of %s or all"):format(table.concat(tables.keys(contexts), ", ")), 400
   end

@@ -19,7 +19,7 @@ local seen = setmetatable({}, { __mode = "k" })
 ---@return table order for `client.artifacts.fetch`
 local function order_for(task, artifact)
   local settings = task.owner.client.settings.client.Artifact
-  local known = tables.merge(task:environment(), task.owner.client.node_values)
+  local known = tables.merge(task:environment(), task:values())
   local function expand(text)
     return (text:gsub("%${([%w_.-]+)}", known))
   end

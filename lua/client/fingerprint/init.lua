@@ -1,4 +1,4 @@
---- Describes this machine as a Node. It runs no program but CNI plugins, and reads only local files and, on a cloud,
+--- Describes this machine as a Node. It runs no program but plugins, and reads only local files and, on a cloud,
 --- the metadata service.
 local cloud = require("client.fingerprint.cloud")
 local disk = require("client.disk")
@@ -102,6 +102,7 @@ local FINGERPRINTERS = {
   network = require("client.fingerprint.network"),
   nomad = agent,
   plugins_cni = require("client.fingerprint.cni"),
+  secrets_plugins = require("client.secrets.plugins").fingerprint,
   signal = signal,
   storage = storage,
 }

@@ -63,7 +63,7 @@ end
 ---@param task client.TaskRunner?
 ---@return fun(text: string): string
 local function expander(runner, task)
-  local node = runner.client.node_values
+  local node = task and task:values() or runner.client.node_values
   local env = task and task:environment() or environment.of_group(runner)
   return function(text)
     return (text:gsub("%${([%w_.-]+)}", function(name)

@@ -16,7 +16,10 @@ local UNSURE = {}
 ---@return boolean
 local function is_up(runner, task)
   local stopping = runner:is_ending() and lifecycle.hook(task) ~= "poststop"
-  return task.handle ~= nil and not (stopping or task.progress.Killing or task.progress.Restarting)
+  local informed = task.secrets ~= nil or not task.definition.Secrets -- an entry may quote them
+  return task.handle ~= nil
+    and informed
+    and not (stopping or task.progress.Killing or task.progress.Restarting)
 end
 
 --- Who has services up now. The entries are worked out again only when this changes.

@@ -10,7 +10,6 @@ local text = values.text
 
 --- Functions that a template may name, and why a call of one fails.
 local ABSENT = {
-  ["it needs variables, which this version of drover lacks"] = "nomadVar nomadVarExists nomadVarList nomadVarListSafe",
   ["it needs Consul, which this version of drover does not support"] = [[key keyExists keyOrDefault ls safeLs tree safeTree
     node nodes service services connect caRoots caLeaf datacenters peerings partitions exportedServices importedServices
     byKey byMeta byPort explode]],
@@ -70,7 +69,8 @@ end
 ---@field task client.TaskRunner
 ---@field env table<string, string>
 ---@field parsed template.Parsed?
----@field depend fun(name: string, ask: client.Asker, attempts: integer): any nil while there is no answer
+---@field depend fun(name: string, ask: client.Asker, attempts: integer, owner: client.TaskRunner?): any nil while there is no answer
+---@field await fun(name: string) the answer will not do, so the template waits for another
 
 ---@param rendering client.Rendering
 ---@return table<string, function>
@@ -143,6 +143,8 @@ return function(rendering)
     end)
     return listed
   end
+
+  require("client.templates.variables").add(functions, rendering)
 
   function functions.executeTemplate(name, data)
     local parsed = assert(rendering.parsed)

@@ -13,7 +13,7 @@ local TURN, MOST_STEPS = 2 * duration.MILLISECOND, 2000000
 ---@class client.Renderer
 ---@field block table the Template
 ---@field content string? as last rendered
----@field missing string[] the answers that it waits for
+---@field missing table the names of the answers that it waits for, as a list and as a set
 ---@field first_change integer? when something that it used first changed since it was rendered
 ---@field last_change integer
 ---@field package task client.TaskRunner
@@ -65,13 +65,18 @@ function Renderer:execute(used)
     source, problem = paths.reader(task, paths.expand(task, block.SourcePath), anywhere)()
   end
   local rendering = { task = task, env = task:environment(false, true) }
-  function rendering.depend(name, ask, attempts)
-    if not used[name] then
-      used[name] = watches.join(name, self.notify, ask, attempts)
-      self.used[name] = used[name]
-      self.missing[#self.missing + 1] = used[name].value == nil and not used[name].problem and name or nil
+  function rendering.await(name)
+    self.missing[#self.missing + 1] = not self.missing[name] and name or nil
+    self.missing[name] = true
+  end
+  function rendering.depend(name, ask, attempts, owner)
+    local key = owner and ("%s of %s/%s"):format(name, owner.owner.id, owner.name) or name
+    local watch = used[key] or watches.join(key, self.notify, ask, attempts)
+    used[key], self.used[key] = watch, watch
+    if watch.value == nil and not watch.problem then
+      rendering.await(name)
     end
-    return used[name].problem and error(used[name].problem, 0) or used[name].value
+    return watch.problem and error(watch.problem, 0) or watch.value
   end
   if source then
     rendering.parsed, problem = template.parse(source, {

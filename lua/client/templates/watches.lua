@@ -1,4 +1,4 @@
---- The answers that templates depend on. Each question is followed once, however many tasks ask it.
+--- The answers that templates depend on. Each question is followed once, however many templates ask it.
 local async = require("async")
 local backoff = require("client.backoff")
 local duration = require("util.duration")
@@ -73,8 +73,9 @@ end
 ---@param client client.Client
 ---@param method string
 ---@param request table
+---@param task client.TaskRunner? whose identity it asks with, in place of the node's
 ---@return client.Asker
-function watches.query(client, method, request)
+function watches.query(client, method, request, task)
   local settings = client.settings.client.TemplateConfig
   return function(index)
     client.presence:wait_until_registered()
@@ -82,12 +83,13 @@ function watches.query(client, method, request)
       MinQueryIndex = index,
       MaxQueryTime = settings.BlockQueryWaitTime,
       AllowStale = index > 0 and settings.MaxStale ~= 0,
+      AuthToken = task and task:identity_token(),
     }
     local reply, problem = client:call(method, tables.merge(request, options))
     if reply and reply.LastContact > settings.MaxStale then
       return nil, "the answer is too stale"
     end
-    return reply and (reply.Services or {}), reply and reply.Index or problem
+    return reply and (reply.Services or reply.Data or {}), reply and reply.Index or problem
   end
 end
 

@@ -3,7 +3,7 @@
 local PARTS = [[
   allocs autopilot children collection deployments drains evals garbage jobs keyring keys listing
   namespaces nodes periodic plans recommendations scaling scheduling services stubs summaries tags timers
-  logins policies shared tokens]]
+  logins policies shared tokens variables]]
 
 ---@class server.State
 ---@field allocs state.allocs
@@ -34,6 +34,7 @@ local PARTS = [[
 ---@field tags state.tags
 ---@field timers state.timers
 ---@field tokens state.tokens
+---@field variables state.variables
 local state = setmetatable({}, {
   __index = function(parts, name)
     setmetatable(parts, nil)

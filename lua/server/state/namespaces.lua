@@ -55,6 +55,8 @@ end
 function namespaces.occupants(db, name)
   if state.jobs.any_alive(db, name) then
     return "non-terminal jobs"
+  elseif db:has_any(keys.variables(name)) then
+    return "variables associated with it"
   end
   for _, key in ipairs((db:scan(keys.job_allocs(name)))) do
     local packed = assert(db:get(keys.allocs(keys.last_part(key))))
