@@ -1,9 +1,12 @@
 /* core.socket: TCP, UDP and Unix sockets, and name lookup. A socket has one callback, which is
  * told of each event by name. */
 #include "core/base/memory.h"
+#include "core/net/local.h"
 #include "core/script/host.h"
 
+#include <errno.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #define SOCKET "core.Socket"
 
@@ -116,8 +119,25 @@ static int socket_listen(lua_State *L) {
     return push_socket(L, socket, status);
 }
 
+static int socket_listen_in(lua_State *L) {
+    int directory = (int)luaL_checkinteger(L, 1);
+    const char *name = dv_check_text(L, 2);
+    mode_t mode = (mode_t)luaL_checkinteger(L, 3);
+    uid_t owner = (uid_t)luaL_optinteger(L, 4, -1);
+    struct socket *socket = new_socket(L, UV_NAMED_PIPE, 5);
+    int fd = dv_local_bind(directory, name, mode, owner);
+    if (fd < 0)
+        return push_socket(L, socket, uv_translate_sys_error(errno));
+    int status = uv_pipe_open(&socket->pipe, fd);
+    if (status != 0)
+        close(fd);
+    else
+        status = uv_listen(&socket->stream, SOMAXCONN, on_connection);
+    return push_socket(L, socket, status);
+}
+
 static int socket_accept(lua_State *L) {
-    struct socket *listener = check_socket(L), *socket = new_socket(L, UV_TCP, 2);
+    struct socket *listener = check_socket(L), *socket = new_socket(L, listener->handle.type, 2);
     return push_socket(L, socket, uv_accept(&listener->stream, &socket->stream));
 }
 
@@ -327,8 +347,13 @@ int luaopen_core_socket(lua_State *L) {
         {"__gc", socket_close},        {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
-        {"listen", socket_listen},   {"connect", socket_connect}, {"datagrams", socket_datagrams},
-        {"resolve", socket_resolve}, {"is_ip", socket_is_ip},     {NULL, NULL},
+        {"listen", socket_listen},
+        {"connect", socket_connect},
+        {"datagrams", socket_datagrams},
+        {"resolve", socket_resolve},
+        {"is_ip", socket_is_ip},
+        {"listen_in", socket_listen_in},
+        {NULL, NULL},
     };
     dv_class_define(L, SOCKET, methods);
     luaL_newlib(L, functions);

@@ -130,8 +130,7 @@ end
 local function predecessors(db, node)
   local found = {}
   for _, alloc in ipairs(state.allocs.of_node(db, node)) do
-    found[#found + 1] = alloc.PreviousAllocation ~= "" and state.allocs.get(db, alloc.PreviousAllocation)
-      or nil
+    found[#found + 1] = state.allocs.previous(db, alloc.packed)
   end
   return found
 end

@@ -51,7 +51,7 @@ function Agent:start_client()
     config.Client.Servers = tables.extend({ own }, config.Client.Servers)
   end
   local problem
-  self.client, problem = require("client").start(config)
+  self.client, problem = require("client").start(config, self)
   return problem
 end
 

@@ -9,12 +9,6 @@ local schema = require("schema")
 
 local JSON = "Content-Type: application/json\r\n"
 
----@param headers table<string, string>
----@return string?
-local function token_of(headers)
-  return headers["x-nomad-token"] or (headers.authorization or ""):match("^[Bb][Ee][Aa][Rr][Ee][Rr] +(%S+)")
-end
-
 --- Finds the part of a reply that is the body, and the part that the headers need.
 ---@param method api.Method
 ---@param reply any a table, or `codec.raw` if another agent or the writer made it
@@ -94,7 +88,7 @@ local function answer(agent, exchange)
   if not request then
     return nil, problem, status
   end
-  request.AuthToken = token_of(exchange.headers) or request.AuthToken
+  request.AuthToken = read.token(exchange.headers) or request.AuthToken
 
   local ctx = dispatch.context(agent, #body, exchange.connection)
   if method.converses then

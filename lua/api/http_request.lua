@@ -34,6 +34,12 @@ function read.route(verb, target)
   return method, fields, status or query
 end
 
+---@param headers table<string, string>
+---@return string?
+function read.token(headers)
+  return headers["x-nomad-token"] or (headers.authorization or ""):match("^[Bb][Ee][Aa][Rr][Ee][Rr] +(%S+)")
+end
+
 --- Whether a request's body is for its handler to read, a piece at a time.
 ---@param head core.HttpHead
 ---@return boolean?

@@ -22,9 +22,9 @@ local api = { LARGE = 32 * 1024 }
 
 --- The modules in `api.methods` that declare each service. They are loaded on first use.
 local SERVICES = {
-  ACL = { "acl_token", "acl_policy", "acl_role", "acl_entry", "acl_login", "acl_methods" },
+  ACL = { "acl_token", "acl_policy", "acl_role", "acl_entry", "acl_login", "acl_methods", "node_identity" },
   Agent = { "agent", "membership" },
-  Alloc = { "alloc", "service" },
+  Alloc = { "workload", "alloc", "service" },
   Allocations = { "client_tasks", "client_exec", "client_snapshot" },
   ClientAllocations = { "client_tasks" },
   ClientStats = { "client_tasks" },
@@ -36,6 +36,7 @@ local SERVICES = {
   Leader = { "leader" },
   Namespace = { "namespace" },
   Node = { "node", "node_protocol" },
+  NodeIdentity = { "node_identity" },
   NodeMeta = { "node_meta" },
   NodePool = { "node_pool" },
   Operator = { "autopilot", "raft", "scheduler", "snapshot" },
@@ -71,6 +72,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field request table? its fields, beside the options that every request has
 ---@field reply (table|string)? its fields beside the index and such; or the type of a bare reply
 ---@field read (fun(db: server.Db, request: any): any, string?, integer?)? on a snapshot; it can be a blocking query
+---@field finish (fun(reply: any, server: server.Server): string?)? of a read: completes the reply that is to be sent, and may wait
 ---@field write (fun(db: server.Db, request: any): any, string?, integer?)? in a transaction on the writer
 ---@field leader api.Handler? on the leader; it may wait
 ---@field server api.Handler? on any server of the region

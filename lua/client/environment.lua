@@ -98,6 +98,7 @@ end
 ---@field root string the allocation's directory
 ---@field isolated boolean? the task sees its directories at the top of a root of its own
 ---@field network table? its AllocNetworkStatus
+---@field identities table<string, string>? the variables that hold its workload identities
 ---@field host table<string, string> what the task inherits from the agent
 ---@field node table<string, string> from `environment.node_values`
 
@@ -123,6 +124,9 @@ local function runtime_variables(setting)
     NOMAD_REGION = setting.node["node.region"],
     NOMAD_DC = setting.node["node.datacenter"],
   }
+  for variable, token in pairs(setting.identities or {}) do
+    env[variable], env.NOMAD_UNIX_ADDR = token, ("unix://%s/api.sock"):format(env.NOMAD_SECRETS_DIR)
+  end
   local allocated = alloc.AllocatedResources or { Shared = {} }
   local own = (allocated.Tasks or {})[name]
   if own then

@@ -134,9 +134,10 @@ function events.restart_signaled(reason)
 end
 
 ---@param name string
+---@param why string?
 ---@return table
-function events.signaling(name)
-  return new("Signaling", "Task being sent a signal", { Details = { signal = name } })
+function events.signaling(name, why)
+  return new("Signaling", why or "Task being sent a signal", { Details = { signal = name } })
 end
 
 ---@param timeout integer

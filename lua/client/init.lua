@@ -3,6 +3,7 @@
 local alloc_runner = require("client.alloc_runner")
 local async = require("async")
 local collector = require("client.collector")
+local credentials = require("client.credentials")
 local disk = require("client.disk")
 local drivers = require("drivers")
 local duration = require("util.duration")
@@ -28,6 +29,7 @@ local UNLISTABLE = tonumber("711", 8)
 local LAST_REPORT_PATIENCE = duration.SECOND
 
 ---@class client.Client
+---@field agent api.Agent that it is a part of
 ---@field node_id string
 ---@field node table
 ---@field node_values table<string, string>
@@ -41,6 +43,7 @@ local LAST_REPORT_PATIENCE = duration.SECOND
 ---@field callers client.Callers
 ---@field link client.Link
 ---@field presence client.Presence
+---@field credentials client.Credentials
 ---@field reporter client.Reporter
 ---@field collector client.Collector
 ---@field cpu_samples table? what client.stats last measured
@@ -57,7 +60,7 @@ Client.__index = Client
 ---@return string? problem
 ---@return boolean? unanswered the connection failed
 function Client:call(method, request)
-  local own = { Region = self.settings.agent.Region, AuthToken = self.presence.token or self.node.SecretID }
+  local own = { Region = self.settings.agent.Region, AuthToken = self.credentials:for_calls() }
   return self.link:call(method, tables.merge(own, request))
 end
 
@@ -237,7 +240,7 @@ function Client:describe_node()
   if not node or not loaded then
     return undescribed or unloaded
   end
-  self.node, self.drivers = node, loaded
+  self.node, self.drivers, self.credentials = node, loaded, credentials.new(self, identity)
   drivers.describe(self.drivers, self.node)
   self.node_id, self.node_values = self.node.ID, environment.node_values(self.node, settings.agent.Region)
   self.host_env = sys.environ()
@@ -259,8 +262,9 @@ function Client:restore()
 end
 
 ---@param config table an AgentConfig
+---@param agent api.Agent
 ---@return client.Client?, string?
-function client.start(config)
+function client.start(config, agent)
   local settings, problem = require("client.settings").from(config)
   if not settings then
     return nil, problem
@@ -273,7 +277,7 @@ function client.start(config)
   if not connection then
     return nil, bad_server
   end
-  self.link, self.callers = connection, require("client.callers").new(self)
+  self.link, self.agent, self.callers = connection, agent, require("client.callers").new(self)
   problem = self:open_directories() or self:describe_node() or self:restore()
   if problem then
     self:release()

@@ -81,6 +81,16 @@ function paths.reader(task, path, anywhere)
   end
 end
 
+--- Who may read what is secret to a task: its user alone, if it names one that this machine knows.
+--- Otherwise all may who can reach its directory.
+---@param task client.TaskRunner
+---@return integer? uid
+function paths.sole_reader(task)
+  local name = task.definition.User
+  local user = name ~= "" and require("core.sys").uid() == 0 and require("core.exec").user(name)
+  return user and user.uid or nil
+end
+
 --- Puts a file in place in one step, making its directories. It follows no link.
 ---@param task client.TaskRunner
 ---@param path string

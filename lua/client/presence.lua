@@ -13,7 +13,6 @@ local SHORTEST_PAUSE = 100 * duration.MILLISECOND
 
 ---@class client.Presence
 ---@field registered boolean
----@field token string? the signed identity that the servers gave this node
 ---@field ttl integer
 ---@field last_beat integer? on the steady clock
 ---@field changed async.Signal notified after each answer
@@ -54,7 +53,7 @@ function Presence:send(method, request)
     return nil, problem
   end
   self.ttl, self.last_beat = reply.HeartbeatTTL, sys.steady()
-  self.token = (reply.SignedIdentity or "") ~= "" and reply.SignedIdentity or self.token
+  client.credentials:take(reply.SignedIdentity)
   client.link:learn(reply.Servers)
   return reply
 end
@@ -62,7 +61,7 @@ end
 ---@return string? problem
 function Presence:register()
   local client = self.client
-  local token = self.token or client.settings.client.IntroToken or ""
+  local token = client.credentials:for_registration()
   -- With no allocations to account for, the node can take new ones from this moment.
   client.node.Status = next(client.allocs) and "initializing" or "ready"
   self.outdated = false
@@ -72,7 +71,7 @@ function Presence:register()
     self.registered = true
     logger:info("node registration complete", "node_id", client.node_id)
   elseif tostring(problem):find("Permission denied$") then
-    self.token = nil
+    client.credentials:refused()
   end
   return problem
 end
@@ -81,7 +80,11 @@ end
 ---@return string? problem
 function Presence:beat(after_trouble)
   local late = self.last_beat and sys.steady() - self.last_beat > self.ttl
-  local reply, problem = self:send("Node.UpdateStatus", { NodeID = self.client.node_id, Status = "ready" })
+  local reply, problem = self:send("Node.UpdateStatus", {
+    NodeID = self.client.node_id,
+    Status = "ready",
+    ForceIdentityRenewal = self.client.credentials.renewing,
+  })
   if reply and (after_trouble or late) then
     -- Servers that have missed a node count it as ready only once they know its allocations again.
     self.client.reporter:resend_all()
@@ -104,7 +107,8 @@ function Presence:announce()
 end
 
 function Presence:register_again()
-  self.registered, self.token = false, nil
+  self.registered = false
+  self.client.credentials:doubt()
   self:hurry()
 end
 

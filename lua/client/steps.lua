@@ -29,6 +29,14 @@ function steps.has_services(group)
   return found
 end
 
+--- Whether a task has an identity besides the default one, or is given that.
+---@param task table
+---@return boolean
+function steps.has_identities(task)
+  return (task.Identities or {})[1] ~= nil
+    or task.Identity ~= nil and (task.Identity.Env or task.Identity.File)
+end
+
 --- In order: each module, and whether a group needs it.
 local OF_ALLOC = {
   {
@@ -43,6 +51,13 @@ local OF_ALLOC = {
 
 --- In order: each module, and whether a task needs it.
 local OF_TASK = {
+  {
+    "client.task_api",
+    function()
+      return true
+    end,
+  },
+  { "client.identities", steps.has_identities },
   {
     "client.payload",
     function(task)

@@ -1,6 +1,6 @@
 --- The client's state directory.
 ---
----     identity             the node's ID and secret
+---     identity             the node's ID, secret and signed identity
 ---     meta                 the changes made to its metadata while it ran
 ---     allocs/ID/alloc      the allocation, as the servers last sent it
 ---     allocs/ID/state      how far its tasks have come
@@ -123,9 +123,15 @@ function Store:identity(preferred_id)
   if identity or problem then
     return identity, problem
   end
-  identity = { ID = preferred_id or sys.uuid(), SecretID = sys.uuid() }
+  identity = { ID = preferred_id or sys.uuid(), SecretID = sys.uuid(), JWT = "" }
   local ok, failure = self:write(self.root, "identity", identity)
   return ok and identity, failure
+end
+
+---@param identity table a ClientIdentity
+---@return true?, string?
+function Store:save_identity(identity)
+  return self:write(self.root, "identity", identity)
 end
 
 ---@return table? meta a ClientMeta; nothing if none was saved

@@ -192,6 +192,8 @@ function Runner:environment(on_host, plain)
     host = (driver.rooted or not driver.isolates) and owner.client.host_env or {},
     node = self:values(),
     network = owner.state.Network,
+    identities = steps.has_identities(self.definition) and require("client.identities").variables(self)
+      or nil,
   })
   return not plain and next(self.added_env) and tables.merge(env, self.added_env) or env
 end

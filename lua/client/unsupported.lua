@@ -9,12 +9,6 @@ local function any(list)
   return list ~= nil and next(list) ~= nil
 end
 
----@param task table
----@return boolean
-local function uses_identity(task)
-  return any(task.Identities) or (task.Identity ~= nil and (task.Identity.Env or task.Identity.File))
-end
-
 --- Why the task cannot run here, if it cannot.
 ---@param group table
 ---@param task table
@@ -26,7 +20,6 @@ return function(group, task)
   end
 
   need(task.Vault, "vault")
-  need(uses_identity(task), "identity")
   need(any(group.Volumes) or any(task.VolumeMounts), "volume")
   for _, service in ipairs(tables.extend(tables.extend({}, group.Services), task.Services)) do
     need(service.Provider ~= "nomad", ("the service %q in Consul"):format(service.Name))

@@ -21,7 +21,7 @@ local PATHS = [[
   alloc-mounts-dir=Client.AllocMountsDir node-class=Client.NodeClass node-pool=Client.NodePool meta=Client.Meta
   network-interface=Client.NetworkInterface network-speed=Client.NetworkSpeed
   preferred-address-family=Client.PreferredAddressFamily host-volumes-dir=Client.HostVolumesDir
-  host-volume-plugin-dir=Client.HostVolumePluginDir
+  host-volume-plugin-dir=Client.HostVolumePluginDir client-intro-token=Client.IntroToken
 
   acl-enabled=ACL.Enabled acl-replication-token=ACL.ReplicationToken
 
@@ -69,7 +69,6 @@ flags.list = {
   { "dev-connect", "bool", "", refused = UNSUPPORTED },
   { "dev-consul", "bool", "", refused = UNSUPPORTED },
   { "dev-vault", "bool", "", refused = UNSUPPORTED },
-  { "client-intro-token", "string", "", refused = UNSUPPORTED },
   { "vault-allow-unauthenticated", "bool", "", refused = "it is obsolete" },
 }
 for name, path in PATHS:gmatch("(%S+)=(%S+)") do

@@ -39,7 +39,7 @@ local HONOURED = [[
   server.failover_heartbeat_ttl server.max_heartbeats_per_second server.job_default_priority
   server.job_max_priority server.job_max_count server.job_max_source_size server.job_tracked_versions
   server.job_gc_interval server.job_gc_threshold server.node_gc_threshold server.eval_gc_threshold
-  server.search server.authoritative_region server.acl_token_gc_threshold
+  server.search server.authoritative_region server.acl_token_gc_threshold server.client_introduction
   server.batch_eval_gc_threshold server.deployment_gc_threshold server.default_scheduler_config
 
   server.bootstrap_expect server.encrypt server.server_join server.retry_join server.retry_interval server.retry_max

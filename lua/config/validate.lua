@@ -55,6 +55,11 @@ return function(config)
     (server.JobDefaultPriority or 50) > (server.JobMaxPriority or 100),
     "server.job_default_priority is above server.job_max_priority"
   )
+  local introduction = require("config.introduction")(config)
+  refuse(
+    introduction.usual_ttl < 0 or introduction.usual_ttl > introduction.longest_ttl,
+    "server.client_introduction.default_identity_ttl must be above 0, and not above max_identity_ttl"
+  )
   for name, value in require("util.tables").sorted(config.HTTPAPIResponseHeaders) do
     refuse(
       not name:find("^[%w!#$%%&'*+.^_`|~-]+$") or value:find("[%z\r\n]"),

@@ -260,7 +260,7 @@ function net.dial(address)
 end
 
 ---@class net.Listener
----@field port integer
+---@field port integer 0 for a Unix socket
 ---@field package socket core.Socket
 ---@field package tasks table<async.Task, true>
 local Listener = {}
@@ -276,14 +276,13 @@ end
 Listener.__close = Listener.close
 
 --- Runs `serve` as a task for each connection, and closes the connection when it returns.
----@param ip string
----@param port integer 0 for any that is free
+---@param open fun(callback: core.SocketCallback): core.Socket?, string? makes the listening socket
 ---@param serve fun(connection: net.Connection)
 ---@return net.Listener?, string?
-function net.listen(ip, port, serve)
+function net.accept_on(open, serve)
   local tasks = {}
   local listening, problem
-  listening, problem = socket.listen(ip, port, function(event, detail)
+  listening, problem = open(function(event, detail)
     ---@cast listening core.Socket
     local connection, refusal = nil, detail ---@type net.Connection?, string?
     if event == "connection" then
@@ -306,10 +305,22 @@ function net.listen(ip, port, serve)
     tasks[task] = true
   end)
   if not listening then
-    return nil, ("listen tcp %s: %s"):format(net.join(ip, port), problem)
+    return nil, problem
   end
   local _, bound = listening:address()
-  return (setmetatable({ socket = listening, tasks = tasks, port = bound }, Listener))
+  return (setmetatable({ socket = listening, tasks = tasks, port = bound or 0 }, Listener))
+end
+
+--- As `accept_on`, over TCP.
+---@param ip string
+---@param port integer 0 for any that is free
+---@param serve fun(connection: net.Connection)
+---@return net.Listener?, string?
+function net.listen(ip, port, serve)
+  local listener, problem = net.accept_on(function(callback)
+    return socket.listen(ip, port, callback)
+  end, serve)
+  return listener, problem and ("listen tcp %s: %s"):format(net.join(ip, port), problem)
 end
 
 return net

@@ -2,6 +2,13 @@
 local schema = require("schema")
 require("schema.allocation")
 
+schema.record("ClientSignedIdentity", {
+  doc = "Its times are by this machine's clock, which may differ from the servers'.",
+  { "JWT", "string" },
+  { "RenewAt", "time", doc = "Unset if it never expires." },
+  { "ExpiresAt", "time" },
+})
+
 schema.record("ClientTask", {
   doc = "A task's progress. It is saved whole, so the run number and the outcome always agree.",
   { "State", "TaskState" },
@@ -14,6 +21,7 @@ schema.record("ClientTask", {
   { "WindowStart", "time", doc = "When the restart policy's current interval began." },
   { "Fetched", "uint", doc = "How many of its artifacts are in place." },
   { "Attempts", "uint", doc = "Restarts within that interval." },
+  { "Identities", "map[ClientSignedIdentity]", doc = "Those besides the default one, by name." },
 })
 
 schema.record("ClientAllocState", {
@@ -42,6 +50,7 @@ schema.record("ClientNetwork", {
 schema.record("ClientIdentity", {
   { "ID", "string" },
   { "SecretID", "string" },
+  { "JWT", "string", doc = "The last one that the servers signed for the node." },
 })
 
 schema.record("ClientMeta", {

@@ -1,5 +1,4 @@
 --- The tokens with which a node copies ephemeral disks from other nodes.
-local codec = require("core.codec")
 local state = require("server.state")
 local tables = require("util.tables")
 
@@ -12,14 +11,12 @@ return function(db, indexes, known)
   local tokens = {}
   for id, index in pairs(indexes) do
     local packed = index > known and state.allocs.rows:get(db, id)
-    local field = packed and codec.field(packed, "PreviousAllocation")
-    local previous_id = field and codec.type("string"):unpack(field) or ""
-    local previous = previous_id ~= "" and state.allocs.get(db, previous_id)
+    local previous = packed and state.allocs.previous(db, packed)
     local alloc = previous and state.allocs.get(db, id)
     if previous and alloc and alloc.DesiredStatus == "run" and alloc.NodeID ~= previous.NodeID then
       local group = tables.find(state.allocs.job_version(db, alloc).TaskGroups, "Name", alloc.TaskGroup)
       local node = group and group.EphemeralDisk.Migrate and state.nodes.get(db, previous.NodeID)
-      tokens[id] = node and require("client.migration.token")(previous_id, node.SecretID) or nil
+      tokens[id] = node and require("client.migration.token")(previous.ID, node.SecretID) or nil
     end
   end
   return tokens

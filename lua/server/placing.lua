@@ -328,6 +328,7 @@ local function template_of(db, plan, group)
     JobVersion = group.JobVersion,
     JobIndex = group.JobIndex,
     JobCreateIndex = plan.JobCreateIndex,
+    SigningKeyID = state.keyring.active_id(db),
     Holding = true,
     Granted = group.Granted,
   }

@@ -49,7 +49,8 @@ return function(server, method, request, stream)
     local left = deadline and reply.Index <= request.MinQueryIndex and deadline - sys.steady() or 0
     if left <= 0 or stream and stream.ended then
       reply.KnownLeader, reply.LastContact = server:contact()
-      return reply
+      local problem = method.finish and method.finish(reply, server)
+      return not problem and reply or nil, problem
     end
     server:await_change(watches, index --[[@as integer]], left, stream)
   end

@@ -33,7 +33,7 @@ local function identify_node(server, request, ctx)
   end
 end
 
---- Sessions whose node a follower is waiting to hear of.
+--- Sessions whose node this server is waiting to hear of.
 local unidentified = setmetatable({}, { __mode = "k" })
 
 ---@param server server.Server
@@ -57,6 +57,17 @@ local function identify_later(server, token, session)
 end
 
 ---@param server server.Server
+---@param token string
+---@param request table
+---@param session rpc.Session?
+local function expect_node(server, token, request, session)
+  if session and not (request.Forwarded or unidentified[session]) then
+    unidentified[session] = true
+    async.spawn(identify_later, server, token, session)
+  end
+end
+
+---@param server server.Server
 ---@param request table
 ---@param ctx api.Context
 ---@return string? problem
@@ -66,6 +77,9 @@ local function check_node(server, request, ctx)
     return nil
   elseif request.NodeID and not server:look(state.nodes.brief, request.NodeID) then
     return "node not found" -- which has the node register again
+  elseif request.Status and not ctx.node_id and request.AuthToken:find(".", 1, true) then
+    -- Only these words get one of Nomad's clients to replace an identity that has expired.
+    return "node not found by its identity: " .. errors.DENIED
   end
   return errors.DENIED
 end
@@ -233,11 +247,12 @@ return function(server, method, request, ctx)
     return on_node(server, method, request, ctx)
   elseif method.allow == "client" then
     identify_node(server, request, ctx)
-    local session = not (ctx.node_id or request.Forwarded or server.leading) and ctx.session
-    if session and not unidentified[session] then
-      unidentified[session] = true
-      async.spawn(identify_later, server, request.AuthToken, session)
+    if not (ctx.node_id or server.leading) then
+      expect_node(server, request.AuthToken, request, ctx.session)
     end
+  elseif method.name == "Node.Register" and request.Node then
+    -- The node is listed while its identity is being signed, before it can make another call.
+    expect_node(server, request.Node.SecretID, request, ctx.session)
   end
   -- A copy that is behind may not know the node yet; the leader is asked then.
   local stale = (method.kind == "read" or method.stale)

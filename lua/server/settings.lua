@@ -10,6 +10,7 @@ local SECOND, MINUTE, HOUR = duration.SECOND, duration.MINUTE, duration.HOUR
 ---@field authority string? the authoritative region, unless that is this one
 ---@field acl boolean
 ---@field token_lifetime { least: integer, most: integer }
+---@field issuer string of identities; may be empty
 ---@field max_priority integer
 ---@field max_count integer
 ---@field max_source integer bytes
@@ -47,6 +48,7 @@ return function(config)
       least = or_default(config.ACL.TokenMinExpirationTTL, MINUTE),
       most = or_default(config.ACL.TokenMaxExpirationTTL, 24 * HOUR),
     },
+    issuer = server.OIDCIssuer,
     default_priority = server.JobDefaultPriority or 50,
     max_priority = server.JobMaxPriority or 100,
     max_count = server.JobMaxCount or 50000,

@@ -36,8 +36,6 @@ unsupported.features = {
       other_than("raw_exec", "exec", "java", "qemu", "docker", "podman", "") },
     { "volume_mount", "VolumeMounts" },
     { "csi_plugin", "CSIPluginConfig" },
-    { "identity", "Identity", function(identity) return identity.Env or identity.File end },
-    { "identity", "Identities", next },
     { "vault", "Vault" },
     { "consul", "Consul" },
     { "schedule", "Schedule" },

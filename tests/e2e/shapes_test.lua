@@ -8,7 +8,6 @@ local block = cluster.block
 
 --- Paths at which they may differ, and why.
 local KNOWN = {
-  ["%.SigningKeyID$"] = "there are no workload identities",
   ["%.Hash$"] = "it serves Nomad's replication",
   ["BLOCKED%.ClassEligibility$"] = "a blocked evaluation is tried again whatever the node's class",
   ["%.NodeResources%.N%a*etworks$"] = "Nomad lists its bridge first",

@@ -235,9 +235,11 @@ end)
 test.case("a task that needs what the client lacks fails, and says what", function()
   cluster.only_drover()
   local agent = cluster.dev()
-  agent:run(job("j", BATCH, group("g", ONCE, task("t", "true", block("identity", "env = true")))))
+  agent:run(
+    job("j", BATCH, group("g", ONCE, task("t", "true", block("csi_plugin", 'id = "p"', 'type = "node"'))))
+  )
   local events = probe.state(agent, agent:wait_allocs("j", "failed")[1]).Events
-  test.contains(tables.find(events, "Type", "Setup Failure").DisplayMessage, "does not support: identity")
+  test.contains(tables.find(events, "Type", "Setup Failure").DisplayMessage, "does not support: csi_plugin")
 end)
 
 return test.run()

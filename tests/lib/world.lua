@@ -145,7 +145,7 @@ end
 function World:report(alloc, status, healthy)
   local report = { ID = alloc.ID, ClientStatus = status, DeploymentStatus = { Healthy = healthy } }
   report.TaskStates = { t = { StartedAt = alloc.RunningSince > 0 and alloc.RunningSince or self.now } }
-  return self:write("Node.UpdateAlloc", { AuthToken = self.names[alloc.NodeID], Alloc = { report } })
+  return self:write("Node.UpdateAlloc", { CallingNode = alloc.NodeID, Alloc = { report } })
 end
 
 --- Does for one allocation what a healthy node would. Returns whether there was anything to do.

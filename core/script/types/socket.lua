@@ -13,6 +13,15 @@ local Socket = {}
 ---@return core.Socket?, string?
 function socket.listen(ip, port, callback) end
 
+--- Listens on a Unix socket, which takes the place of a directory's entry. Closing leaves the entry.
+---@param directory integer its descriptor
+---@param name string
+---@param mode integer
+---@param owner integer?
+---@param callback core.SocketCallback must `accept` each "connection"
+---@return core.Socket?, string?
+function socket.listen_in(directory, name, mode, owner, callback) end
+
 ---@param place string an IP address, or with no port the path of a Unix socket
 ---@param port integer?
 ---@param callback core.SocketCallback

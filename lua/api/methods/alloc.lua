@@ -40,23 +40,6 @@ api.method("Alloc.GetAlloc", {
   end,
 })
 
-api.method("Alloc.GetAllocs", {
-  doc = "Gives a node the allocations that it is to run.",
-  request = { { "AllocIDs", "[]string" } },
-  reply = { { "Allocs", "[]Allocation" } },
-  allow = "client",
-  read = function(db, request)
-    local found, index = {}, 1
-    for _, id in ipairs(request.AllocIDs or {}) do
-      local alloc = state.allocs.get(db, id)
-      if alloc then
-        found[#found + 1], index = state.allocs.whole(db, alloc), math.max(index, alloc.ModifyIndex)
-      end
-    end
-    return { Allocs = found, Index = #found == #(request.AllocIDs or {}) and index or nil }
-  end,
-})
-
 api.method("Alloc.Stop", {
   doc = "Stops an allocation, which is then replaced.",
   route = "PUT /v1/allocation/{AllocID}/stop",

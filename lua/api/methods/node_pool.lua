@@ -49,8 +49,8 @@ local function check(pool)
     pool.SchedulerConfiguration and not ALGORITHMS[pool.SchedulerConfiguration.SchedulerAlgorithm or ""]
   then
     return 'scheduler_algorithm must be "binpack" or "spread"'
-  elseif pool.NodeIdentityTTL ~= state.namespaces.IDENTITY_TTL then
-    return "node_identity_ttl is not supported by this version of drover unless it is 24h"
+  elseif pool.NodeIdentityTTL < duration.SECOND then
+    return "node_identity_ttl must be at least 1s"
   end
 end
 

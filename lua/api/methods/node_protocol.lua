@@ -27,10 +27,11 @@ local HEARTBEAT = {
 ---@param server server.Server
 ---@param node table
 ---@param index integer? of the write that the call made
+---@param shown table? the claims of its identity, unless it is to have a new one
 ---@return table reply
-local function heartbeat_reply(server, node, index)
+local function heartbeat_reply(server, node, index, shown)
   local ttl, count = server.heartbeats:beat(node.ID)
-  return {
+  local reply = {
     Index = index,
     NodeModifyIndex = index,
     HeartbeatTTL = ttl,
@@ -39,6 +40,8 @@ local function heartbeat_reply(server, node, index)
     Servers = server:servers_for_nodes(),
     SchedulingEligibility = node.SchedulingEligibility,
   }
+  require("server.node_identities").supply(server, reply, node.ID, shown)
+  return reply
 end
 
 ---@param node table?
@@ -52,13 +55,13 @@ local function check_registration(node)
     return "missing or invalid node secret ID for client registration"
   elseif node.Datacenter == "" or node.Name == "" or not next(node.Attributes or {}) then
     return "a node needs a name, a datacenter and attributes for client registration"
-  elseif node.NodePool == "all" or #node.NodePool > 128 or node.NodePool:find("[^%w_-]") then
+  elseif not state.namespaces.can_hold_nodes(node.NodePool) then
     return ("a node cannot be in the node pool %q"):format(node.NodePool)
   end
 end
 
 api.method("Node.Register", {
-  doc = "Adds a node, or updates what it offers. A known node must give the same secret.",
+  doc = "Adds a node, or updates what it offers. A known node must give the same secret, and a new one may need an introduction.",
   request = { { "Node", "?Node" }, { "CreateNodePool", "bool" } },
   reply = HEARTBEAT,
   allow = "anyone",
@@ -67,9 +70,16 @@ api.method("Node.Register", {
     if problem then
       return nil, problem, 400
     end
-    local server = assert(ctx.server)
-    local node, failure, status = server:write_and_read("Node.Store", request)
-    return node and heartbeat_reply(server, node, node.Index), failure, status
+    local server, node, identities = assert(ctx.server), request.Node, require("server.node_identities")
+    node.NodePool = node.NodePool ~= "" and node.NodePool or "default"
+    local admitted, shown = require("server.introduction").admits(server, node, request.AuthToken)
+    if not admitted then
+      return nil, errors.DENIED
+    end
+    node.IdentitySigningKeyID = server:look(identities.first_key, node)
+    shown = shown and identities.describes(shown, node) and shown or nil
+    local stored, failure, status = server:write_and_read("Node.Store", request)
+    return stored and heartbeat_reply(server, stored, stored.Index, shown), failure, status
   end,
 })
 
@@ -92,6 +102,7 @@ api.method("Node.Store", {
     end
     if old then
       node.SchedulingEligibility = old.SchedulingEligibility
+      node.IdentitySigningKeyID = old.IdentitySigningKeyID
     else
       node.CreateIndex = db.index
       node.SchedulingEligibility = node.SchedulingEligibility == "ineligible" and "ineligible" or "eligible"
@@ -130,7 +141,24 @@ api.method("Node.UpdateStatus", {
         return nil, problem
       end
     end
-    return heartbeat_reply(server, node, written and written.Index)
+    local token = not request.ForceIdentityRenewal and request.AuthToken or ""
+    local shown = token:find(".", 1, true) and server.keyring:verify(token) or nil
+    return heartbeat_reply(server, node, written and written.Index, shown)
+  end,
+})
+
+api.method("Node.SetSigningKey", {
+  doc = "Notes which root key signed a node's identity.",
+  request = { NODE_ID, { "KeyID", "string" } },
+  allow = "internal",
+  write = function(db, request)
+    local node = state.nodes.get(db, request.NodeID)
+    if not node then
+      return nil, "node not found"
+    end
+    node.IdentitySigningKeyID = request.KeyID
+    state.nodes.save(db, node)
+    return {}
   end,
 })
 
@@ -166,11 +194,7 @@ api.method("Node.UpdateAlloc", {
   request = { { "Alloc", "[]Allocation" } },
   allow = "client",
   write = function(db, request)
-    local node = state.nodes.with_secret(db, request.AuthToken)
-    if not node then
-      return nil, errors.DENIED
-    end
-    return require("server.reports").apply(db, node, request.Alloc or {})
+    return require("server.reports").apply(db, request.CallingNode, request.Alloc or {})
   end,
 })
 
@@ -180,7 +204,7 @@ api.method("Node.EmitEvents", {
   allow = "client",
   write = function(db, request)
     for id, events in pairs(request.NodeEvents or {}) do
-      local node = id == state.nodes.with_secret(db, request.AuthToken) and state.nodes.get(db, id)
+      local node = id == request.CallingNode and state.nodes.get(db, id)
       if not node then
         return nil, errors.DENIED
       end

@@ -15,7 +15,7 @@ api.method("ServiceRegistration.Upsert", {
   request = ENTRIES,
   allow = "client",
   write = function(db, request)
-    local node = state.nodes.with_secret(db, request.AuthToken)
+    local node = request.CallingNode
     for _, entry in ipairs(request.Services or {}) do
       local alloc, prefix = state.allocs.get(db, entry.AllocID), state.services.id_prefix(entry.AllocID)
       if not alloc or alloc.NodeID ~= node or entry.ID:sub(1, #prefix) ~= prefix then

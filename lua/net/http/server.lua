@@ -204,15 +204,13 @@ local function sweep(deadlines, clients)
 end
 
 --- A Lua error in `handle` fails that request with a 500, and is logged with its traceback.
----@param ip string
----@param port integer
 ---@param handle fun(exchange: net.Exchange)
 ---@param options net.HttpOptions?
----@return net.Listener?, string?
-function server.listen(ip, port, handle, options)
+---@return fun(connection: net.Connection) serve for the connections of one listener
+function server.serving(handle, options)
   local common, most = message.headers(options and options.headers), options and options.most_per_client or 0
   local deadlines, clients, sweeper = {}, {}, nil
-  return net.listen(ip, port, function(connection)
+  return function(connection)
     local client = connection:peer() or ""
     clients[client] = (clients[client] or 0) + 1
     local _ <close> = async.defer(function()
@@ -233,7 +231,16 @@ function server.listen(ip, port, handle, options)
     end
     answer_requests(connection, handle, common, deadlines, options and options.is_upload)
     connection:linger(LINGER)
-  end)
+  end
+end
+
+---@param ip string
+---@param port integer
+---@param handle fun(exchange: net.Exchange)
+---@param options net.HttpOptions?
+---@return net.Listener?, string?
+function server.listen(ip, port, handle, options)
+  return net.listen(ip, port, server.serving(handle, options))
 end
 
 return server

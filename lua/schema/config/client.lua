@@ -72,7 +72,7 @@ record("ClientConfig", {
   { "Artifact", "ArtifactConfig", "Limits on downloads." },
   { "TemplateConfig", "TemplateConfig", "Limits and timings of templates.", hcl = "template" },
   { "LogFile", "string", "A file for the client's own log." },
-  { "IntroToken", "string", hcl = false, secret = true },
+  { "IntroToken", "string", "The token with which a new node introduces itself.", hcl = false, secret = true },
 })
 
 record("ReservedConfig", {

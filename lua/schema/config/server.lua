@@ -104,9 +104,9 @@ record("SearchConfig", {
 
 record("ClientIntroductionConfig", {
   strict = true,
-  { "Enforcement", "string", "What a node without one meets.", choices = { "none", "warn", "strict" } },
-  { "DefaultIdentityTTL", "duration", "A token's usual lifetime." },
-  { "MaxIdentityTTL", "duration", "Its longest." },
+  { "Enforcement", "string", "For a node without one; `warn` if not set.", choices = { "none", "warn", "strict" } },
+  { "DefaultIdentityTTL", "duration", "A token's usual lifetime. If not set, 5m." },
+  { "MaxIdentityTTL", "duration", "Its longest. If not set, 30m." },
 })
 
 record("RaftBoltConfig", {

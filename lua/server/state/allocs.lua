@@ -91,6 +91,16 @@ function allocs.of_job(db, namespace, job)
   return found
 end
 
+--- The allocation that a stored one replaces.
+---@param db server.Db
+---@param packed string
+---@return table? brief
+function allocs.previous(db, packed)
+  local field = codec.field(packed, "PreviousAllocation")
+  local id = field and codec.type("string"):unpack(field) or ""
+  return id ~= "" and allocs.get(db, id) or nil
+end
+
 --- What a node must know to keep up: the AllocModifyIndex of each of its allocations.
 ---@param db server.Db
 ---@param node string
@@ -259,11 +269,12 @@ end
 --- An allocation with its job and with both forms of its resources.
 ---@param db server.Db
 ---@param alloc table
+---@param identities table<string, string>? for its node
 ---@return any
-function allocs.whole(db, alloc)
+function allocs.whole(db, alloc, identities)
   local granted = allocs.granted(alloc.packed)
   local fields = resources.older_form(granted)
-  fields.AllocatedResources = granted
+  fields.AllocatedResources, fields.SignedIdentities = granted, identities
   fields.Job = codec.raw(assert(state.jobs.version(db, alloc.Namespace, alloc.JobID, alloc.JobIndex)))
   return codec.raw(alloc.packed, fields)
 end

@@ -30,6 +30,12 @@ function namespaces.ensure_pool(db, name, description)
   ensure(db, keys.node_pools(name), "NodePool", name, description)
 end
 
+---@param pool string
+---@return boolean
+function namespaces.can_hold_nodes(pool)
+  return pool ~= "all" and #pool <= 128 and not pool:find("[^%w_-]")
+end
+
 ---@param db server.Db
 function namespaces.add_built_in(db)
   ensure(db, keys.namespaces("default"), "Namespace", "default", "Default shared namespace")
