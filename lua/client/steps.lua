@@ -13,7 +13,7 @@ local steps = {}
 
 --- `prepare` runs before each start, and may wait; it is cancelled if the task is stopped. It may add
 --- to `task.added_env`, and returns the event of a failure and whether the restart policy applies to it.
---- `attend` runs from the first start, or from reattaching, until the task is dead or the agent stops.
+--- `attend` runs from the first start, or from reattaching to a live run, until the task is dead or the agent stops.
 ---@class client.TaskStep
 ---@field prepare (fun(task: client.TaskRunner): table?, boolean?)?
 ---@field attend (fun(task: client.TaskRunner))?

@@ -435,7 +435,7 @@ function Runner:work(restored)
       self:finish()
     end
     if handle then
-      attendants = attendants or self:attend()
+      attendants = attendants or not handle.over and self:attend() or nil
       self:supervise(handle)
       handle = nil
     end

@@ -69,6 +69,7 @@ local BUILT_IN = { "raw_exec", "exec", "docker", "podman", "java", "qemu" }
 
 ---@class drivers.Handle
 ---@field started integer?
+---@field over boolean? `recover` found that it had ended
 ---@field stop_signal integer? for a task that has no `kill_signal`
 ---@field network { ip: string, ports: table<string, integer>?, advertise: boolean? }? if the driver gave it an address
 ---@field wait fun(self: drivers.Handle): drivers.Exit returns when nothing of the task is left

@@ -184,7 +184,7 @@ end
 ---@param ... any
 ---@return drivers.program.Handle?, any ...
 local function handle_of(run, ...)
-  return run and setmetatable({ run = run, started = run.started }, Handle), ...
+  return run and setmetatable({ run = run, started = run.started, over = not run.shim }, Handle), ...
 end
 
 ---@param network table a run's
@@ -215,14 +215,18 @@ function program.start(settings, run, launch)
     end
     launch.cgroups, launch.birth_cgroup = group.joins, group.own.unified
   end
-  join_network(run.network or {}, launch)
+  if run.network and sys.uid() ~= 0 then
+    run.notify("The group's dns block has no effect on this task, because the agent is not root")
+  else
+    join_network(run.network or {}, launch)
+  end
   ---@type drivers.program.Note
   local note = {
     cwd = launch.cwd,
     user = launch.user,
     capabilities = launch.capabilities,
     rooted = launch.root ~= nil,
-    apart = (launch.network or launch.binds[1]) ~= nil,
+    apart = (launch.network or (launch.binds or {})[1]) ~= nil,
     hidden = launch.hidden,
     cgroup = group,
     joins = launch.cgroups,

@@ -192,6 +192,47 @@ test.case("an image that was there before is kept, even if a task has it pulled 
   docker:cli("rmi", name:format("old"))
 end)
 
+test.case("a template that changes while a container is being started restarts it", function()
+  cluster.only_drover()
+  local docker, folder = engines.docker(), test.directory()
+  docker:publish("slow:latest")
+  -- Each pull waits for the helper, which waits while there is a file.
+  local helper =
+    "#!/bin/sh\necho >>%s/asked; while [ -e %s/hold ]; do sleep 0.02; done; echo credentials not found; exit 1"
+  assert(fs.write(folder .. "/docker-credential-slow", helper:format(folder, folder), tonumber("755", 8)))
+  local agent = cluster.single({
+    config = docker:config('auth { helper = "slow" }', "gc { image = false }"),
+    env = { PATH = folder .. ":" .. os.getenv("PATH") },
+  })
+  local template = block(
+    "template",
+    'data = "COUNT={{ nomadService \\"api\\" | len }}"',
+    'destination = "local/env"',
+    "env = true",
+    'splay = "0s"',
+    block("wait", 'min = "10ms"', 'max = "20ms"')
+  )
+  local image = ('image = "%s/slow"'):format(engines.OPEN_REGISTRY)
+  local alloc = jobs.start(agent, "web", "service", task("t", "echo $COUNT; " .. jobs.IDLE, image, template))
+  jobs.wait_output(agent, alloc, "0\n")
+  agent:wait_allocs("web", "running")
+  assert(fs.write(folder .. "/hold", ""))
+  agent:cli({ "alloc", "restart", alloc.ID })
+  test.wait_for("the second pull", function()
+    return fs.stat(folder .. "/asked").size == 2
+  end)
+  local service = block("service", 'name = "api"', 'provider = "nomad"')
+  agent:run(cluster.job("api", cluster.group("g", service, cluster.task("t"))))
+  test.wait_for("the new file", function()
+    return agent:cli({ "alloc", "fs", alloc.ID, "t/local/env" }).stdout == "COUNT=1"
+  end)
+  os.remove(folder .. "/hold")
+  jobs.wait_output(agent, alloc, "1\n")
+  agent:cli({ "job", "stop", "-detach", "api" })
+  jobs.stop(agent, docker, "web")
+  docker:cli("rmi", engines.OPEN_REGISTRY .. "/slow")
+end)
+
 test.case("follows the daemon as it goes and comes, and removes only its own strays", function()
   cluster.only_drover()
   local docker = engines.docker()

@@ -108,6 +108,9 @@ test.case("without root the agent runs what it can, and says what it cannot", fu
   assert(fs.chmod(agent.directory, tonumber("777", 8)))
   agent:start():wait_ready()
   batch(agent, "j", "complete", cluster.task("t", "touch $NOMAD_SECRETS_DIR/s"))
+  local dns = cluster.block("network", 'dns { servers = ["127.0.0.53"] }')
+  local alloc = batch(agent, "dns", "complete", dns, cluster.task("t", "true"))
+  test.contains(confined.messages(agent, alloc), "dns block has no effect")
   local exec = agent:get("/v1/node/" .. agent.node_id).Drivers.exec
   test.equal({ exec.Detected, exec.HealthDescription }, { false, "Driver must run as root" })
   test.contains(agent:log(), "raw_exec tasks get no limit on memory or CPU")

@@ -124,6 +124,28 @@ test.case("check_restart restarts a task, which counts against its restart polic
   instances(agent, "api", 0)
 end)
 
+test.case("a group's check restarts all its tasks", function()
+  local agent = cluster.dev()
+  local rules = block("restart", "attempts = 9", 'delay = "100ms"')
+  local closed =
+    block("check", 'type = "tcp"', 'interval = "1s"', 'timeout = "1s"', "check_restart { limit = 1 }")
+  agent:run(job("web", group("g", PORT, rules, service("api", closed), task("t"), task("other"))))
+  test.wait_for("both tasks to restart", function()
+    local states = agent:allocs("web")[1].TaskStates
+    return states.t.Restarts > 0 and states.other.Restarts > 0
+  end)
+end)
+
+test.case("a poststop task and its checks do not hold up a deployment", function()
+  cluster.only_drover("Nomad waits for the checks")
+  local agent = cluster.dev()
+  local last = task("last", "true", block("lifecycle", 'hook = "poststop"'), service("api", check()))
+  agent:run(job("web", group("g", PORT, QUICK, task("t"), last)))
+  test.wait_for("the deployment", function()
+    return agent:get("/v1/job/web/deployment").Status == "successful"
+  end)
+end)
+
 test.case("an entry goes before the shutdown delay starts", function()
   local agent = cluster.dev()
   agent:run(job("web", group("g", PORT, 'shutdown_delay = "10m"', service("api"), task("t", SERVE))))

@@ -163,6 +163,27 @@ test.case("each change mode acts when a service comes, also after a crash of the
   end
 end)
 
+test.case("a change_script that fails or takes too long ends its task only if it is to", function()
+  local agent = start()
+  local function watcher(name, ...)
+    local script = 'change_mode = "script"\n' .. block("change_script", ...)
+    agent:run(
+      job(
+        name,
+        group("g", ONCE, task("t", nil, template('{{ nomadService "api" | len }}', "local/out", script)))
+      )
+    )
+    agent:wait_allocs(name, "running")
+  end
+  watcher("strict", 'command = "/bin/false"', "fail_on_error = true")
+  watcher("slow", 'command = "/bin/sleep"', 'args = ["600"]', 'timeout = "100ms"')
+  agent:run(job("api", group("g", block("service", 'name = "api"', 'provider = "nomad"'), task("t"))))
+  agent:wait_allocs("strict", "failed")
+  test.wait_for("the event", function()
+    return tables.find(agent:allocs("slow", "running")[1].TaskStates.t.Events, "Type", "Task hook failed")
+  end)
+end)
+
 test.case("a bad template fails its task with the cause, and reaches nothing outside", function()
   cluster.only_drover("the wording and the limits are drover's")
   local agent = start()

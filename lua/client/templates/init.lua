@@ -108,6 +108,10 @@ local function run_script(task, script)
   end
 end
 
+--- The run that has been given its files and environment, and may still be waiting for its driver.
+---@type table<client.TaskRunner, integer>
+local starting = setmetatable({}, { __mode = "k" })
+
 --- Does what the changed templates ask for. A restart makes the rest needless.
 ---@param task client.TaskRunner
 ---@param changed client.Renderer[]
@@ -119,9 +123,15 @@ local function react(task, changed)
     end
   end
   local run = task.progress.Run
-  async.sleep(math.random(0, splay))
-  if not task.handle or task.progress.Run ~= run or task.progress.Killing then
+  if not task.handle and starting[task] ~= run then
     return -- its next run starts with the new files
+  end
+  async.sleep(math.random(0, splay))
+  while not task.handle and task.progress.Run == run and not task.progress.Killing do
+    task.owner.wakeup:wait()
+  end
+  if not task.handle or task.progress.Run ~= run or task.progress.Killing then
+    return
   elseif tables.find(blocks, "ChangeMode", "restart") then
     return task:restart("Template with change_mode restart re-rendered")
   end
@@ -159,6 +169,7 @@ local prepared = setmetatable({}, { __mode = "k" })
 local function prepare(task)
   local again = (task.definition.RestartPolicy or {}).RenderTemplates
   if prepared[task] and not again then
+    starting[task] = task.progress.Run
     local problem = load_environment(task)
     return problem and events.template_failed(problem)
   end
@@ -172,6 +183,7 @@ local function prepare(task)
     end
   end)
   changed, problem = templates:render(templates.renderers)
+  starting[task] = task.progress.Run
   return problem and events.template_failed(problem)
 end
 

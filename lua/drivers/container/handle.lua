@@ -238,6 +238,7 @@ function handle.recover(driver, path)
     return nil, problem
   end
   local self = handle.new(driver, path, record)
+  self.over = not (found and found.State.Running)
   if found then
     self:learn(found)
   end
