@@ -245,4 +245,44 @@ test.case("git, HTTPS, S3 and GCS", function()
   })
 end)
 
+test.case("NO_PROXY names hosts, domains and networks that are reached directly", function()
+  local script =
+    [[for _, address in ipairs(arg) do io.write(require("client.artifacts.proxy").find("http", address) and "p" or "-") end]]
+  local path = test.directory() .. "/ask.lua"
+  assert(fs.write(path, script))
+  local asked =
+    "a.test:80 x.a.test:80 xa.test:80 b.test:80 x.b.test:80 c.test:80 c.test:81 10.1.2.3:80 11.1.2.3:80 [::1]:80"
+  local variables = "HTTP_PROXY=proxy.test NO_PROXY='a.test, .b.test,c.test:81,10.0.0.0/8'"
+  test.equal(shell(("set -f; %s %s lua %s %s"):format(variables, cluster.DROVER, path, asked)), "--pp-p--p-")
+end)
+
+test.case("downloads go through the proxy that the agent's variables name", function()
+  local directory = serve(test.directory())
+  shell(
+    "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=x -keyout key -out cert",
+    directory
+  )
+  serve(directory, "8443", directory .. "/cert", directory .. "/key")
+  local proxy = "http://ann:sesame@127.0.0.1:8000"
+  local agent = cluster.dev({
+    config = 'client { artifact { set_environment_variables = "HTTP_PROXY,https_proxy,NO_PROXY" } }',
+    env = { HTTP_PROXY = proxy, https_proxy = proxy, NO_PROXY = "other.test" },
+  })
+  -- Only the proxy knows this name.
+  local secure = "https://files.test:8443/one.gz"
+  test.equal(
+    output_of(
+      agent,
+      "both",
+      "cat local/*",
+      artifact("http://files.test/plain.txt"),
+      artifact(secure, "insecure = true", to("local/one"), 'mode = "file"')
+    ),
+    { "one", "plain" }
+  )
+  expect_failures(agent, {
+    certificate = { artifact(secure), "certificate" },
+  })
+end)
+
 test.run()

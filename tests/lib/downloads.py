@@ -7,6 +7,8 @@ import hmac
 import http.server
 import io
 import json
+import select
+import socket
 import ssl
 import sys
 import tarfile
@@ -110,10 +112,26 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         reply = {"items": [{"name": name} for name in names], **({"nextPageToken": token} if token else {})}
         return self.answer(json.dumps(reply).encode())
 
+    def is_barred(self):
+        """As a proxy it wants ann:sesame, and takes every host for this one."""
+        return self.headers["Proxy-Authorization"] != "Basic YW5uOnNlc2FtZQ=="
+
+    def do_CONNECT(self):
+        if self.is_barred():
+            return self.answer(b"", 407)
+        with socket.create_connection(("127.0.0.1", int(self.path.split(":")[1]))) as far:
+            self.send_response(200)
+            self.end_headers()
+            other = {far: self.connection, self.connection: far}
+            while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+
     def do_GET(self):
         parts = urlsplit(self.path)
         path, query = unquote(parts.path), dict(parse_qsl(parts.query, keep_blank_values=True))
-        if path.startswith("/bucket"):
+        if parts.netloc and self.is_barred():
+            self.answer(b"", 407)
+        elif path.startswith("/bucket"):
             self.s3(path, query)
         elif path.startswith("/storage/v1/b/bucket/o"):
             self.gcs(path.removeprefix("/storage/v1/b/bucket/o"), query)

@@ -1,6 +1,7 @@
 --- Downloads over HTTP and HTTPS. It runs in a worker, and raises its failures.
 local client = require("net.http.client")
 local crypto = require("core.crypto")
+local proxy = require("client.artifacts.proxy")
 local source = require("client.artifacts.source")
 local tables = require("util.tables")
 local url = require("net.url")
@@ -31,6 +32,26 @@ local function follow(from, location)
   return source.split(base .. location) or error("it is redirected to what is not a URL", 0)
 end
 
+--- Sends a request, through a proxy if one is named for it.
+---@param link net.HttpClient
+---@param address artifacts.Url
+---@param target string
+---@param headers table<string, string>
+---@return net.Response?, string?
+local function send(link, address, target, headers)
+  local through = proxy.find(address.scheme, link.address)
+  if through and address.scheme == "http" then
+    local own = { Host = headers.Host or link:host(), ["proxy-authorization"] = through.authorization }
+    return client
+      .new(through.address)
+      :open("GET", "http://" .. link:host() .. target, tables.merge(headers, own))
+  end
+  link.dial = through and function(place, options)
+    return proxy.tunnel(through, place, options)
+  end
+  return link:open("GET", target, headers)
+end
+
 ---@param address artifacts.Url
 ---@param request artifacts.Request
 ---@return net.Response response whose status is no redirect
@@ -56,7 +77,7 @@ local function open(address, request)
     local target = (address.path ~= "" and address.path or "/")
       .. (address.query ~= "" and "?" or "")
       .. address.query
-    local response = assert(link:open("GET", target, headers))
+    local response = assert(send(link, address, target, headers))
     if not REDIRECTS[response.status] or not response.headers.location then
       return response
     end

@@ -9,6 +9,7 @@ local CONNECT_TIMEOUT = 30 * require("util.duration").SECOND
 
 ---@class net.HttpClient
 ---@field address string
+---@field dial (fun(address: string, tls: any): net.Connection?, string?)? in place of dialling the address
 ---@field package tls net.TlsOptions?
 ---@field package idle net.HttpLink[]
 local Client = {}
@@ -90,7 +91,7 @@ function Client:link()
     link.connection:close()
   end
   local in_time, connection, problem = async.timeout(CONNECT_TIMEOUT, function()
-    return (self.tls and require("net.tls") or net).dial(self.address, self.tls)
+    return (self.dial and self or self.tls and require("net.tls") or net).dial(self.address, self.tls)
   end)
   if not connection then
     return nil, in_time and problem or ("dial %s: timed out"):format(self.address)
