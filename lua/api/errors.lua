@@ -5,6 +5,7 @@ errors.DENIED = "Permission denied"
 errors.NO_LEADER = "No cluster leader"
 errors.NO_REGION = "No path to region"
 errors.NO_NODE = "No path to node"
+errors.UNSIGNED = "cannot sign a workload identity"
 
 --- Texts that peers recognise, and that so travel without a code.
 local KNOWN = {

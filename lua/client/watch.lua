@@ -3,6 +3,7 @@
 --- The reads are never stale: an allocation that is missing from the list is destroyed.
 local async = require("async")
 local backoff = require("client.backoff")
+local errors = require("api.errors")
 local tables = require("util.tables")
 local logger = require("log").named("client")
 
@@ -11,25 +12,25 @@ local watch = {}
 --- Each comes with its whole job.
 local MOST_PER_FETCH = 64
 
+--- An allocation whose identity cannot be signed holds up no other.
 ---@param client client.Client
 ---@param ids string[]
----@param fetched table<string, integer>
----@return table[]? allocs
----@return string?
-local function fetch(client, ids, fetched)
-  local allocs = {}
-  for first = 1, #ids, MOST_PER_FETCH do
-    local wanted = table.move(ids, first, math.min(first + MOST_PER_FETCH - 1, #ids), 1, {})
+---@param allocs table[] gains them
+---@param most integer at a time
+---@return string? problem, boolean? usable the rest can be taken in
+local function fetch(client, ids, allocs, most)
+  local unsigned
+  for first = 1, #ids, most do
+    local wanted = table.move(ids, first, math.min(first + most - 1, #ids), 1, {})
     local reply, problem = client:call("Alloc.GetAllocs", { AllocIDs = wanted })
-    if not reply or #(reply.Allocs or {}) < #wanted then
-      return nil, problem or "a listed allocation could not be fetched"
+    if problem and problem:find(errors.UNSIGNED, 1, true) then
+      unsigned = wanted[2] and fetch(client, wanted, allocs, 1) or problem
+    elseif not reply or #(reply.Allocs or {}) < #wanted then
+      return problem or "a listed allocation could not be fetched"
     end
-    table.move(reply.Allocs, 1, #wanted, #allocs + 1, allocs)
+    tables.extend(allocs, reply and reply.Allocs)
   end
-  for _, alloc in ipairs(allocs) do
-    fetched[alloc.ID] = alloc.AllocModifyIndex
-  end
-  return allocs
+  return unsigned, true
 end
 
 ---@param client client.Client
@@ -42,12 +43,14 @@ local function follow(client, listed, fetched)
     local known = fetched[id] or client.allocs[id] and client.allocs[id].alloc.AllocModifyIndex
     changed[#changed + 1] = (not known or index > known) and id or nil
   end
-  local allocs, problem = fetch(client, changed, fetched)
-  if not allocs then
-    return problem
-  end
-  for _, alloc in ipairs(allocs) do
+  local allocs = {}
+  local problem, usable = fetch(client, changed, allocs, MOST_PER_FETCH)
+  for _, alloc in ipairs(usable and allocs or {}) do
+    fetched[alloc.ID] = alloc.AllocModifyIndex
     client:take(alloc)
+  end
+  if problem then
+    return problem
   end
   for id in pairs(fetched) do
     fetched[id] = listed[id] and fetched[id]

@@ -3,6 +3,7 @@
 local async = require("async")
 local codec = require("core.codec")
 local duration = require("util.duration")
+local errors = require("api.errors")
 local identities = require("server.identities")
 local state = require("server.state")
 local tables = require("util.tables")
@@ -185,7 +186,7 @@ function Workloads:sign(server)
       end
     end))
   end
-  return problem and "cannot sign a workload identity: " .. problem
+  return problem and ("%s: %s"):format(errors.UNSIGNED, problem)
 end
 
 return workloads

@@ -49,6 +49,15 @@ for _, cli in ipairs({ "drover", "nomad" }) do
     passes("accept_task", cli, {})
   end, 400)
 
+  test.case(("accept_identity passes with %s's CLI, but for what needs metrics"):format(cli), function()
+    passes("accept_identity", cli, {
+      "node_identity_renews_itself_before_it_expires",
+      "node_identity_get_and_renew",
+      "none_admits_everyone_silently",
+      "bad_introduction_settings_stop_the_server",
+    })
+  end, 400)
+
   test.case(("accept_deploy passes with %s's CLI"):format(cli), function()
     passes("accept_deploy", cli, {})
   end, 400)

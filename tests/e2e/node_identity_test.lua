@@ -202,6 +202,27 @@ test.case("a short identity is renewed in time, and a node that outlasts it come
   runs_a_job(server, 'node_pool = "brief"')
 end)
 
+test.case("before the first key a node registers and runs plain tasks, and identities follow it", function()
+  cluster.only_drover("Nomad's nodes wait for the key")
+  local vault = require("tests.lib.vault").start()
+  local provider = ('address = "%s"\ntoken = "%s"'):format(vault.address, vault.token)
+  local config =
+    block('keyring "transit"', provider, 'mount_path = "transit/"', 'key_name = "root"', "active = true")
+  local server = cluster.joining_server(1, {}, { config = config }):start()
+  local client = cluster.client(server)
+  runs_a_job(server)
+  test.equal(server:get("/v1/node/" .. client.node_id).IdentitySigningKeyID, "")
+  server:run(job("needy", group("g", task("t", nil, block("identity", "env = true")))))
+  server:wait_allocs("needy", "pending")
+  server:run(job("later", group("g", task("t"))))
+  server:wait_allocs("later", "running")
+
+  vault:api("POST", "sys/mounts/transit", { type = "transit" })
+  vault:api("POST", "transit/keys/root", {})
+  server:wait_allocs("needy", "running")
+  test.equal(claims_of(client).nomad_node_id, client.node_id)
+end)
+
 test.case("a node gets identities for its own tasks and services, and acts for no other", function()
   local server = cluster.server({ config = block("server", 'heartbeat_grace = "1h"') })
   local owner, other = identity.node(server), identity.node(server)
@@ -277,8 +298,7 @@ test.case(
   "with ACLs a node drains, reads and withdraws only what is its own, or what it takes over",
   function()
     cluster.only_drover()
-    local server = cluster.server({ config = block("acl", "enabled = true") })
-    server.cli_env.NOMAD_TOKEN = server:put("/v1/acl/bootstrap").SecretID
+    local server = cluster.server({ acl = true })
     local function join()
       local node = identity.node(server)
       node.token = assert(node:register()).SignedIdentity

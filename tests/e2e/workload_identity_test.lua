@@ -1,44 +1,21 @@
---- Workload identities, and the Task API.
+--- Workload identities: their claims, files, variables and renewal.
 local cluster = require("tests.lib.cluster")
 local files = require("util.files")
 local fs = require("core.fs")
-local http = require("net.http.client")
 local identity = require("tests.lib.identity")
 local json = require("json")
 local tables = require("util.tables")
 local test = require("tests.lib.test")
 
 local block, group, job, task = cluster.block, cluster.group, cluster.job, cluster.task
-local verified = identity.verified
+local line, path_of, task_api, verified =
+  identity.line, identity.path_of, identity.task_api, identity.verified
 
 local ONCE = block("restart", "attempts = 0") .. block("reschedule", "attempts = 0", "unlimited = false")
 local EXPOSED = block("identity", "env = true", "file = true")
 
 local function named(name, ...)
   return block("identity", ('name = "%s"'):format(name), 'aud = ["example.test"]', ...)
-end
-
-local function path_of(client, alloc, name)
-  return ("%s/alloc/%s/%s"):format(client.data_dir, alloc.ID, name)
-end
-
-local function line(agent, name, number)
-  return test.wait_for(("line %d of %s"):format(number or 1, name), function()
-    return agent:lines(name)[number or 1]
-  end)
-end
-
---- The socket's own path is too long to dial.
-local function task_api(client, alloc, name)
-  local link = ("%s/%s.sock"):format(client.directory, name)
-  assert(fs.symlink(path_of(client, alloc, name .. "/secrets/api.sock"), link))
-  return function(verb, target, token, body)
-    local connection = http.new("unix:" .. link)
-    local response, problem =
-      connection:request(verb, target, { Authorization = token and "Bearer " .. token }, body)
-    connection:close()
-    return assert(response, problem)
-  end
 end
 
 identity.pairings("a task gets its identities, which verify from the JWKS", function(servers, clients)
@@ -137,36 +114,6 @@ test.case("identities and the socket outlast the agent, and a task restarts with
   server:kill()
   client:put(("/v1/client/allocation/%s/restart"):format(alloc.ID), {})
   test.equal(line(server, "seen", 2), first)
-end)
-
-test.case("the Task API admits a live identity and nothing else, also without ACLs", function()
-  local agent = cluster.dev()
-  local script = "echo $NOMAD_TOKEN >$DIR/$NOMAD_JOB_ID; exec sleep 600"
-  agent:run(job("web", group("g", task("t", script, EXPOSED))))
-  agent:run(job("gone", group("g", task("t", script, EXPOSED))))
-  local ask = task_api(agent, agent:wait_allocs("web", "running")[1], "t")
-  local token, ended = line(agent, "web"), line(agent, "gone")
-  agent:wait_allocs("gone", "running")
-  agent:cli({ "job", "stop", "-detach", "gone" })
-  agent:wait_allocs("gone", "complete")
-
-  test.equal(ask("POST", "/v1/client/metadata", token, '{"Meta": {"from": "task"}}').status, 200)
-  test.equal(agent:get("/v1/client/metadata").Meta.from, "task")
-  test.equal(ask("GET", "/v1/agent/health").status, 401)
-  cluster.only_drover("without ACLs, Nomad takes any token")
-  local introduction = agent:api("POST", "/v1/acl/identity/client-introduction-token", {}).JWT
-  local resigned = token:match("^.*%.") .. ended:match("[^.]*$")
-  for _, bad in ipairs({
-    "word",
-    "anonymous",
-    require("core.sys").uuid(),
-    "a.b.c",
-    resigned,
-    ended,
-    introduction,
-  }) do
-    test.equal(ask("GET", "/v1/agent/health", bad).status, 403, bad)
-  end
 end)
 
 test.case("only a task's user reaches its token and socket, and a child is known by its parent", function()

@@ -1,5 +1,7 @@
 --- What the tests of workloads' and nodes' identities share.
 local cluster = require("tests.lib.cluster")
+local fs = require("core.fs")
+local http = require("net.http.client")
 local json = require("json")
 local process = require("process")
 local remote = require("api.remote")
@@ -18,6 +20,30 @@ function identity.verified(server, token, audience)
   assert(result.code == 0, result.stderr)
   local found = json.decode(result.stdout)
   return found.claims, found.header.kid
+end
+
+function identity.path_of(client, alloc, name)
+  return ("%s/alloc/%s/%s"):format(client.data_dir, alloc.ID, name)
+end
+
+--- Waits for a line of a file in the agent's directory.
+function identity.line(agent, name, number)
+  return test.wait_for(("line %d of %s"):format(number or 1, name), function()
+    return agent:lines(name)[number or 1]
+  end)
+end
+
+--- Makes requests of a task's socket, whose own path is too long to dial.
+function identity.task_api(client, alloc, name)
+  local link = ("%s/%s.sock"):format(client.directory, name)
+  assert(fs.symlink(identity.path_of(client, alloc, name .. "/secrets/api.sock"), link))
+  return function(verb, target, token, body)
+    local connection = http.new("unix:" .. link)
+    local response, problem =
+      connection:request(verb, target, { Authorization = token and "Bearer " .. token }, body)
+    connection:close()
+    return assert(response, problem)
+  end
 end
 
 --- Declares a case for the agents under test, and for each of drover's halves with Nomad's other one.

@@ -83,7 +83,10 @@ api.method("ACL.WhoAmI", {
   missing = "ACL token not found",
   reveal = true,
   allow = "valid",
+  -- Nomad's clients send it with the options of the request whose token they check, which are not for it.
+  filters = true,
   read = function(db, request)
+    request.MinQueryIndex = 0
     local caller = request.caller
     local claims = caller.claims
     local token = caller.token and state.tokens.rows:get(db, caller.token.AccessorID)

@@ -21,10 +21,10 @@ local function read_variable(task, secret)
     namespace = value ~= "" and value or namespace
   end
   local path = secret.Path:match("^/*(.-)/*$")
-  local ask = watches.query(client, "Variables.Read", { Namespace = namespace, Path = path }, task)
+  local ask = watches.query(client, "Variables.Read", { Namespace = namespace, Path = path })
   local index, failures, told = 0, 0, false
   while true do
-    local variable, detail = ask(index)
+    local variable, detail = ask(index, task)
     failures, index = variable and 0 or failures + 1, variable and detail --[[@as integer]] or 0
     if variable and variable.Path then
       return variable.Items or {}

@@ -71,7 +71,7 @@ function Renderer:execute(used)
   end
   function rendering.depend(name, ask, attempts, owner)
     local key = owner and ("%s of %s/%s"):format(name, owner.owner.id, owner.name) or name
-    local watch = used[key] or watches.join(key, self.notify, ask, attempts)
+    local watch = used[key] or watches.join(key, self.task, self.notify, ask, attempts)
     used[key], self.used[key] = watch, watch
     if watch.value == nil and not watch.problem then
       rendering.await(name)

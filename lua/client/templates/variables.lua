@@ -88,8 +88,7 @@ function variables.add(functions, rendering)
       [kind == "list" and "Prefix" or "Path"] = path or "",
     }
     local name = ("nomad.var.%s(%s@%s.%s)"):format(kind, path or "", request.Namespace, request.Region)
-    local asker =
-      watches.query(client, kind == "list" and "Variables.List" or "Variables.Read", request, task)
+    local asker = watches.query(client, kind == "list" and "Variables.List" or "Variables.Read", request)
     local answer =
       rendering.depend(name, asker, client.settings.client.TemplateConfig.NomadRetry.Attempts, task)
     if needed and answer and not next(answer) then

@@ -13,13 +13,27 @@ local FILE_INTERVAL = 2 * duration.SECOND
 ---@field name string
 ---@field value any nil until the first answer
 ---@field problem string? why there will be no answer
----@field package users table<function, true>
+---@field package users table<function, client.TaskRunner> by how each is told of a change
 ---@field package follower async.Task?
 
----@alias client.Asker fun(index: integer): any, integer|string|nil waits for a change; gives the value and its index, or nil and a problem
+---@alias client.Asker fun(index: integer, task: client.TaskRunner): any, integer|string|nil waits for a change; gives the value and its index, or nil and a problem
 
 ---@type table<string, client.Watch>
 local active = {}
+
+--- Asks on behalf of any of its users. The identity of one that has left meanwhile may have ended.
+---@param watch client.Watch
+---@param ask client.Asker
+---@param index integer
+---@return any value, integer|string|nil
+local function answer(watch, ask, index)
+  local user, task = next(watch.users)
+  local value, detail = ask(index, task)
+  if value == nil and not watch.users[user] then
+    return answer(watch, ask, index)
+  end
+  return value, detail
+end
 
 ---@param watch client.Watch
 ---@param ask client.Asker
@@ -27,7 +41,7 @@ local active = {}
 local function follow(watch, ask, attempts)
   local index, failures = 0, 0
   while true do
-    local value, detail = ask(index)
+    local value, detail = answer(watch, ask, index)
     failures, index = value == nil and failures + 1 or 0, value ~= nil and detail --[[@as integer]] or 0
     local hopeless = attempts > 0 and failures == attempts
     if hopeless or value ~= nil and (watch.problem or not tables.deep_equal(value, watch.value)) then
@@ -45,17 +59,18 @@ end
 
 --- Starts to use a watch. `notify` is called whenever its answer changes.
 ---@param name string
+---@param task client.TaskRunner
 ---@param notify fun()
 ---@param ask client.Asker
 ---@param attempts integer
 ---@return client.Watch
-function watches.join(name, notify, ask, attempts)
+function watches.join(name, task, notify, ask, attempts)
   local watch = active[name]
   if not watch then
     watch = { name = name, users = {} }
     active[name], watch.follower = watch, async.spawn(follow, watch, ask, attempts)
   end
-  watch.users[notify] = true
+  watch.users[notify] = task
   return watch
 end
 
@@ -69,21 +84,20 @@ function watches.leave(watch, notify)
   end
 end
 
---- Asks the servers with a blocking query. While none can be reached, the last answer stands.
+--- Asks the servers with a blocking query and a task's identity. While none can be reached, the last answer stands.
 ---@param client client.Client
 ---@param method string
 ---@param request table
----@param task client.TaskRunner? whose identity it asks with, in place of the node's
 ---@return client.Asker
-function watches.query(client, method, request, task)
+function watches.query(client, method, request)
   local settings = client.settings.client.TemplateConfig
-  return function(index)
+  return function(index, task)
     client.presence:wait_until_registered()
     local options = {
       MinQueryIndex = index,
       MaxQueryTime = settings.BlockQueryWaitTime,
       AllowStale = index > 0 and settings.MaxStale ~= 0,
-      AuthToken = task and task:identity_token(),
+      AuthToken = task:identity_token(),
     }
     local reply, problem = client:call(method, tables.merge(request, options))
     if reply and reply.LastContact > settings.MaxStale then
