@@ -85,8 +85,8 @@ function remote.stream(session, name, request, send, receive)
   while true do
     local payload, problem, status = channel:receive_frame()
     if not payload then
-      -- A lost connection reads as an end too, which here would pass for success.
-      if not problem and channel.stream.problem and (method.uploads or method.first_header) then
+      -- A lost connection reads as an end or as a failure, and here the outcome is neither.
+      if not status and channel.stream.problem and (method.uploads or method.first_header) then
         problem = "the server was lost, and the request may or may not take effect"
       end
       return not problem or nil, problem, status

@@ -71,7 +71,11 @@ function Servers:cpu()
 end
 
 function Servers:wait_until_evaluated()
-  local leader = self:leader()
+  Servers.drain(self:leader())
+end
+
+--- Waits until a leader has no evaluation pending.
+function Servers.drain(leader)
   leader:poll("the jobs were evaluated", function()
     async.sleep(100 * duration.MILLISECOND)
     local pending, problem = leader.client.Eval.List({ FilterEvalStatus = "pending", PerPage = 1 })

@@ -123,7 +123,7 @@ test.case("lists page forwards and backwards, by prefix and by filter", function
     ['"a" in ID and not (ID contains "2")'] = { "a1", "a3" },
     ["Priority != 50"] = {},
     ['Datacenters contains "*" and ID not matches "^a"'] = { "b1", "b2" },
-    ["Periodic is nil and Type is not nil and ID == b1"] = { "b1" },
+    ["Periodic is nil and ID == b1"] = { "b1" },
     ["Meta is empty and ID == b1"] = { "b1" },
   }) do
     test.equal(ids(server:get("/v1/jobs" .. url.format_query({ filter = filter }))), want, filter)

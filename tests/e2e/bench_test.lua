@@ -20,6 +20,7 @@ test.case("the benchmark places and verifies a small fleet's jobs", function()
     "pack",
     "jobs",
     "read",
+    "acl",
     "failover",
     "soak",
     "--seconds",

@@ -194,6 +194,7 @@ for _, count in ipairs({ 3, 5 }) do
 end
 
 test.case("stale reads from a server that is cut off are caught", function()
+  cluster.only_drover("Nomad can accept two registrations with the same EnforceIndex, which is caught first")
   local all = faults.servers(3)
   local callers = Callers.start(all, "?stale")
   local follower = servers.without(all, cluster.leader(all))[1]

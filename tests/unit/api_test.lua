@@ -34,6 +34,19 @@ test.case("the route with the most fixed text wins", function()
   end
 end)
 
+local function needs(allow)
+  if type(allow) == "string" then
+    return ({ anyone = "", user = "", valid = "", token = "any token" })[allow] or allow
+  end
+  local parts = {}
+  for _, scope in ipairs({ "namespace", "variables", "node_pool", "node", "agent", "operator", "plugin" }) do
+    parts[#parts + 1] = allow[scope] and scope .. ": " .. allow[scope]:gsub(" ", " or ")
+  end
+  parts[#parts + 1] = allow.variable and "variables: by the path and the operation"
+  parts[#parts + 1] = allow.when and "rights to what it concerns"
+  return table.concat(parts, "; ")
+end
+
 test.case("the reference lists the routes as they are", function()
   local lines = {
     "# API reference",
@@ -41,8 +54,8 @@ test.case("the reference lists the routes as they are", function()
     "Made from the method table. [HTTP API](api.md) describes what all routes share. The method's name is also its",
     "call in the SDK and in RPC.",
     "",
-    "| Route | Method | Parameters | Does |",
-    "|---|---|---|---|",
+    "| Route | Method | Parameters | Does | With ACLs, needs |",
+    "|---|---|---|---|---|",
   }
   for name, method in tables.sorted(api.all()) do
     local routes = tables.map(method.routes, function(route)
@@ -50,11 +63,12 @@ test.case("the reference lists the routes as they are", function()
     end)
     local parameters = tables.extend(tables.keys(method.query), { method.filters and "filter" or nil })
     lines[#lines + 1] = routes[1]
-      and ("| %s | %s | %s | %s |"):format(
+      and ("| %s | %s | %s | %s | %s |"):format(
         table.concat(routes, "<br>"),
         name,
         table.concat(parameters, ", "),
-        method.doc
+        method.doc,
+        needs(method.allow)
       )
   end
   require("tests.lib.generated")("docs/api-reference.md", table.concat(lines, "\n") .. "\n")

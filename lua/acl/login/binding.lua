@@ -84,11 +84,12 @@ end
 
 ---@param template string
 ---@param values table<string, string>
----@return string? text nil if it names a value that is not there
-local function fill(template, values)
+---@param strict boolean an empty value counts as absent
+---@return string? text nil if it names a value that is absent
+local function fill(template, values, strict)
   local complete = true
   local text = template:gsub("%${%s*(.-)%s*}", function(name)
-    complete = complete and values[name] ~= nil
+    complete = complete and values[name] ~= nil and not (strict and values[name] == "")
     return values[name]
   end)
   return complete and text or nil
@@ -105,7 +106,7 @@ function binding.token(db, method, mapped)
   end
   local management, policies, roles = false, {}, {}
   for _, rule in ipairs(state.logins.rules_of(db, method.Name)) do
-    local name = binding.selects(rule.Selector, mapped) and fill(rule.BindName, values)
+    local name = binding.selects(rule.Selector, mapped) and fill(rule.BindName, values, true)
     local role = name and rule.BindType == "role" and db:get(state.keys.role_names(name))
     management = management or name and rule.BindType == "management"
     if role then
@@ -125,7 +126,7 @@ function binding.token(db, method, mapped)
       )
     end
   end
-  local name = fill(method.TokenNameFormat, values)
+  local name = fill(method.TokenNameFormat, values, false)
   if not (management or next(policies) or next(roles)) then
     return nil, "no role or policy bindings matched"
   elseif not name then
