@@ -86,7 +86,7 @@ end
 ---@param check_index integer?
 ---@return table
 function common.request(op, variable, check_index)
-  local text = op ~= "delete" and schema.type("Variable"):to_json(variable) or nil
+  local text = op ~= "delete" and schema.type("Variable"):to_json(variable, false, true) or nil
   return {
     Op = op,
     Path = variable.Path,

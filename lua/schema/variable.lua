@@ -20,7 +20,7 @@ schema.record("VariableStamp", {
 })
 
 schema.record("VariableMetadata", { { embed = "VariableStamp" }, { "Lock", "?VariableLock" } })
-schema.record("VariableDecrypted", { { embed = "VariableMetadata" }, { "Items", "map[string]" } })
+schema.record("VariableDecrypted", { { embed = "VariableMetadata" }, { "Items", "map[string]", secret = true } })
 
 schema.record("StoredVariable", {
   { embed = "VariableMetadata" },
@@ -32,7 +32,7 @@ schema.record("StoredVariable", {
 schema.record("VariableLockText", { { "ID", "string" }, { "TTL", "any" }, { "LockDelay", "any" } })
 schema.record("Variable", {
   { embed = "VariableStamp" },
-  { "Items", "map[string]", omitempty = true },
+  { "Items", "map[string]", omitempty = true, secret = true },
   { "Lock", "?VariableLockText", omitempty = true },
 })
 

@@ -83,14 +83,19 @@ function Servers.drain(leader)
   end)
 end
 
---- Kills them all, starts them again, and checks that each of the jobs is there.
-function Servers:verify(ids)
+--- Kills them all at once, starts them again, and returns the leader.
+function Servers:crash()
   for _, agent in ipairs(self) do
     agent.child:signal("SIGKILL")
   end
   tables.map(self, self[1].kill)
+  return self:start():leader()
+end
+
+--- Checks that each of the jobs is there after a crash.
+function Servers:verify(ids)
   local stored = {}
-  for _, job in ipairs(assert(self:start():leader().client.Job.List())) do
+  for _, job in ipairs(assert(self:crash().client.Job.List())) do
     stored[job.ID] = true
   end
   for _, id in ipairs(ids) do

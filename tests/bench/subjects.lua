@@ -81,13 +81,11 @@ function Agent:wait_until_ready()
     local nodes, problem = self.client.Node.List()
     return nodes and (self.role == "server" or nodes[1] and nodes[1].Status == "ready"), problem
   end)
-  if self.subject.name == "nomad" then
-    -- A node that registers before Nomad has its first signing key is refused.
-    self:poll("it had a key", function()
-      local response, problem = self.client:open("GET", "/.well-known/jwks.json")
-      return response and (response:read_all() or ""):find('"kid"'), problem
-    end)
-  end
+  -- Nomad refuses a node that registers before its first key, and making that key takes a processor.
+  self:poll("it had a key", function()
+    local response, problem = self.client:open("GET", "/.well-known/jwks.json")
+    return response and (response:read_all() or ""):find('"kid"'), problem
+  end)
   return self
 end
 

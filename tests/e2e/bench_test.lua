@@ -21,6 +21,7 @@ test.case("the benchmark places and verifies a small fleet's jobs", function()
     "jobs",
     "read",
     "acl",
+    "write",
     "failover",
     "soak",
     "--seconds",

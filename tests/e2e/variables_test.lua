@@ -97,6 +97,8 @@ test.case("bad writes are refused with their cause", function()
   if cluster.subject == "drover" then -- Nomad stores it, in a namespace that nothing lists
     test.contains(expect(400, agent:http("PUT", "/v1/var/a?namespace=none", ITEMS)), "nonexistent namespace")
   end
+  expect(404, agent:http("GET", "/v1/var/" .. ("a"):rep(2000)))
+  expect(204, agent:http("DELETE", "/v1/var/" .. ("a"):rep(2000)))
   test.equal(agent:get("/v1/vars?namespace=*"), {})
 end)
 

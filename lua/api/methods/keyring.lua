@@ -62,7 +62,7 @@ api.method("Keyring.GetConfig", {
       OIDCDiscovery = issuer ~= "" and {
         Issuer = issuer,
         JWKS = issuer:gsub("/+$", "") .. "/.well-known/jwks.json",
-        IDTokenAlgs = { "RS256", "EdDSA" },
+        IDTokenAlgs = { "RS256" },
         ResponseTypes = { "code" },
         Subjects = { "public" },
       } or nil,

@@ -30,6 +30,7 @@ api.method("Variables.Read", {
   request = { PATH },
   reply = { { "Data", "?VariableDecrypted" } },
   missing = "variable not found",
+  reveal = true,
   allow = {
     variable = function(request)
       return "read", request.Path
@@ -106,6 +107,7 @@ api.method("Variables.Apply", {
     { "Output", "?VariableDecrypted" },
     { "Conflict", "?VariableDecrypted" },
   },
+  reveal = true,
   allow = {
     variable = function(request)
       local target = target_of(request)

@@ -115,8 +115,10 @@ function variables.apply(db, op, new, keep_items)
   elseif old and old.Lock and not is_held_by(db, old, new.Lock and new.Lock.ID) then
     return { Conflict = nothing }
   elseif op == "delete" or op == "delete-cas" then
-    db:delete(keys.variables(new.Namespace, new.Path))
-    db:delete(keys.lock_deadlines(new.Namespace, new.Path))
+    if old then
+      db:delete(keys.variables(new.Namespace, new.Path))
+      db:delete(keys.lock_deadlines(new.Namespace, new.Path))
+    end
     return {}
   elseif op == "lock-release" then
     if not (old and old.Lock) then
