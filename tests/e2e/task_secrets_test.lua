@@ -68,11 +68,11 @@ local RENDERED = {
   { '{{ nomadVarExists "/nomad/jobs/web@default" }} {{ nomadVarExists "nomad/jobs" }}', "true false" },
 }
 
-for _, kinds in ipairs({ { "drover", "drover" }, { "drover", "nomad" } }) do
+for _, kinds in ipairs({ { "drover", "drover" }, { "drover", "nomad" }, { "nomad", "drover" } }) do
   test.case(("a client of %s's follows variables on a server of %s's"):format(kinds[1], kinds[2]), function()
     cluster.only_drover("it chooses its own agents")
-    local server = cluster.server({ program = kinds[2] })
-    local client = cluster.client(server, { program = kinds[1], config = QUICK })
+    local server = cluster.server({ program = kinds[2], acl = true })
+    local client = cluster.client(server, { program = kinds[1], config = QUICK, acl = true })
     local sources, want = {}, {}
     for position, pair in ipairs(RENDERED) do
       sources[position], want[position] = table.unpack(pair)
@@ -91,10 +91,25 @@ for _, kinds in ipairs({ { "drover", "drover" }, { "drover", "nomad" } }) do
     server:put("/v1/var/nomad/jobs", { Items = { a = "1" } })
     server:put("/v1/var/nomad/jobs/env", { Items = { a = "hush" } })
     wait_file(client, server:wait_allocs("env", "running")[1], "got", "<hush> hush\n")
-    want[#want - 1], want[#want] = "[nomad/jobs nomad/jobs/env nomad/jobs/web] []", "true true"
+    want[#want - 1], want[#want] = "[nomad/jobs nomad/jobs/web] []", "true true"
     wait_file(client, alloc, "local/out", table.concat(want, "\n"))
   end)
 end
+
+test.case("a task is refused a variable that another task on its node may read", function()
+  cluster.only_drover("Nomad's client tries again for minutes")
+  local once = block("client", block("template", block("nomad_retry", "attempts = 1")))
+  local agent = cluster.dev({ acl = true, config = once })
+  agent:put("/v1/var/nomad/jobs/web", { Items = { a = "one" } })
+  local reading = template('{{ with nomadVar "nomad/jobs/web" }}{{ .a }}{{ end }}')
+  agent:run(job("web", group("g", task("t", nil, reading))))
+  wait_file(agent, agent:wait_allocs("web", "running")[1], "local/out", "one")
+  for name, part in pairs({ template = reading, secret = secret("s", "nomad", "nomad/jobs/web") }) do
+    agent:run(job(name, group("g", ONCE, task("t", nil, part))))
+    wait_event(agent, name, "Permission denied")
+    agent:wait_allocs(name, "failed")
+  end
+end)
 
 test.case("a plugin provides secrets, and its failures fail the task", function()
   local directory = test.directory()
