@@ -144,7 +144,7 @@ and then SIGKILL. The exit status is 1 if it failed or the lock was lost.]],
       return cli.client.Variables.Apply(common.request("lock-release", claim))
     end)
     if problem or not released then
-      cli:fail("Lock error: %s", problem or "it could not be released: " .. (failure or "timed out"))
+      cli:fail("Lock error: %s", problem or ("it could not be released: %s"):format(failure or "timed out"))
     end
   end,
 }

@@ -4,6 +4,8 @@ local schema = require("schema")
 
 local variable = {}
 
+local DURATIONS, NONE = { "TTL", "LockDelay" }, {}
+
 schema.record("VariableLock", {
   { "ID", "string", doc = "Whoever knows it holds the lock." },
   { "TTL", "duration" },
@@ -20,7 +22,10 @@ schema.record("VariableStamp", {
 })
 
 schema.record("VariableMetadata", { { embed = "VariableStamp" }, { "Lock", "?VariableLock" } })
-schema.record("VariableDecrypted", { { embed = "VariableMetadata" }, { "Items", "map[string]", secret = true } })
+schema.record(
+  "VariableDecrypted",
+  { { embed = "VariableMetadata" }, { "Items", "map[string]", secret = true } }
+)
 
 schema.record("StoredVariable", {
   { embed = "VariableMetadata" },
@@ -40,10 +45,8 @@ schema.record("Variable", {
 ---@param value table
 ---@return table
 function variable.to_http(value)
-  local lock = value.Lock
-  if lock then
-    value.Lock =
-      { ID = lock.ID, TTL = duration.format(lock.TTL), LockDelay = duration.format(lock.LockDelay) }
+  for _, name in ipairs(value.Lock and DURATIONS or NONE) do
+    value.Lock[name] = duration.format(value.Lock[name])
   end
   return value
 end
@@ -56,7 +59,7 @@ function variable.from_http(text)
   if type(value) ~= "table" then
     return nil, problem or "it is not an object"
   end
-  for _, name in ipairs(value.Lock and { "TTL", "LockDelay" } or {}) do
+  for _, name in ipairs(value.Lock and DURATIONS or NONE) do
     local given = value.Lock[name]
     if type(given) == "string" and given ~= "" then
       value.Lock[name], problem = duration.parse(given)

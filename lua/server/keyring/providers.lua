@@ -93,9 +93,10 @@ end
 ---@param material string
 ---@return table? row, string? problem
 function Providers:wrap(row, material)
-  local key, problem = sys.random(WRAPPING_KEY_BYTES), nil
+  local key = sys.random(WRAPPING_KEY_BYTES)
   row.Provider, row.Sealed = self.active, assert(crypto.seal(material, key, row.KeyID))
-  row.Wrapped, problem = self.by_name[self.active]:wrap(key)
+  local wrapped, problem = self.by_name[self.active]:wrap(key)
+  row.Wrapped = wrapped
   problem = problem or select(2, self:unwrap(row))
   return not problem and row or nil, problem and ("keyring %q: %s"):format(self.active, problem)
 end

@@ -90,7 +90,7 @@ local function connect(settings)
       { material = material, server_name = settings.tls_server_name, skip_verify = settings.tls_skip_verify }
   end
   local port = settings.host:find(":%d+$") and "" or secure and ":443" or ":80"
-  return require("net.http.client").new(settings.host .. port, tls)
+  return (require("net.http.client").new(settings.host .. port, tls))
 end
 
 ---@param path string after /v1/

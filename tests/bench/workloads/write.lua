@@ -70,10 +70,22 @@ return {
   figures = {
     { key = "one", label = "Write: one server", unit = "1/s", target = 3, higher = true },
     { key = "one_cpu", label = "Write: its CPU for each", unit = "us" },
-    { key = "one_alone", label = "Write: the same, one connection", unit = "1/s", target = 1.2, higher = true },
+    {
+      key = "one_alone",
+      label = "Write: the same, one connection",
+      unit = "1/s",
+      target = 1.2,
+      higher = true,
+    },
     { key = "three", label = "Write: three servers", unit = "1/s", target = 3, higher = true },
     { key = "three_cpu", label = "Write: their CPU for each", unit = "us" },
-    { key = "three_alone", label = "Write: the same, one connection", unit = "1/s", target = 1.2, higher = true },
+    {
+      key = "three_alone",
+      label = "Write: the same, one connection",
+      unit = "1/s",
+      target = 1.2,
+      higher = true,
+    },
   },
   run = function(subject, scale)
     local figures, seconds = {}, math.ceil(SECONDS * scale)
