@@ -20,5 +20,7 @@ int main(int argc, char **argv) {
     bool is_worker = count == 1 && dv_slice_equal(arguments[0], DV_SLICE("--staging-worker"));
     int status = dv_host_run(is_worker ? "client.staging.worker" : "cmd.main", arguments, count);
     free(arguments);
+    /* The pool's threads hold state of libjwt's crypto library, so they end before that does. */
+    uv_library_shutdown();
     return status;
 }

@@ -91,10 +91,11 @@ function demands.exec(caller, request, place)
   local client = place.client
   local runner = client and client.allocs[request.AllocID]
   local task = runner and tables.find(runner.tasks, "name", request.Task)
-  local loaded = task and client and client.drivers[task.definition.Driver]
-  return not task
-    or loaded and loaded.driver.isolates
-    or caller:in_namespace(runner.alloc.Namespace, "alloc-node-exec")
+  if not (client and runner and task) then
+    return true -- the node that has the task decides
+  end
+  local loaded = client.drivers[task.definition.Driver]
+  return loaded and loaded.driver.isolates or caller:in_namespace(runner.alloc.Namespace, "alloc-node-exec")
 end
 
 --- Recommendations are named by ID alone, and each is in a namespace of its own.

@@ -210,7 +210,7 @@ function rights.parse(text)
   if #text > MOST_TEXT then
     return nil, ("the rules are longer than %d bytes"):format(MOST_TEXT)
   end
-  local rules, problem = parsed[text] or not text:find("%S") and {}, nil
+  local rules, problem = parsed[text] or not text:find("%S") and {} or nil, nil
   if not rules then
     rules, problem = require("hcl.kinds").parse("acl_policy", text, "rules")
     parsed[text] = rules
@@ -220,10 +220,10 @@ end
 
 --- A policy's rules, with the capabilities that each `policy` stands for spelt out.
 ---@param text string
----@return table? ACLRules
+---@return table ACLRules
 function rights.explain(text)
-  local rules = tables.deep_copy((rights.parse(text)))
-  for _, scope in pairs(rules and SCOPES or NONE) do
+  local rules = tables.deep_copy(rights.parse(text) or {})
+  for _, scope in pairs(SCOPES) do
     for _, rule in ipairs(rules[scope.field] or NONE) do
       local held = tables.set(rule.Capabilities)
       add(held, scope.policies[rule.Policy] or rule.Policy)

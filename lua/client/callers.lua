@@ -79,19 +79,21 @@ function Callers:look_up(token)
     return nil, problem
   end
   local fields = describe(reply.Identity or require("schema").type("ACLIdentity"):copy({}))
-  fields.kind, reply = not self.enabled and fields.token and "open" or fields.kind, {}
+  fields.kind = not self.enabled and fields.token and "open" or fields.kind
+  ---@type table?, string?
+  local held, failure = {}, nil
   if self.enabled and fields.token then
-    reply, problem = policies_of(fields.token, ask)
+    held, failure = policies_of(fields.token, ask)
   elseif self.enabled and fields.kind == "workload" then
-    reply, problem = ask("ACL.GetClaimPolicies", {})
+    held, failure = ask("ACL.GetClaimPolicies", {})
   end
-  if not reply then
-    return nil, problem
+  if not held then
+    return nil, failure
   end
-  fields.policies = tables.map(tables.keys(reply.Policies), function(name)
-    return reply.Policies[name]
+  fields.policies = tables.map(tables.keys(held.Policies), function(name)
+    return held.Policies[name]
   end)
-  return Caller.new(fields)
+  return Caller.new(fields), nil
 end
 
 ---@param token string
@@ -101,6 +103,7 @@ function Callers:resolve(token)
   if not known or asked >= known.deadline then
     local caller, problem = self:look_up(token)
     if not caller then
+      ---@cast problem string
       local refused = problem:find("Permission denied") or problem:find("ACL token")
       return nil, refused and errors.DENIED or "cannot check the token: " .. problem, refused and 403 or 500
     elseif self.count >= MOST_KNOWN then

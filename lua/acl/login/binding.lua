@@ -108,7 +108,7 @@ function binding.token(db, method, mapped)
   for _, rule in ipairs(state.logins.rules_of(db, method.Name)) do
     local name = binding.selects(rule.Selector, mapped) and fill(rule.BindName, values, true)
     local role = name and rule.BindType == "role" and db:get(state.keys.role_names(name))
-    management = management or name and rule.BindType == "management"
+    management = management or type(name) == "string" and rule.BindType == "management"
     if role then
       roles[role] = true
     elseif name and rule.BindType == "policy" and state.policies.rows:get(db, name) then

@@ -70,7 +70,7 @@ end
 ---@param server server.Server
 ---@param config table
 ---@param metadata table
----@param form table<string, string?>
+---@param form table
 ---@return table? tokens, string? problem
 local function redeem(server, config, metadata, form)
   local headers = { ["Content-Type"] = "application/x-www-form-urlencoded" }
