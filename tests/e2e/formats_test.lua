@@ -14,8 +14,18 @@ local function tar(...)
 end
 
 local function record(path)
-  local agent = cluster.single({ name = "old" })
+  local agent = cluster.single({ name = "old", acl = true })
   agent:put("/v1/namespace/team", { Name = "team" })
+  agent:put("/v1/var/app/db", { Items = { password = "sesame" } })
+  agent:put("/v1/acl/policy/jobs", { Name = "jobs", Rules = 'namespace "default" { policy = "read" }' })
+  agent:put("/v1/acl/role", { Name = "dev", Policies = { { Name = "jobs" } } })
+  agent:put("/v1/acl/token", { Name = "ann", Type = "client", Roles = { { Name = "dev" } } })
+  local config = { JWKSURL = "https://id.example.com/keys" }
+  agent:put(
+    "/v1/acl/auth-method",
+    { Name = "sso", Type = "JWT", TokenLocality = "local", MaxTokenTTL = "1h", Config = config }
+  )
+  agent:put("/v1/acl/binding-rule", { AuthMethod = "sso", BindType = "role", BindName = "dev" })
   for version = 0, 1 do
     local service = block("service", 'name = "web"', 'provider = "nomad"', 'port = "http"')
     local parts =
@@ -61,6 +71,16 @@ local function check(agent)
   test.equal(#agent:get("/v1/evaluations?job=huge&status=blocked"), 1)
   test.equal(agent:get("/v1/job/yearly?namespace=team").Periodic.Specs, { "@yearly" })
   test.equal(agent:get("/v1/nodes")[1].Name, "old")
+  test.equal(agent:get("/v1/var/app/db").Items, { password = "sesame" })
+  local secret = agent:get("/v1/acl/token/" .. agent:get("/v1/acl/tokens")[2].AccessorID).SecretID
+  test.equal(
+    { agent:as(secret, "GET", "/v1/jobs").status, agent:as(secret, "GET", "/v1/nodes").status },
+    { 200, 403 }
+  )
+  test.equal(
+    { agent:get("/v1/acl/auth-method/sso").MaxTokenTTL, #agent:get("/v1/acl/binding-rules") },
+    { "1h0m0s", 1 }
+  )
 end
 
 if os.getenv("NEW_FORMAT") then
@@ -72,7 +92,7 @@ end
 for name in tables.sorted(tables.set(fs.list("tests/formats"))) do
   test.case(name .. " opens, and its service runs again", function()
     cluster.only_drover()
-    local agent = cluster.single({ name = "old" })
+    local agent = cluster.single({ name = "old", acl = true })
     agent:stop()
     assert(process.run({ "rm", "-r", agent.data_dir }).code == 0)
     tar("-xzf", "tests/formats/" .. name, "--no-same-owner", "-C", agent.directory)
@@ -85,7 +105,7 @@ for name in tables.sorted(tables.set(fs.list("tests/formats"))) do
     end, 90)
     test.equal(#agent:allocs("done"), 1)
 
-    local fresh = cluster.server()
+    local fresh = cluster.server({ acl = true })
     fresh:cli({ "operator", "snapshot", "restore", agent.directory .. "/state.snap" })
     check(fresh)
   end)
