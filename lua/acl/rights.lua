@@ -178,8 +178,10 @@ function Rights:allow_variable(namespace, path, wanted)
   for pattern, paths in tables.sorted(self.variables) do
     local outer = distance(pattern, namespace)
     local held, inner = closest(outer and paths or NONE, path)
-    if held and outer + inner < least then
-      best, least, exact = held, outer + inner, inner == -1
+    -- Both count as one pattern, which is the name itself only if both parts are.
+    local apart = held and (outer + inner == -2 and -1 or math.max(outer, 0) + math.max(inner, 0))
+    if apart and apart < least then
+      best, least, exact = held, apart, inner == -1
     end
   end
   return suffices(best, wanted), exact

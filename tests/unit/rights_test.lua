@@ -73,6 +73,20 @@ test.case("variables go by their own rules", function()
   )
 end)
 
+test.case("a variable's rule is as close as its namespace and its path together", function()
+  local user = caller({
+    paths("prod", { ["x*"] = "read", ["a/b"] = "read" }),
+    paths("prod*", { ["x/*"] = "deny" }),
+    paths("*prod", { ["a/b"] = "deny" }),
+  })
+  test.equal(
+    tables.map({ "x/y", "xy", "a/b" }, function(path)
+      return user:on_variable("prod", path, "read")
+    end),
+    { false, true, true }
+  )
+end)
+
 test.case("only a rule for the very path takes a workload's own variable away", function()
   local own = { kind = "workload", claims = { nomad_namespace = "prod" } }
   own.own_variables = tables.set({ "nomad/jobs", "nomad/jobs/web" })
