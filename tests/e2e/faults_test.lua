@@ -96,6 +96,7 @@ test.case("a minority accepts no write and serves no consistent read", function(
       { "PUT", "/v1/jobs", idle_job("alone") },
       { "GET", "/v1/job/before" },
       { "GET", "/v1/operator/snapshot" },
+      { "PUT", "/v1/acl/identity/client-introduction-token", "{}" },
     }) do
       calls[#calls + 1] = function()
         test.equal(server:http(table.unpack(call)).status, 500, call[2])

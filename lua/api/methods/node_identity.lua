@@ -34,6 +34,9 @@ api.method("ACL.CreateClientIntroductionToken", {
       return nil, ("a node cannot be in the node pool %q"):format(pool), 400
     elseif #request.NodeName > 1024 or request.NodeName:find("%c") or not utf8.len(request.NodeName) then
       return nil, "NodeName must be text of at most 1024 bytes", 400
+    elseif not assert(ctx.server):catch_up() then
+      -- It writes nothing, so nothing else would stop a deposed leader that has missed a revocation.
+      return nil, require("api.errors").NO_LEADER
     end
     local token, problem =
       require("server.introduction").create(assert(ctx.server), request.NodeName, pool, request.TTL)
