@@ -48,8 +48,13 @@ local function offer_job(job, offer)
   end
 end
 
---- By context: its table, whether that is divided by namespace, and the names in one of its rows.
----@type table<string, { rows: string, namespaced: boolean?, names: fun(db: server.Db, key: string, value: string, offer: server.Offer, caller: acl.Caller) }>
+---@class server.FuzzyContext
+---@field rows string its table
+---@field namespaced boolean? the table is divided by namespace
+---@field shows (fun(caller: acl.Caller, value: string): boolean)? where `request.visible` cannot tell
+---@field names fun(db: server.Db, key: string, value: string, offer: server.Offer) offers those in a row
+
+---@type table<string, server.FuzzyContext>
 local CONTEXTS = {
   jobs = {
     rows = "jobs",
@@ -69,9 +74,12 @@ local CONTEXTS = {
   vars = {
     rows = "variables",
     namespaced = true,
-    names = function(_, _, packed, offer, caller)
-      local namespace, path = text(packed, "Namespace"), text(packed, "Path")
-      offer("vars", caller:on_variable(namespace, path, "list") and path, namespace, path)
+    shows = function(caller, packed)
+      return caller:on_variable(text(packed, "Namespace"), text(packed, "Path"), "list")
+    end,
+    names = function(_, _, packed, offer)
+      local path = text(packed, "Path")
+      offer("vars", path, text(packed, "Namespace"), path)
     end,
   },
   nodes = {
@@ -127,11 +135,21 @@ function fuzzy.search(db, context, request, matches)
       or nil
   end
   local namespace = source.namespaced and request.Namespace ~= "*" and request.Namespace or nil
-  local keys, values = db:scan(state.keys[source.rows](namespace), nil, math.max(limits.LimitQuery, 0) + 1)
-  for position = 1, math.min(#keys, limits.LimitQuery) do
-    if not request.visible or request.visible(keys[position]:match("^.([^\0]*)")) then
-      source.names(db, keys[position], values[position], offer, request.caller)
-    end
+  -- Only what the caller may see counts towards the limit, or the rest would crowd it out.
+  local query =
+    { Filter = "", NextToken = "", PerPage = math.max(limits.LimitQuery, 1), visible = request.visible }
+  local page = assert(state.listing.page(db, query, "Rows", {
+    prefix = state.keys[source.rows](namespace),
+    record = "",
+    scope = function(_, key)
+      return key:match("^.([^\0]*)")
+    end,
+    item = function(value, key)
+      return (not source.shows or source.shows(request.caller, value)) and { key = key, value = value }
+    end,
+  }))
+  for position = 1, math.min(#page.Rows, limits.LimitQuery) do
+    source.names(db, page.Rows[position].key, page.Rows[position].value, offer)
   end
   table.sort(found, closer)
   for position = 1, math.min(#found, limits.LimitResults) do
@@ -139,7 +157,7 @@ function fuzzy.search(db, context, request, matches)
     matches[kind] = matches[kind] or {}
     table.insert(matches[kind], found[position])
   end
-  return #keys > limits.LimitQuery or #found > limits.LimitResults
+  return page.NextToken ~= nil or #page.Rows > limits.LimitQuery or #found > limits.LimitResults
 end
 
 return fuzzy

@@ -135,6 +135,41 @@ test.case("a job needs the rights to what it mounts, however large it is", funct
   end
 end)
 
+test.case("searches and a pool's jobs show all that a token may see, whatever else there is", function()
+  cluster.only_drover("Nomad's search across namespaces shows what is denied")
+  local limits =
+    block("search", "fuzzy_enabled = true", "limit_query = 1", "limit_results = 9", "min_term_length = 2")
+  local agent = cluster.server({ acl = true, config = block("server", limits) })
+  for _, namespace in ipairs({ "hidden", "team" }) do
+    agent:put("/v1/namespace/" .. namespace, { Name = namespace })
+    agent:put("/v1/var/web?namespace=" .. namespace, { Items = { a = "b" } })
+    local idle = { Name = "t", Driver = "raw_exec", Config = { command = "true" } }
+    local groups = { { Name = "g", Tasks = { idle }, Scaling = { Max = 2 } } }
+    agent:put("/v1/jobs", { Job = { ID = "web-" .. namespace, Namespace = namespace, TaskGroups = groups } })
+  end
+  local function ask(rules, path, body)
+    return json.decode(agent:as(agent:grant(rules), body and "PUT" or "GET", path, body).body)
+  end
+  local reader =
+    'namespace "team" {\npolicy = "read"\nvariables {\npath "*" { capabilities = ["list"] }\n}\n}'
+  local query = { Context = "jobs", Prefix = "web" }
+  test.equal(agent:put("/v1/search?namespace=*", query).Matches.jobs, { "web-hidden", "web-team" })
+  test.equal(ask(reader, "/v1/search?namespace=*", query).Matches.jobs, { "web-team" })
+  local found = ask(reader, "/v1/search/fuzzy?namespace=*", { Context = "all", Text = "web" })
+  test.equal(found.Matches.jobs, { { ID = "web-team", Scope = { "team", "web-team" } } })
+  test.equal(found.Matches.vars, { { ID = "web", Scope = { "team", "web" } } })
+  test.equal({ found.Truncations.jobs, found.Truncations.vars }, { false, false })
+
+  local only = 'namespace "team" { capabilities = ["%s"] }\nnode_pool "default" { policy = "read" }'
+  query = { Context = "scaling_policy" }
+  test.equal(
+    #ask(only:format("list-scaling-policies"), "/v1/search?namespace=*", query).Matches.scaling_policy,
+    1
+  )
+  local jobs = ask(only:format("list-jobs"), "/v1/node/pool/default/jobs?namespace=*")
+  test.equal({ #jobs, jobs[1].ID }, { 1, "web-team" })
+end)
+
 test.case("no server accepts a token once its revocation is acknowledged", function()
   local servers = cluster.servers(3, { acl = true })
   for round = 1, 20 do

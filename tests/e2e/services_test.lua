@@ -85,6 +85,7 @@ test.case("a deployment waits for checks, and a canary has its own tags", functi
   test.equal(agent:get("/v1/job/web/deployment").TaskGroups.g.HealthyAllocs, 0)
   agent:write("page", "")
   test.equal(wait_checks(agent, alloc, "success").Output, "nomad: http ok")
+  test.equal(select(2, next(agent:get(("/v1/allocation/%s/checks"):format(alloc.ID)))).Status, "success")
   test.contains(agent:cli({ "alloc", "checks", alloc.ID }).stdout, "healthiness")
   test.contains(agent:cli({ "alloc", "status", alloc.ID }).stdout, "healthiness  success")
   test.wait_for("the deployment", function()

@@ -45,7 +45,7 @@ api.method("Allocations.Stats", {
 api.method("Allocations.Checks", {
   doc = "The latest result of each of an allocation's checks.",
   server_name = "ClientAllocations.Checks",
-  route = "GET /v1/client/allocation/{AllocID}/checks",
+  route = { "GET /v1/client/allocation/{AllocID}/checks", "GET /v1/allocation/{AllocID}/checks" },
   request = { ALLOC_ID },
   reply = { { "Results", "map[CheckResult]" } },
   result = "Results",

@@ -151,7 +151,7 @@ api.method("NodePool.ListJobs", {
   query = { meta = "Fields.Meta" },
   reply = { { "Jobs", "[]JobListStub" } },
   result = "Jobs",
-  allow = { node_pool = "read", lists = "namespace", shows = "read-job" },
+  allow = { node_pool = "read", lists = "namespace", shows = "list-jobs read-job" },
   filters = true,
   read = function(db, request)
     return state.stubs.jobs(db, request, in_pool(request.Name))

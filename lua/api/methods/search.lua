@@ -18,6 +18,7 @@ local RIGHTS = setmetatable({
   node_pools = { "node_pool", "read" },
   namespaces = { "namespace", "any" },
   plugins = { "plugin", "list" },
+  scaling_policy = { "namespace", "list-scaling-policies read-job" },
   volumes = { "namespace", "csi-list-volume csi-read-volume list-jobs read-job" },
   host_volumes = { "namespace", "host-volume-read" },
 }, {
@@ -67,7 +68,16 @@ end
 ---@param request table
 ---@return string[] ids at most one more than is shown
 local function search(db, context, request)
-  if NAMED[context] then
+  if context == "jobs" and request.Namespace == "*" then
+    local ids = {}
+    for _, key in ipairs((db:scan(state.keys.namespaces()))) do
+      local namespace = state.keys.last_part(key)
+      if #ids <= MOST_MATCHES and (not request.visible or request.visible(namespace)) then
+        tables.extend(ids, search(db, context, { Namespace = namespace, Prefix = request.Prefix }))
+      end
+    end
+    return table.move(ids, 1, MOST_MATCHES + 1, 1, {})
+  elseif NAMED[context] then
     local prefix = state.keys[context](context == "jobs" and request.Namespace or nil) .. request.Prefix
     local visible = (context == "namespaces" or context == "node_pools") and request.visible
     local names =
