@@ -68,7 +68,7 @@ test.case("variables go by their own rules", function()
     return user:on_variable("a", path, wanted)
   end
   test.equal(
-    { on("app/x", "list"), on("app/x", "read"), on("app/root/x", "list"), on("app", "list") },
+    { on("app/x", "write"), on("app/x", "list"), on("app/root/x", "write"), on("app", "write") },
     { true, false, false, false }
   )
 end)
