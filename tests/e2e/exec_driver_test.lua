@@ -226,8 +226,8 @@ test.case("after a reboot services start again with new secrets, and finished ta
   require("tests.lib.agent").unmount_beneath(client.directory)
   client:start()
 
-  test.equal(output(server, alloc, "t", "\n.*\n"), "tmpfs\ntmpfs\n")
-  test.equal(output(server, work, "t", "\n.*\n"), "tmpfs\ntmpfs\n")
+  test.equal(output(server, alloc, "t", "\n.*\n"), "tmpfs api.sock\ntmpfs api.sock\n")
+  test.equal(output(server, work, "t", "\n.*\n"), "tmpfs api.sock\ntmpfs api.sock\n")
   test.equal(output(server, work, "done"), "once\n")
   server:cli({ "job", "stop", "-detach", "service" })
   confined.wait_no_trace(alloc)

@@ -118,7 +118,8 @@ end)
 
 test.case("only a task's user reaches its token and socket, and a child is known by its parent", function()
   test.need("root")
-  local agent = cluster.dev()
+  local agent = cluster.client(cluster.server())
+  assert(fs.chmod(agent.data_dir, tonumber("755", 8)))
   local t = task("t", nil, 'user = "nobody"', EXPOSED)
   agent:run(job("parent", 'type = "batch"', block("parameterized"), group("g", t)))
   local child = agent:put("/v1/job/parent/dispatch", {}).DispatchedJobID

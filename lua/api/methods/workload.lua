@@ -71,9 +71,9 @@ api.method("Alloc.SignIdentities", {
     -- It blocks only for an allocation that this server has not heard of yet.
     local reply = { SignedIdentities = {}, Rejections = {}, Index = request.MinQueryIndex + 1 }
     for _, wanted in ipairs(list) do
-      local alloc, signed, reason = state.allocs.get(db, wanted.AllocID), nil, "allocation not found"
+      local alloc, signed, reason = state.allocs.get(db, wanted.AllocID), nil, nil
       if not alloc then
-        reply.Index = nil
+        reply.Index, reason = nil, "allocation not found"
       elseif alloc.NodeID ~= request.CallingNode then
         return nil, errors.DENIED
       elseif state.allocs.has_ended(alloc) then

@@ -28,7 +28,7 @@ local active = {}
 ---@return any value, integer|string|nil
 local function answer(watch, ask, index)
   local user, task = next(watch.users)
-  local value, detail = ask(index, task)
+  local value, detail = ask(index, assert(task))
   if value == nil and not watch.users[user] then
     return answer(watch, ask, index)
   end
