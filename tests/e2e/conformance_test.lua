@@ -49,6 +49,10 @@ for _, cli in ipairs({ "drover", "nomad" }) do
     passes("accept_task", cli, {})
   end, 400)
 
+  test.case(("accept_acl passes with %s's CLI"):format(cli), function()
+    passes("accept_acl", cli, {})
+  end, 400)
+
   test.case(("accept_identity passes with %s's CLI, but for what needs metrics"):format(cli), function()
     passes("accept_identity", cli, {
       "node_identity_renews_itself_before_it_expires",
