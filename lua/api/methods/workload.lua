@@ -71,7 +71,8 @@ api.method("Alloc.SignIdentities", {
     -- It blocks only for an allocation that this server has not heard of yet.
     local reply = { SignedIdentities = {}, Rejections = {}, Index = request.MinQueryIndex + 1 }
     for _, wanted in ipairs(list) do
-      local alloc, signed, reason = state.allocs.get(db, wanted.AllocID), nil, nil
+      local alloc = state.allocs.get(db, wanted.AllocID)
+      local signed, reason
       if not alloc then
         reply.Index, reason = nil, "allocation not found"
       elseif alloc.NodeID ~= request.CallingNode then
