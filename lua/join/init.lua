@@ -86,7 +86,7 @@ function join.look_up(hosts, default_port)
   return tables.keys(found), problems
 end
 
---- The addresses that the entries stand for now. Entries can run programs, so they must come from the
+--- The addresses that the entries stand for at present. Entries can run programs, so they must come from the
 --- agent's own configuration.
 ---@param entries string[]
 ---@param default_port integer
