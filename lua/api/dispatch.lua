@@ -88,7 +88,7 @@ end
 function dispatch.run_here(method, request, ctx)
   local problem, status
   if ctx.server then
-    problem, status = ctx.server.callers:check_anywhere(method, request, ctx.client), 403
+    problem, status = ctx.server.callers:check_anywhere(method, request, ctx.client)
   else
     problem, status = ctx.client.callers:check(method, request)
   end

@@ -12,8 +12,8 @@ local sys = require("core.sys")
 
 local MOST_KNOWN = 10000
 
---- Without an answer from the leader in this time, a server goes by its own copy.
-local LEADER_PATIENCE = duration.SECOND
+local LEADER_PATIENCE, ELECTION_PATIENCE = duration.SECOND, 5 * duration.SECOND
+local RETRY_PAUSE = 50 * duration.MILLISECOND
 
 ---@class server.Callers
 ---@field package server server.Server
@@ -126,42 +126,50 @@ function Callers:check(db, method, request, client)
     or nil
 end
 
---- Waits until this server's copy has every change to access control that was acknowledged. Operators
---- need some methods most when there is no leader, so it gives up soon.
+--- Waits until this server's copy has every change to access control that was acknowledged.
+---@return boolean current false if no leader answers
 function Callers:catch_up()
   local server = self.server
-  async.timeout(LEADER_PATIENCE, function()
-    local address = server.status.role ~= "leader" and server.status.leader_address
-    if not address then
-      return server:catch_up()
+  local address = server.status.role ~= "leader" and server.status.leader_address
+  if not address then
+    return server:catch_up()
+  end
+  local session = server.peers:session(address)
+  local reply = session and remote.call(session, "ACL.LastChange", { Forwarded = true })
+  while reply do
+    local index = server:look(function(db)
+      return db.index
+    end)
+    if index >= reply.Index then
+      return true
     end
-    local session = server.peers:session(address)
-    local reply = session and remote.call(session, "ACL.LastChange", { Forwarded = true })
-    while reply do
-      local index = server:look(function(db)
-        return db.index
-      end)
-      if index >= reply.Index then
-        return
-      end
-      server:await_change(state.tokens.TABLES, index)
-    end
-  end)
+    server:await_change(state.tokens.TABLES, index)
+  end
+  return false
 end
 
---- Decides on a request that this server answers, or passes to a node, whether or not it leads.
+--- Decides on a request that this server answers, or passes to a node, whether or not it leads. Operators
+--- need the agent's own methods most when there is no leader, so those then go by this server's copy.
 ---@param method api.Method
 ---@param request table
 ---@param client client.Client?
----@return string? problem
+---@return string? problem, integer? status
 function Callers:check_anywhere(method, request, client)
   if not (method.guarded and self.server.settings.acl) then
     return nil
-  elseif not request.AllowStale then
-    self:catch_up()
+  end
+  local insists = method.kind == "node"
+  local current = request.AllowStale
+    or async.timeout(insists and ELECTION_PATIENCE or LEADER_PATIENCE, function()
+      while not self:catch_up() and insists do
+        self.server.changed:wait(RETRY_PAUSE)
+      end
+    end)
+  if insists and not current then
+    return errors.NO_LEADER, 500
   end
   return self.server:look(function(db)
-    return self:check(db, method, request, client)
+    return self:check(db, method, request, client), 403
   end)
 end
 

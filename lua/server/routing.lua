@@ -94,7 +94,7 @@ local function check_caller(server, method, request)
   if method.kind == "read" or not (method.guarded and server.settings.acl) then
     return nil
   elseif method.kind == "server" or method.routes[1] and method.routes[1].verb == "GET" then
-    return server.callers:check_anywhere(method, request)
+    return (server.callers:check_anywhere(method, request))
   end
   return server:look(function(db)
     return server.callers:check(db, method, request)
@@ -185,10 +185,10 @@ local function on_node(server, method, request, ctx)
   if (request.AllocID or "") == "" and (request.NodeID or "") == "" then
     return nil, "this agent is not a client: name a node or an allocation", 400
   end
-  local refusal = server.callers:check_anywhere(method, request, ctx.client)
+  local refusal, status = server.callers:check_anywhere(method, request, ctx.client)
   local id, unknown = server:look(node_of, request)
   if refusal or not id then
-    return nil, refusal or unknown, refusal and 403 or 404
+    return nil, refusal or unknown, refusal and status or 404
   elseif ctx.client and ctx.client.node_id == id then
     return dispatch.run(method, request, ctx)
   elseif server.node_sessions[id] then

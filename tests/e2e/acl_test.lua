@@ -183,6 +183,21 @@ test.case("no server accepts a token once its revocation is acknowledged", funct
   end
 end)
 
+test.case("a server with no leader passes nothing to a node, but still answers about itself", function()
+  cluster.only_drover("Nomad goes by the server's own copy")
+  local servers = cluster.servers(3, { acl = true })
+  local path = "/v1/client/stats?node_id=" .. cluster.client(servers[1], { acl = true }).node_id
+  wait_status(servers[1], servers[1].token, 200, path)
+  local left = servers[1]
+  servers[2]:kill()
+  servers[3]:kill()
+  test.contains(left:http("GET", path).body, "No cluster leader")
+  test.equal(
+    { status(left, left.token, "/v1/agent/members"), status(left, "", "/v1/agent/members") },
+    { 200, 403 }
+  )
+end)
+
 for _, kinds in ipairs({ {}, { "drover", "nomad" }, { "nomad", "drover" } }) do
   local name = kinds[1] and (", with %s's server and %s's client"):format(kinds[1], kinds[2]) or ""
   test.case("a client checks tokens itself, and forgets them in time" .. name, function()
