@@ -2,6 +2,7 @@
 #include "core/base/clock.h"
 #include "core/base/random.h"
 #include "core/script/host.h"
+#include "core/script/modules.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -127,6 +128,7 @@ static int sys_trim(lua_State *L) {
     dv_slabs_trim(&dv_host_of(L)->heap);
     dv_buf_free(dv_scratch(L, 0));
     dv_buf_free(dv_scratch(L, 1));
+    dv_modules_trim();
     malloc_trim(0);
     return 0;
 }

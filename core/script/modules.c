@@ -4,6 +4,8 @@
 #include "core/script/module_pack.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 __asm__(".pushsection .rodata\n"
         ".balign 8\n"
@@ -17,6 +19,14 @@ int luaopen_lpeg(lua_State *L);
 
 static const char *packed(uint32_t offset) {
     return (const char *)((uintptr_t)&dv_pack + offset);
+}
+
+void dv_modules_trim(void) {
+    const struct dv_packed_module *last = &dv_pack.modules[dv_pack.count - 1];
+    uintptr_t page = (uintptr_t)getpagesize();
+    uintptr_t start = ((uintptr_t)&dv_pack + page - 1) / page * page;
+    uintptr_t end = (uintptr_t)packed(last->code + last->code_len) / page * page;
+    madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
 static int compare_name(const void *name, const void *module) {

@@ -59,6 +59,9 @@ local NONE = {}
 ---@class acl.Rights
 ---@field package scopes table<string, acl.Grants>
 ---@field package variables table<string, acl.Grants> by the pattern of the namespace
+---@field package last_grants acl.Grants?
+---@field package last_name string?
+---@field package last_held table<string, true>?
 local Rights = {}
 Rights.__index = Rights
 
@@ -152,7 +155,13 @@ end
 ---@param name string? of the namespace, node pool or volume
 ---@return boolean
 function Rights:allow(scope, wanted, name)
-  return suffices((closest(self.scopes[scope], name or "*")), wanted)
+  local grants = self.scopes[scope]
+  name = name or "*"
+  -- A token mostly asks about one name again and again, and matching patterns is slow.
+  if grants ~= self.last_grants or name ~= self.last_name then
+    self.last_grants, self.last_name, self.last_held = grants, name, closest(grants, name)
+  end
+  return suffices(self.last_held, wanted)
 end
 
 --- Whether there may be a name for which `allow` is true.

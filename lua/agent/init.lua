@@ -5,9 +5,12 @@ local net = require("net")
 local security = require("net.security")
 local tables = require("util.tables")
 
+local SETTLED = 2 * require("util.duration").SECOND
+
 ---@class agent.Agent: api.Agent
 ---@field config table
 ---@field package listeners net.Listener[]
+---@field package tidying core.Waiter?
 ---@field package joiners async.Task[]
 ---@field package temporary string? where a -dev server keeps its state
 local Agent = {}
@@ -157,6 +160,9 @@ end
 
 --- Tasks run on, unless this is a -dev agent.
 function Agent:stop()
+  if self.tidying then
+    self.tidying:close()
+  end
   for _, joiner in ipairs(self.joiners) do
     joiner:cancel()
   end
@@ -188,6 +194,8 @@ function Agent.start(config, on_failure)
     self:stop()
     return nil, problem
   end
+  -- Starting leaves garbage and spent bytecode, which an idle agent would never give back.
+  self.tidying = require("core.loop").timer(SETTLED, require("core.sys").trim)
   return self
 end
 

@@ -20,6 +20,7 @@ local RETRY_PAUSE = 50 * duration.MILLISECOND
 ---@field package known table<string, acl.Caller> by token
 ---@field package count integer
 ---@field package stamp integer the last change that `known` reflects
+---@field package index integer? of the snapshot that `stamp` was read from
 local Callers = {}
 Callers.__index = Callers
 
@@ -76,7 +77,8 @@ end
 ---@param token string
 ---@return acl.Caller? caller, string? problem
 function Callers:resolve(db, token)
-  local stamp = state.tokens.last_change(db)
+  local stamp = db.index == self.index and self.stamp or state.tokens.last_change(db)
+  self.index = db.index
   if stamp ~= self.stamp or self.count >= MOST_KNOWN then
     self.known, self.count, self.stamp = {}, 0, stamp
   end

@@ -43,27 +43,29 @@ return {
     { key = "writes", label = "With ACLs: new jobs, of the rate without", unit = "share", higher = true },
   },
   run = function(subject, scale)
+    if subject.name ~= "drover" then
+      return {}
+    end
     local open <close> = subject:agent("server", 1):start():wait_until_ready()
     local guarded = subject:agent("server", 2)
     tables.extend(guarded.args, { "-acl-enabled" })
     local _ <close> = guarded:start()
     sign_in(guarded)
     open.client.token = guarded.client.token -- so that both are sent the same bytes
-    local shares, count = { reads = {}, writes = {} }, math.ceil(JOBS * scale)
+    local rounds, count = math.ceil(ROUNDS * scale), math.ceil(JOBS * scale)
     for _, agent in ipairs({ open, guarded }) do
       assert(agent:submit(Servers.job("web")))
     end
-    for round = 1, math.ceil(ROUNDS * scale) do
-      shares.reads[round] = reads(guarded) / reads(open)
+    local function share(rate)
+      return measure.median(rounds, function(round)
+        local rates = {}
+        for _, agent in ipairs(round % 2 == 0 and { open, guarded } or { guarded, open }) do
+          rates[agent] = rate(agent, round, count)
+          Servers.drain(agent)
+        end
+        return rates[guarded] / rates[open]
+      end)
     end
-    for round = 1, math.ceil(ROUNDS * scale) do
-      local rates = {}
-      for _, agent in ipairs(round % 2 == 0 and { open, guarded } or { guarded, open }) do
-        rates[agent] = writes(agent, round, count)
-        Servers.drain(agent)
-      end
-      shares.writes[round] = rates[guarded] / rates[open]
-    end
-    return { reads = measure.median(shares.reads), writes = measure.median(shares.writes) }
+    return { reads = share(reads), writes = share(writes) }
   end,
 }
