@@ -188,7 +188,7 @@ function Rights:allow_variable(namespace, path, wanted)
     local outer = distance(pattern, namespace)
     local held, inner = closest(outer and paths or NONE, path)
     -- Both count as one pattern, which is the name itself only if both parts are.
-    local apart = held and (outer + inner == -2 and -1 or math.max(outer, 0) + math.max(inner, 0))
+    local apart = outer and inner and (outer + inner == -2 and -1 or math.max(outer, 0) + math.max(inner, 0))
     if apart and apart < least then
       best, least, exact = held, apart, inner == -1
     end
