@@ -65,11 +65,11 @@ local LEAST = {
   ["ACL.GetToken"] = "management",
 }
 
---- Nomad lacks these, lets more callers in, answers a refusal with a 200 or a 404, or waits for input.
+--- Nomad lacks these, lets more callers in, does not say that it refuses, or waits for input.
 local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest Recommendation.ListRecommendations
   Recommendation.GetRecommendation Recommendation.UpsertRecommendation Recommendation.ApplyRecommendations
   ACL.ListPolicies ACL.UpsertOneTimeToken ACL.WhoAmI FileSystem.Stream Job.Validate Variables.List
-  Allocations.Exec ACL.ListRoles]]))
+  Allocations.Exec ACL.ListRoles Operator.SnapshotRestore]]))
 
 --- Nomad panics on the first, lets the second read what is not its own, and waits a second on the third.
 local NOT_ON_NOMAD = tables.set({ "introduction", "another node's", "of an unknown key" })

@@ -63,8 +63,10 @@ test.case("gives a container the settings of its task, and reports how it ends",
     grep CapEff /proc/1/status; grep db /etc/hosts; grep nameserver /etc/resolv.conf; ls /dev/nothing
     df -k /scratch /dev/shm | awk 'NR > 1 { print $2 }'; touch /x || echo fixed; touch /again/y; ls /local/y
     cd /sys/fs/cgroup; cat pids/pids.max memory/memory.limit_in_bytes]]
-  local function batch(name, ...)
-    return jobs.start(agent, name, "batch", task("t", ...))
+  -- Nomad loses the output of a container that ends before its logger has attached.
+  local linger = cluster.subject == "nomad" and "trap 'sleep 5' EXIT; " or ""
+  local function batch(name, commands, ...)
+    return jobs.start(agent, name, "batch", task("t", linger .. commands, ...))
   end
   local plain, exiting = batch("plain", script, settings), batch("exit", "tty; exit 4", "tty = true")
   local greedy = batch("greedy", "exec tail /dev/zero", 'network_mode = "none"')

@@ -17,9 +17,16 @@ for _, limit in ipairs({ "log_rotate_bytes = 1", 'log_rotate_duration = "1ns"' }
     local directory = test.directory()
     local config = ('log_file = "%s/"\nlog_rotate_max_files = 2\n%s'):format(directory, limit)
     local agent = cluster.dev({ config = config })
-    agent:stop()
-    test.equal(#older_files(directory), 2)
-    test.contains(agent:log(), files.read(directory .. "/nomad.log"))
+    -- Nomad can exit in the middle of a rotation, so it is looked at while it runs.
+    if cluster.subject == "drover" then
+      agent:stop()
+    end
+    test.wait_for("two older files, and the log's last line", function()
+      test.equal(#older_files(directory), 2)
+      local last = files.read(directory .. "/nomad.log")
+      test.contains(agent:log(), last)
+      return true
+    end)
   end)
 end
 
