@@ -78,7 +78,6 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field server api.Handler? on any server of the region
 ---@field agent api.Handler? on the agent that is asked, over HTTP only
 ---@field node api.Handler? on the node that has the request's `AllocID`, or else its `NodeID`
----@field complete (fun(reply: table, server: server.Server): any, string?, integer?)? finishes what `read` gave, and may wait
 ---@field streams boolean? the handler gives its reply in pieces to `ctx.send`
 ---@field content_type (fun(request: any): string)? of a stream; JSON if absent
 ---@field first_header string? of a stream: its first piece is the value of this HTTP header

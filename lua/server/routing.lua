@@ -112,11 +112,7 @@ local function run(server, method, request, ctx)
   if problem then
     return nil, problem
   elseif method.kind == "read" then
-    local reply, failure, status = reads(server, method, request, ctx.stream)
-    if reply and method.complete then
-      return method.complete(reply, server)
-    end
-    return reply, failure, status
+    return reads(server, method, request, ctx.stream)
   elseif method.kind == "write" then
     return server:write(method.name, request)
   end

@@ -176,9 +176,9 @@ test.case("a payload is not written through a link that a task has left", functi
   local plant =
     task("plant", "mkdir -p ../t/local; ln -s $DIR ../t/local/in", block("lifecycle", 'hook = "prestart"'))
   local reader = task("t", "true", block("dispatch_payload", 'file = "in/data"'))
-  agent:run(cluster.job("work", 'type = "batch"', block("parameterized"), group("g", plant, reader)))
+  agent:run(cluster.job("copy", 'type = "batch"', block("parameterized"), group("g", plant, reader)))
   local alloc =
-    agent:wait_allocs(agent:put("/v1/job/work/dispatch/payload", "x\n").DispatchedJobID, "failed")[1]
+    agent:wait_allocs(agent:put("/v1/job/copy/dispatch/payload", "x\n").DispatchedJobID, "failed")[1]
   test.contains(json.encode(alloc.TaskStates.t.Events), "cannot write the dispatch payload")
   test.equal(agent:lines("data"), {})
 end)

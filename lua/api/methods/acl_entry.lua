@@ -10,7 +10,6 @@ require("schema.acl")
 local TOKENS = { { "Tokens", "[]ACLToken" } }
 local SECRET = { "BootstrapSecret", "string", doc = "A UUID; a random one if empty." }
 local ONE_TIME_LIFE = 10 * duration.MINUTE
-local UUID = "^" .. ("%x"):rep(8) .. ("%-" .. ("%x"):rep(4)):rep(3) .. "%-" .. ("%x"):rep(12) .. "$"
 
 api.method("ACL.Bootstrap", {
   doc = "Makes the first management token. It works once, and again after a reset.",
@@ -24,7 +23,7 @@ api.method("ACL.Bootstrap", {
   needs_acl = true,
   authoritative = true,
   leader = function(request, ctx)
-    if request.BootstrapSecret ~= "" and not request.BootstrapSecret:find(UUID) then
+    if request.BootstrapSecret ~= "" and not require("util.uuid").is_valid(request.BootstrapSecret) then
       return nil, "invalid acl token: the secret must be a UUID", 400
     end
     local server = assert(ctx.server)

@@ -7,7 +7,6 @@ require("schema.allocation")
 require("schema.node")
 
 local NODE_ID = { "NodeID", "string" }
-local UUID = "^" .. ("%x"):rep(8) .. ("%-" .. ("%x"):rep(4)):rep(3) .. "%-" .. ("%x"):rep(12) .. "$"
 
 schema.record("NodeServerInfo", { { "RPCAdvertiseAddr", "string" }, { "Datacenter", "string" } })
 
@@ -49,7 +48,7 @@ end
 local function check_registration(node)
   if not node then
     return "missing node for client registration"
-  elseif not node.ID:find(UUID) then
+  elseif not require("util.uuid").is_valid(node.ID) then
     return "the node's ID must be a UUID"
   elseif node.SecretID == "" or #node.SecretID > 128 or node.SecretID:find("%c") then
     return "missing or invalid node secret ID for client registration"

@@ -40,9 +40,8 @@ api.method("Variables.Read", {
     local row = state.variables.get(db, request.Namespace, request.Path)
     return { Data = row and state.variables.as_seen_by(request.caller, row), Index = row and row.ModifyIndex }
   end,
-  complete = function(reply, server)
-    local problem = reply.Data and require("server.variables").open(server, reply.Data)
-    return not problem and reply or nil, problem
+  finish = function(reply, server)
+    return reply.Data and require("server.variables").open(server, reply.Data)
   end,
   result_type = "?Variable",
   to_http = function(reply)
