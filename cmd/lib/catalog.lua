@@ -50,6 +50,7 @@ catalog.groups = {
   ["tls ca"] = "Make and read certificate authorities",
   ["tls cert"] = "Make and read certificates",
   var = "Work with variables",
+  volume = "Work with volumes",
 }
 
 --- Other names for commands.
@@ -75,6 +76,7 @@ local MODULES = {
   ["job init"] = "cmd.job.example",
   ["node pool init"] = "cmd.node.pool.example",
   ["var init"] = "cmd.var.example",
+  ["volume init"] = "cmd.volume.example",
 }
 
 ---@param module string

@@ -140,6 +140,7 @@ void dv_diversity_begin(struct dv_run *run) {
         }
     }
     begin_spreads(run);
+    dv_quotas_begin(run);
 }
 
 bool dv_diversity_allows(const struct dv_run *run, size_t row, struct dv_buf *why) {
@@ -161,7 +162,7 @@ bool dv_diversity_allows(const struct dv_run *run, size_t row, struct dv_buf *wh
                           DV_TEXT(column->target), DV_TEXT(column->texts[value]), copies);
         return false;
     }
-    return true;
+    return dv_quotas_allow(run, row, why);
 }
 
 static void count_copy(struct dv_census *census, size_t row) {
@@ -176,6 +177,7 @@ void dv_diversity_add(struct dv_run *run, size_t row) {
     for (size_t i = 0; i < run->ask->spread_count; i++)
         count_copy(&run->spreads[i].census, row);
     weigh_spreads(run);
+    dv_quotas_add(run, row);
 }
 
 void dv_diversity_end(struct dv_run *run) {
@@ -187,6 +189,7 @@ void dv_diversity_end(struct dv_run *run) {
         free(run->spreads[i].offered);
         free(run->spreads[i].bonus);
     }
+    dv_quotas_end(run);
     free(run->occupied);
     free(run->limits);
     free(run->spreads);

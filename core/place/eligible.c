@@ -74,6 +74,14 @@ static size_t require_device(struct dv_run *run, const struct dv_unit_ask *wante
     return removed;
 }
 
+static size_t require_quota(struct dv_run *run, const struct dv_quota *quota) {
+    uint64_t *set = dv_alloc(run->placer->block_count, sizeof *set);
+    dv_quota_nodes(run, quota, set);
+    size_t removed = keep(run, set);
+    free(set);
+    return removed;
+}
+
 static void require_rules(struct dv_run *run) {
     const struct dv_ask *ask = run->ask;
     struct dv_buf why = {0};
@@ -89,6 +97,10 @@ static void require_rules(struct dv_run *run) {
     }
     for (size_t i = 0; i < ask->port_count; i++)
         require_network(run, &ask->ports[i], &why);
+    for (size_t i = 0; i < ask->quota_count; i++) {
+        dv_buf_printf(&why, "%.*s", DV_TEXT(ask->quotas[i].reason));
+        blame(run, require_quota(run, &ask->quotas[i]), &why);
+    }
     dv_buf_free(&why);
 }
 

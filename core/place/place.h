@@ -127,6 +127,13 @@ struct dv_unit_ask {
     struct dv_rules constraints, affinities;
 };
 
+/* Which nodes may be used, and for how many copies each. */
+struct dv_quota {
+    struct dv_slice reason; /* the metric's key for a node that it rules out */
+    struct dv_tallies nodes;
+    bool others; /* nodes that are not listed have no limit, instead of being ruled out */
+};
+
 /* Whose constraints, and so whose copies a distinct_* constraint counts. */
 enum dv_scope { DV_JOB, DV_GROUP, DV_SCOPES };
 
@@ -141,6 +148,8 @@ struct dv_ask {
     const struct dv_spread *spreads;
     const struct dv_port_ask *ports;
     const struct dv_unit_ask *units;
+    const struct dv_quota *quotas;
+    size_t quota_count;
     size_t datacenter_count, driver_count, spread_count, port_count, unit_count;
     uint16_t priority, evictable;
     bool prefer_empty; /* the "spread" algorithm */

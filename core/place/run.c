@@ -96,7 +96,7 @@ static void offer(struct placing *placing, size_t row) {
     } else if (++placing->misses > MOST_SINGLE_MISSES) {
         close_misfits(placing, row / DV_BLOCK);
     }
-    if (!account || run->occupied)
+    if (!account || run->occupied || !dv_quotas_allow(run, row, NULL))
         scores->open &= ~dv_row_bit(row);
     dv_ranking_update(run, row / DV_BLOCK);
 }

@@ -34,6 +34,8 @@ struct dv_run {
     uint64_t *occupied; /* the nodes that distinct_hosts rules out; NULL without one */
     struct dv_limit *limits;
     size_t limit_count;
+    uint32_t *
+        *quota_left; /* for each quota and row, one more than the copies left; 0 for no limit */
 
     struct dv_spreading *spreads;
     struct dv_bonus *bonuses;
@@ -63,6 +65,14 @@ void dv_diversity_begin(struct dv_run *run);
 bool dv_diversity_allows(const struct dv_run *run, size_t row, struct dv_buf *why);
 void dv_diversity_add(struct dv_run *run, size_t row);
 void dv_diversity_end(struct dv_run *run);
+
+/* quotas.c: the nodes that an ask lists, and the copies that each may still take. */
+/* Makes `set` the nodes that may take a copy. */
+void dv_quota_nodes(const struct dv_run *run, const struct dv_quota *quota, uint64_t *set);
+void dv_quotas_begin(struct dv_run *run);
+bool dv_quotas_allow(const struct dv_run *run, size_t row, struct dv_buf *why);
+void dv_quotas_add(struct dv_run *run, size_t row);
+void dv_quotas_end(struct dv_run *run);
 
 /* ranking.c: scores every node, and keeps finding the best. */
 void dv_ranking_begin(struct dv_run *run);

@@ -172,6 +172,13 @@ READER(read_copies) {
     *(struct dv_tally *)item = (struct dv_tally){to_slice(L, -2, "a node's ID"), clamp(number, 0)};
 }
 
+READER(read_quota) {
+    struct dv_quota *quota = item;
+    *quota = (struct dv_quota){.reason = text(L, "reason", "not listed"),
+                               .others = dv_field_boolean(L, -1, "others")};
+    MAP("nodes", quota->nodes.list, quota->nodes.count, read_copies);
+}
+
 READER(read_unit_name) {
     *(struct dv_unit *)item = (struct dv_unit){.name = to_slice(L, -1, "a unit's name")};
 }
@@ -281,6 +288,7 @@ struct dv_ask dv_check_ask(lua_State *L, int index) {
     LIST("drivers", ANY_LENGTH, ask.drivers, ask.driver_count, read_name);
     LIST("ports", DV_PLACE_MAX_PORTS, ask.ports, ask.port_count, read_port_ask);
     LIST("units", DV_PLACE_MAX_RULES, ask.units, ask.unit_count, read_unit_ask);
+    LIST("quotas", ANY_LENGTH, ask.quotas, ask.quota_count, read_quota);
     MAP("job_on", ask.copies[DV_JOB].list, ask.copies[DV_JOB].count, read_copies);
     MAP("group_on", ask.copies[DV_GROUP].list, ask.copies[DV_GROUP].count, read_copies);
     MAP("penalty", ask.penalty.list, ask.penalty.count, read_copies);

@@ -34,6 +34,7 @@ local PENDING_UNREPORTED = 100 * duration.MILLISECOND
 ---@field wakeup async.Signal
 ---@field confirmed boolean the servers have listed it since this agent started
 ---@field network drivers.Network? once its own network is set up
+---@field volumes table<string, client.Volume>? by label, once they are ready
 ---@field checks client.Checks? once it has had services
 ---@field withdrawals integer? restarts that keep the group's services out of the catalogue
 ---@field package set_up boolean? its steps have prepared it, since this agent started

@@ -46,6 +46,12 @@ local OF_ALLOC = {
       return network and (network.DNS or network.Mode ~= "" and network.Mode ~= "host")
     end,
   },
+  {
+    "client.volumes",
+    function(group)
+      return next(group.Volumes or {})
+    end,
+  },
   { "client.services", steps.has_services },
 }
 
@@ -80,6 +86,12 @@ local OF_TASK = {
     "client.templates",
     function(task)
       return task.Templates
+    end,
+  },
+  {
+    "client.volumes.mounts",
+    function(task)
+      return (task.VolumeMounts or {})[1]
     end,
   },
 }

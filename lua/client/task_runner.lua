@@ -29,6 +29,7 @@ local MAX_MESSAGE = 4096
 ---@field handle drivers.Handle? while it runs
 ---@field samples table? what client.stats last measured
 ---@field added_env table<string, string> what its steps add to its environment
+---@field mounts table<string, drivers.Mount>? what its steps mount in it, by target
 ---@field secrets table<string, string>? what `${secret.*}` stands for, once they are fetched
 ---@field hidden table<string, table<string, string>> by source, the items that its events must not show
 ---@field owner client.AllocRunner
@@ -281,6 +282,7 @@ function Runner:launch()
       self:until_stopped()
     end,
     network = owner.network,
+    mounts = self.mounts,
     logs = not limits.Disabled and {
       directory = logs,
       name = self.name,

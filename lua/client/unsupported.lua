@@ -20,7 +20,6 @@ return function(group, task)
   end
 
   need(task.Vault, "vault")
-  need(any(group.Volumes) or any(task.VolumeMounts), "volume")
   for _, service in ipairs(tables.extend(tables.extend({}, group.Services), task.Services)) do
     need(service.Provider ~= "nomad", ("the service %q in Consul"):format(service.Name))
   end

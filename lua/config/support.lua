@@ -34,6 +34,7 @@ local HONOURED = [[
   client.template.max_stale client.template.block_query_wait client.template.wait client.template.wait_bounds
   client.template.nomad_retry.attempts client.reservable_cores
   client.drain_on_shutdown client.chroot_env client.cgroup_parent client.common_plugin_dir
+  client.host_volume client.host_volumes_dir client.host_volume_plugin_dir client.gc_volumes_on_node_gc
 
   server.enabled server.data_dir server.num_schedulers server.heartbeat_grace server.min_heartbeat_ttl
   server.failover_heartbeat_ttl server.max_heartbeats_per_second server.job_default_priority
@@ -60,7 +61,7 @@ local WITHOUT_EFFECT = {
   ["a snapshot is taken as soon as it is due"] = "server.raft_snapshot_interval",
   ["the leader schedules every type of job"] = "server.enabled_schedulers",
   ["it is obsolete"] = "client.disk_free_mb server.protocol_version",
-  ["drover loads no external plugins"] = "plugin_dir client.host_volume_plugin_dir",
+  ["drover loads no external plugins"] = "plugin_dir",
   ["it tunes a part of Nomad that drover does not have"] = [[
     enable_debug log_include_location rpc client.fingerprint server.raft_protocol
     server.raft_boltdb server.plan_rejection_tracker server.deploy_query_rate_limit]],
@@ -70,7 +71,6 @@ local WITHOUT_EFFECT = {
   ["it concerns a feature that drover does not offer"] = [[
     client.artifact.hg_timeout client.template.consul_retry client.template.vault_retry
     client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.alloc_mounts_dir
-    client.host_volumes_dir client.gc_volumes_on_node_gc
     server.enable_event_broker server.event_buffer_size
     server.csi_plugin_gc_threshold server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval]],
 }

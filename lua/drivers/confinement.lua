@@ -129,10 +129,13 @@ function Confinement:capabilities(config)
   return usual & self.allowed & ~dropped | added, bad_add or bad_drop or problem
 end
 
+local PROPAGATION = { ["host-to-task"] = ",slave", bidirectional = ",shared" }
+
 --- The mounts of a task's root, in the threes that the shim takes.
 ---@param directory string the task's
+---@param mounts table<string, drivers.Mount>?
 ---@return string[]
-function Confinement:binds(directory)
+function Confinement:binds(directory, mounts)
   local settings, sources = self.settings, {}
   local configured = next(settings.client.ChrootEnv or {}) and settings.client.ChrootEnv
   for _, source in ipairs(configured and tables.keys(configured) or words(DEFAULT_ROOT)) do
@@ -141,12 +144,22 @@ function Confinement:binds(directory)
   local binds = { "write", directory:match("^(.*)/") .. "/alloc", "/alloc" }
   for target, source in tables.sorted(sources) do
     local has_own = next(fs.list(directory .. target) or {})
+    -- The host's directory is read-only, so a mount point is made in the task's, and laid over it.
+    for inside, mount in tables.sorted(mounts) do
+      if inside:sub(1, #target + 1) == target .. "/" then
+        has_own = tables.extend(binds, { "point", mount.source, inside })
+      end
+    end
     tables.extend(binds, { has_own and "merge" or "read", source, target })
     for _, private in ipairs({ settings.alloc_dir, fs.realpath(settings.state_dir) }) do
       if private:sub(1, #source + 1) == source .. "/" then
         tables.extend(binds, { "hide", "", target .. private:sub(#source + 1) })
       end
     end
+  end
+  for target, mount in tables.sorted(mounts) do
+    local kind = (mount.read_only and "read" or "write") .. (mount.device and ",device" or "")
+    tables.extend(binds, { kind .. (PROPAGATION[mount.propagation] or ""), mount.source, target })
   end
   return binds
 end
@@ -183,7 +196,7 @@ function Confinement:start(run, command, args)
     private_ipc = (config.ipc_mode ~= "" and config.ipc_mode or options.default_ipc_mode) == "private",
     root = run.directory,
     no_pivot = options.no_pivot_root,
-    binds = self:binds(run.directory),
+    binds = self:binds(run.directory, run.mounts),
   })
 end
 

@@ -20,6 +20,15 @@ local BUILT_IN = { "raw_exec", "exec", "docker", "podman", "java", "qemu" }
 ---@field resolv_conf string? the path of a file to show as /etc/resolv.conf
 ---@field hosts string? likewise for /etc/hosts
 
+--- A path of the host that a task is to see. Only a driver that `isolates` is given any.
+---@class drivers.Mount
+---@field source string
+---@field target string absolute, with no "." or ".."
+---@field read_only boolean?
+---@field device boolean? the source is a block device
+---@field propagation ("private"|"host-to-task"|"bidirectional"|"")?
+---@field selinux_label string?
+
 --- One start of one task.
 ---@class drivers.Run
 ---@field record string a path that names this run alone, for what the driver must remember of it
@@ -32,6 +41,7 @@ local BUILT_IN = { "raw_exec", "exec", "docker", "podman", "java", "qemu" }
 ---@field notify fun(message: string) gives the task an event
 ---@field until_stopped fun() waits until the task is no longer wanted; `start` may then return nothing
 ---@field network drivers.Network?
+---@field mounts table<string, drivers.Mount>? by target
 ---@field durable boolean whether what is recorded must outlast a power cut
 
 ---@class drivers.Exit

@@ -68,6 +68,8 @@ schema.record("PlanAsk", {
   { "ports", "[]PlanPort" },
   { "units", "[]PlanUnits" },
   { "desired", "int" },
+  { "namespace", "string", doc = "Set with volumes." },
+  { "volumes", "[]VolumeRequest" },
 })
 
 schema.record("PlanGroup", {

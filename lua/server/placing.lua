@@ -22,6 +22,7 @@ local placing = {}
 ---@field node_names table<string, string>
 ---@field evictable integer? the highest priority that it may evict
 ---@field holders table<string, table[]> what it may evict, by node
+---@field volumes server.Volumes?
 
 --- A copy that has its node. One that has evicted others has its ID too.
 ---@class server.Found: core.Placement
@@ -119,6 +120,19 @@ local function run(work, count)
   return placements, metrics
 end
 
+--- Narrows the ask to the nodes that have the next copy's volumes.
+---@param work server.Placing
+---@param wanted table
+---@param previous table?
+---@return integer most copies that can be placed before it is done again
+local function seek_volumes(work, wanted, previous)
+  local residents, most = work.plan.Progress.Residents or {}, math.maxinteger
+  if work.volumes then
+    work.group.Ask.quotas, most = work.volumes:quotas(wanted, previous, residents[work.group.Name] or {})
+  end
+  return most
+end
+
 --- Counts an allocation that is placed, or updated in place, in its deployment.
 ---@param db server.Db
 ---@param deployment table?
@@ -143,6 +157,7 @@ end
 ---@return string id
 local function create(work, wanted, found, metrics)
   local db, node, id = work.db, found.node, found.id or sys.uuid()
+  local uses = work.volumes and work.volumes:take(wanted.Name, node, id)
   if work.dry then
     return id
   end
@@ -159,6 +174,7 @@ local function create(work, wanted, found, metrics)
     Score = found.score,
     Granted = (found.ports[1] or found.units) and work.group.Granted,
     PreemptedAllocations = found.evicted,
+    VolumeUses = uses,
     Metrics = codec.raw(
       metrics,
       { ScoreMetaData = { { NodeID = node, NormScore = found.score, Scores = found.scores } } }
@@ -197,6 +213,7 @@ local function succeed(work, wanted)
   for _, event in ipairs(wanted.RescheduleTracker and wanted.RescheduleTracker.Events or {}) do
     ask.penalty[event.PrevNodeID] = true
   end
+  seek_volumes(work, wanted, previous)
   local placements, metrics = run(work, 1)
   local found = placements[1]
   ask.preferred, ask.penalty = nil, nil
@@ -290,8 +307,10 @@ local function place_some(work, first)
     local placed, metrics = succeed(work, wanted[first])
     return 1, placed and 1 or 0, metrics
   end
+  local most = seek_volumes(work, wanted[first])
   while
-    wanted[first + count]
+    count < most
+    and wanted[first + count]
     and not wanted[first + count].Previous
     and wanted[first + count].Node == wanted[first].Node
   do
@@ -336,7 +355,7 @@ local function template_of(db, plan, group)
   return template
 end
 
---- Once one copy finds no node, the rest of the group is not tried, unless each has a node of its own.
+--- Once one copy finds no node, the rest of the group is not tried, unless each has a node, or volumes, of its own.
 ---@param db server.Db
 ---@param plan table
 ---@param group table
@@ -359,12 +378,15 @@ function placing.place(db, plan, group, dry)
     node_names = {},
     evictable = rules.preempts and evictable > 0 and evictable or nil,
     holders = {},
+    volumes = group.Ask.volumes and require("server.volumes").of_group(db, plan, group),
   }
   local wanted, position, made = group.Place, 1, 0
   while wanted[position] do
     local tried, placed, metrics = #wanted - position + 1, 0, nil
     if wanted[position].Node ~= "" or not plan.Progress.Failed[group.Name] then
       tried, placed, metrics = place_some(work, position)
+    elseif work.volumes and work.volumes.differ then
+      tried, placed = place_some(work, position)
     end
     if placed < tried then
       fail(work, metrics, tried - placed, wanted[position])

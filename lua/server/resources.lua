@@ -97,6 +97,9 @@ function resources.ask(job, group)
       Networks = needs.Networks and { needs.Networks[1] },
     }
   end
+  for _, volume in tables.sorted(group.Volumes) do
+    ask.namespace, ask.volumes = job.Namespace, tables.extend(ask.volumes or {}, { volume })
+  end
   ask.drivers = tables.keys(drivers)
   return tables.merge(ask, resources.total(granted)), granted
 end

@@ -24,7 +24,11 @@ unsupported.features = {
     { "multiregion", "Multiregion" },
   },
   TaskGroup = {
-    { "volume", "Volumes" },
+    { "CSI volumes", "Volumes", function(volumes)
+      for _, volume in pairs(volumes) do
+        if volume.Type == "csi" then return true end
+      end
+    end },
     { "consul", "Consul" },
   },
   Service = {
@@ -34,7 +38,6 @@ unsupported.features = {
   Task = {
     { "drivers that are not built in", "Driver",
       other_than("raw_exec", "exec", "java", "qemu", "docker", "podman", "") },
-    { "volume_mount", "VolumeMounts" },
     { "csi_plugin", "CSIPluginConfig" },
     { "vault", "Vault" },
     { "consul", "Consul" },

@@ -23,7 +23,7 @@ struct mount_change {
     uint64_t set, clear, propagation, user_namespace;
 };
 
-enum { PLAIN = MS_NOSUID | MS_NODEV | MS_NOEXEC, PATH_SIZE = 64 };
+enum { PLAIN = MS_NOSUID | MS_NODEV | MS_NOEXEC, PATH_SIZE = 64, MOST_PROPAGATING = 64 };
 
 static const struct {
     const char *target, *type;
@@ -87,9 +87,12 @@ static bool mount_new(int root, const char *target, const char *type, unsigned l
     return place >= 0 && mount(type, path, type, flags, options) == 0;
 }
 
+static bool change_mount(int fd, unsigned reach, const struct mount_change *change) {
+    return syscall(SYS_mount_setattr, fd, "", AT_EMPTY_PATH | reach, change, sizeof *change) == 0;
+}
+
 static bool restrict_mount(int fd, unsigned reach, uint64_t restrictions) {
-    struct mount_change change = {.set = restrictions};
-    return syscall(SYS_mount_setattr, fd, "", AT_EMPTY_PATH | reach, &change, sizeof change) == 0;
+    return change_mount(fd, reach, &(struct mount_change){.set = restrictions});
 }
 
 /* A copy of the mounts at `path`, attached nowhere yet. */
@@ -97,6 +100,20 @@ static int copy_tree(int directory, const char *path, bool writable) {
     int tree = (int)syscall(SYS_open_tree, directory, path, CLONE_TREE | WHOLE_TREE | O_CLOEXEC);
     uint64_t restrictions = NO_SETUID | NO_DEVICES | (writable ? 0 : READ_ONLY);
     return tree >= 0 && restrict_mount(tree, WHOLE_TREE, restrictions) ? tree : -1;
+}
+
+static bool propagates(const char *kind) {
+    return strstr(kind, ",slave") || strstr(kind, ",shared");
+}
+
+static int copy_bind(const char *kind, const char *source) {
+    int tree = (int)syscall(SYS_open_tree, AT_FDCWD, source, CLONE_TREE | WHOLE_TREE | O_CLOEXEC);
+    struct mount_change change = {
+        .set = NO_SETUID | (strstr(kind, ",device") ? 0 : NO_DEVICES) |
+               (strstr(kind, "write") ? 0 : READ_ONLY),
+        .propagation = strstr(kind, ",slave") ? MS_SLAVE : 0,
+    };
+    return tree >= 0 && change_mount(tree, WHOLE_TREE, &change) ? tree : -1;
 }
 
 static bool attach(int tree, int root, const char *target) {
@@ -122,7 +139,27 @@ static bool add_bind(int root, const char *kind, const char *source, const char 
         return mount_new(root, target, "tmpfs", PLAIN | MS_RDONLY, NULL);
     if (strcmp(kind, "merge") == 0)
         return merge(root, source, target);
-    return attach(copy_tree(AT_FDCWD, source, strcmp(kind, "write") == 0), root, target);
+    struct stat info;
+    if (strcmp(kind, "point") == 0)
+        return stat(source, &info) == 0 && mount_point(root, target, S_ISDIR(info.st_mode)) >= 0;
+    return attach(copy_bind(kind, source), root, target);
+}
+
+/* Copies the binds that keep their tie to the host, before the namespace loses its own. */
+static bool copy_propagating(char **binds, int *trees, const char **subject) {
+    size_t count = 0;
+    for (char **bind = binds; bind[0] && bind[1] && bind[2]; bind += 3) {
+        if (!propagates(bind[0]))
+            continue;
+        *subject = bind[2];
+        errno = E2BIG;
+        if (count == MOST_PROPAGATING)
+            return false;
+        trees[count] = copy_bind(bind[0], bind[1]);
+        if (trees[count++] < 0)
+            return false;
+    }
+    return true;
 }
 
 /* It ends read-only, and every other mount bars devices, so a task can open none of its making. */
@@ -175,7 +212,9 @@ static bool switch_root(int root, bool pivot) {
 bool dv_root_build(const struct dv_spec *spec, const char **subject) {
     /* What the host mounts later would be writable, so it must not appear in a root. */
     unsigned long propagation = MS_REC | (spec->root ? MS_PRIVATE : MS_SLAVE);
-    if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, propagation, NULL) != 0)
+    int trees[MOST_PROPAGATING] = {0}, *tree = trees;
+    if (unshare(CLONE_NEWNS) != 0 || !copy_propagating(spec->binds, trees, subject) ||
+        mount(NULL, "/", NULL, propagation, NULL) != 0)
         return false;
     mode_t mask = umask(0);
     *subject = spec->root;
@@ -184,7 +223,8 @@ bool dv_root_build(const struct dv_spec *spec, const char **subject) {
         return false;
     for (char **bind = spec->binds; bind[0] && bind[1] && bind[2]; bind += 3) {
         *subject = bind[2];
-        if (!add_bind(root, bind[0], bind[1], bind[2]))
+        if (propagates(bind[0]) ? !attach(*tree++, root, bind[2])
+                                : !add_bind(root, bind[0], bind[1], bind[2]))
             return false;
     }
     umask(mask);

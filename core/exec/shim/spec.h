@@ -35,7 +35,9 @@ struct dv_spec { // NOLINT(clang-analyzer-optin.performance.Padding): there is o
     bool private_pids, private_ipc;
     const char *root;
     bool no_pivot;
-    char **binds; /* in threes: "read", "write", "merge" or "hide"; the source; the target */
+    /* In threes: the kind, the source and the target. A kind is "merge", "hide", "point" (only make
+     * the mount point), or "read" or "write" with any of ",device", ",slave" and ",shared". */
+    char **binds;
 
     const char *log_name; /* NULL: output is dropped */
     uint64_t log_file_size;

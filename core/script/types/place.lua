@@ -73,6 +73,12 @@ local place = {}
 ---@field constraints core.PlaceRule[]?
 ---@field affinities core.PlaceRule[]?
 
+--- Which nodes may be used, and for how many copies each.
+---@class core.PlaceQuota
+---@field reason string under which a node that it rules out is counted
+---@field nodes table<string, integer>? the most copies, by node ID
+---@field others boolean? nodes that are not listed have no limit, instead of being ruled out
+
 ---@class core.PlaceAsk
 ---@field count integer? copies to place, at most 65,536 in a call
 ---@field datacenters string[] in which `*` matches anything
@@ -87,6 +93,7 @@ local place = {}
 ---@field disk integer?
 ---@field ports core.PlacePort[]?
 ---@field units core.PlaceUnitAsk[]?
+---@field quotas core.PlaceQuota[]? all must allow a node
 ---@field priority integer?
 ---@field evictable integer? claim nothing, and only say where copies could go if allocations up to
 --- this priority were evicted. Of those priorities, it counts on the lowest that make room anywhere.

@@ -137,6 +137,7 @@ function fingerprint.node(settings, identity)
     NodeClass = client.NodeClass,
     NodePool = client.NodePool ~= "" and client.NodePool or "default",
     NodeMaxAllocs = client.NodeMaxAllocs,
+    GCVolumesOnNodeGC = client.GCVolumesOnNodeGC,
     HTTPAddr = config.AdvertiseAddrs.HTTP,
     TLSEnabled = config.TLSConfig.EnableHTTP,
     Attributes = {},
@@ -150,6 +151,15 @@ function fingerprint.node(settings, identity)
     },
   }
   node.Attributes["nomad.service_discovery"] = tostring(settings.client.NomadServiceDiscovery ~= false)
+  for _, volume in ipairs(client.HostVolumes or {}) do
+    local path, problem = require("core.fs").realpath(volume.Path)
+    if not path then
+      return nil, ("client.host_volume %q: %s"):format(volume.Name, problem)
+    end
+    node.HostVolumes = node.HostVolumes or {}
+    path = volume.Path:find("^/") and volume.Path or path
+    node.HostVolumes[volume.Name] = { Name = volume.Name, Path = path, ReadOnly = volume.ReadOnly }
+  end
   for name, describe in tables.sorted(FINGERPRINTERS) do
     local problem = settings.allows("fingerprint", name) and describe(node, settings)
     if problem then

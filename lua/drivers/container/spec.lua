@@ -131,7 +131,20 @@ function spec.host_path(run, source, anywhere)
   return real
 end
 
---- The task's three directories, and its `volumes`.
+local PROPAGATION = { ["host-to-task"] = "rslave", bidirectional = "rshared" }
+
+---@param mount drivers.Mount
+---@return string
+local function bind_of(mount)
+  if (mount.source .. mount.target):find(":", 1, true) then
+    spec.refuse("cannot mount %q at %q: a container's mounts cannot hold a colon", mount.source, mount.target)
+  end
+  local options = { mount.read_only and "ro" or "rw", PROPAGATION[mount.propagation] or "rprivate" }
+  options[3] = mount.selinux_label ~= "" and mount.selinux_label or nil
+  return ("%s:%s:%s"):format(mount.source, mount.target, table.concat(options, ","))
+end
+
+--- The task's three directories, its `volumes` and its mounts.
 ---@param run drivers.Run
 ---@param volumes { enabled: boolean, selinuxlabel: string }
 ---@param named boolean a source with no slash is the name of a volume
@@ -156,6 +169,9 @@ local function binds(run, volumes, named)
       target,
       options
     )
+  end
+  for _, mount in tables.sorted(run.mounts) do
+    all[#all + 1] = bind_of(mount)
   end
   return all
 end

@@ -14,6 +14,8 @@ require("schema.allocation")
 ---@class state.allocs
 local allocs = { rows = collection.new(keys.allocs, keys.alloc_ages, keys.job_allocs) }
 
+schema.record("VolumeUse", { { "Type", "string" }, { "Handle", "string" } })
+
 schema.record("AllocBookkeeping", {
   { "JobType", "string" },
   { "JobVersion", "uint" },
@@ -27,6 +29,7 @@ schema.record("AllocBookkeeping", {
   { "RetryAt", "int", doc = "The time for which FollowupEvalID was made." },
   { "ExpiresAt", "int", doc = "When an unknown one is to be lost." },
   { "UnknownSince", "int", doc = "Set until the scheduler has seen that it is back." },
+  { "VolumeUses", "[]VolumeUse", doc = "What server.volumes releases when it ends." },
 })
 
 schema.record("StoredAllocation", {
@@ -192,6 +195,9 @@ function allocs.update(db, alloc, changes, for_node)
   local live = (allocs.is_live(alloc) and 1 or 0) - (was_live and 1 or 0)
   if status ~= alloc.ClientStatus and (ENDED[alloc.ClientStatus] or alloc.ClientStatus == "unknown") then
     state.services.withdraw(db, alloc)
+  end
+  if alloc.VolumeUses and ENDED[alloc.ClientStatus] and not ENDED[status] then
+    require("server.volumes").release(db, alloc)
   end
   if live ~= 0 or status ~= alloc.ClientStatus or changes.DeploymentStatus then
     state.drains.notice(db, alloc)

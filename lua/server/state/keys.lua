@@ -59,6 +59,11 @@ local keys = {
   active_root_key = stored(66), -- one row: the key's ID
   variables = stored(67), -- namespace, path: StoredVariable
   lock_deadlines = stored(68), -- namespace, path: when a variable's lock runs out
+  host_volumes = stored(80), -- namespace, ID: StoredHostVolume
+  volume_offers = stored(81), -- name, node: what a job can have of that host volume
+  volume_slots = stored(82), -- "node", node, name: HostVolumeSlot; "underway", namespace, ID
+  volume_users = stored(83), -- name, kind of use, node, allocation
+  volume_claims = stored(84), -- namespace, job, digest of group and name, volume: StoredVolumeClaim
 }
 
 --- A number as a key part that sorts.

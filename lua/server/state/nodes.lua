@@ -47,11 +47,12 @@ end
 
 --- The nodes, ready or not, that meet each set of constraints. Only a write can ask.
 ---@param db server.Db
----@param asks table<string, core.PlaceAsk>
+---@param asks table<string, table> each a PlanAsk
 ---@return { Suited: table<string, string[]>, Nodes: table[] }
 function nodes.suited(db, asks)
   local found, seen = { Suited = {}, Nodes = {} }, {}
   for name, ask in pairs(asks) do
+    ask.quotas = ask.volumes and require("server.volumes").suited(db, ask)
     found.Suited[name] = place.suited(db.store, ask)
     for _, id in ipairs(found.Suited[name]) do
       found.Nodes[#found.Nodes + 1], seen[id] = not seen[id] and nodes.brief(db, id) or nil, true
@@ -214,6 +215,9 @@ function nodes.save(db, node)
   db:put(keys.nodes(node.ID), schema.type("StoredNode"):pack(node))
   local profile, effects = profile_of(node), db.store:size()
   place.set_node(db.store, node.ID, profile)
+  if node.HostVolumes or db:has_any(keys.volume_slots("node", node.ID)) then
+    require("server.state.host_volumes").take_listing(db, node)
+  end
   if not profile.ready or db.store:size() == effects then
     return {}
   end
@@ -315,6 +319,9 @@ function nodes.remove(db, node)
     end
   end
   place.remove_node(db.store, node.ID)
+  if db:has_any(keys.volume_slots("node", node.ID)) then
+    require("server.state.host_volumes").forget_node(db, node)
+  end
   db:delete(keys.nodes(node.ID))
   db:delete(keys.draining(node.ID))
   db:delete(keys.node_secrets(node.SecretID))

@@ -1,0 +1,56 @@
+--- What the volume commands share. Each hands over to the half for the volume's type.
+local volume = {}
+
+--- In the order in which they are listed.
+local HALVES = {}
+
+--- `create` and `register` get a VolumeSpec whose Namespace is set.
+---@class cmd.VolumeHalf
+---@field title string over its list
+---@field examples { hcl: string, json: string }
+---@field create fun(cli: cmd.Session, spec: table): integer?
+---@field register fun(cli: cmd.Session, spec: table): integer?
+---@field delete fun(cli: cmd.Session, prefix: string): integer?
+---@field list fun(cli: cmd.Session) prints them all, or what -json or -t asks for
+---@field find fun(cli: cmd.Session, prefix: string): table[]?, string? those that it could name; no failure ends the command
+---@field show fun(cli: cmd.Session, prefix: string) prints the one that it names
+
+---@param cli cmd.Session
+---@param kind string
+---@return cmd.VolumeHalf
+function volume.half(cli, kind)
+  local half = require("util.tables").find(HALVES, "type", kind:lower())
+  return require(half and half.module or cli:fail('No such volume type "%s"', kind) --[[@as string]])
+end
+
+---@param cli cmd.Session
+---@return cmd.VolumeHalf[]
+function volume.halves(cli)
+  return require("util.tables").map(HALVES, function(half)
+    return volume.half(cli, half.type)
+  end)
+end
+
+--- Reads a volume's file, in HCL or JSON, and moves the client into its namespace.
+---@param cli cmd.Session
+---@param path string
+---@return table spec a VolumeSpec
+function volume.read(cli, path)
+  local text = require("cmd.lib.input").read(cli, path)
+  local spec, errors, warnings = require("hcl.kinds").parse("volume", text, path)
+  for _, warning in ipairs(warnings or {}) do
+    cli:warn("%s", warning)
+  end
+  spec = cli:must("Error decoding the volume definition", spec, errors)
+  if (spec.Namespace or "") == "" then
+    spec.Namespace = cli.client.namespace or "default"
+  end
+  cli.client.namespace = spec.Namespace
+  return spec
+end
+
+volume.ID_FLAG = { "id", "string", "Update the host volume whose ID starts with this." }
+volume.OVERRIDE_FLAG =
+  { "policy-override", "bool", "Accepted for Nomad's scripts; there are no Sentinel policies." }
+
+return volume
