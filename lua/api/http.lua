@@ -102,7 +102,7 @@ local function answer(agent, exchange)
         headers, awaited = headers .. message.header(awaited, bytes), nil
         return true
       end
-      return exchange:stream(bytes, headers)
+      return exchange:stream(method.lines and bytes ~= "" and bytes .. "\n" or bytes, headers)
     end
     ctx.receive = method.uploads and function()
       return exchange:read()

@@ -30,6 +30,7 @@ local SERVICES = {
   ClientStats = { "client_tasks" },
   Deployment = { "deployment" },
   Eval = { "eval" },
+  Event = { "event" },
   FileSystem = { "client_files" },
   Job = { "job", "job_write", "jobspec", "job_launch", "job_tag", "job_statuses", "service" },
   Keyring = { "keyring" },
@@ -80,6 +81,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field node api.Handler? on the node that has the request's `AllocID`, or else its `NodeID`
 ---@field streams boolean? the handler gives its reply in pieces to `ctx.send`
 ---@field content_type (fun(request: any): string)? of a stream; JSON if absent
+---@field lines boolean? of a stream: each piece is lines without their last newline, which RPC carries as Nomad does events
 ---@field first_header string? of a stream: its first piece is the value of this HTTP header
 ---@field uploads boolean? of a stream: the HTTP body, of any size, is read through `ctx.receive`
 ---@field stale boolean? of a `leader` handler: any server runs it for a stale request

@@ -68,7 +68,7 @@ return function(agent)
       and function(packed, channel, session)
         local ctx = dispatch.context(agent, #packed, channel.stream, session)
         function ctx.send(bytes)
-          return channel:send_frame(bytes)
+          return (method.lines and channel.send_event or channel.send_frame)(channel, bytes)
         end
         ctx.receive = method.uploads and receiver(channel)
           or method.converses and function()

@@ -50,6 +50,7 @@ local HONOURED = [[
 
   keyring server.start_timeout server.oidc_issuer server.root_key_gc_interval server.root_key_gc_threshold
   server.root_key_rotation_threshold
+  server.enable_event_broker server.event_buffer_size server.events
 ]]
 
 --- Settings that are accepted with a warning, because jobs and data are as safe without them.
@@ -71,7 +72,6 @@ local WITHOUT_EFFECT = {
   ["it concerns a feature that drover does not offer"] = [[
     client.artifact.hg_timeout client.template.consul_retry client.template.vault_retry
     client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.alloc_mounts_dir
-    server.enable_event_broker server.event_buffer_size
     server.csi_plugin_gc_threshold server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval]],
 }
 

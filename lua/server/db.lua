@@ -1,6 +1,8 @@
 --- What a handler has of the state: a snapshot, or the transaction of one write.
+local journal = require("server.events.journal")
 local schema = require("schema")
 
+local FOLLOWED = require("server.events.topics").by_table
 local MOST_KEY = require("core.replica").max_key
 
 --- Past this many keys, a blocking query watches whole tables.
@@ -14,6 +16,7 @@ local UNWRITTEN_TABLE = 255
 ---@field now integer nanoseconds; the same for all of a write
 ---@field settings server.Settings
 ---@field edits table<string, any> records being changed, which are stored once when the write ends
+---@field changes events.Change[]? of a write that records events
 ---@field package touched table<integer, true>
 ---@field package watches string[]?
 ---@field package finishers function[]
@@ -100,11 +103,17 @@ end
 ---@param key string
 ---@param value string
 function Db:put(key, value)
+  if FOLLOWED[key:byte()] and self.changes then
+    journal.note(self, key, value)
+  end
   self.store:put(key, value)
 end
 
 ---@param key string
 function Db:delete(key)
+  if FOLLOWED[key:byte()] and self.changes then
+    journal.note(self, key, nil)
+  end
   self.store:delete(key)
 end
 

@@ -21,6 +21,7 @@ local SECOND, MINUTE, HOUR = duration.SECOND, duration.MINUTE, duration.HOUR
 ---@field autopilot table the AutopilotConfig of a new cluster
 ---@field search table a SearchConfig
 ---@field root_keys { rotation: integer, gc_threshold: integer, gc_interval: integer }
+---@field events { replay: integer, retention: integer, backlog: integer }? nil if none are recorded
 ---@field start_timeout integer
 ---@field gc_interval integer
 ---@field gc table<string, integer> the age at which each kind is collected
@@ -37,6 +38,7 @@ end
 ---@return server.Settings
 return function(config)
   local server = config.Server
+  local retention = assert(size.parse(server.Events.Retention))
   return {
     region = config.Region,
     authority = server.AuthoritativeRegion ~= ""
@@ -76,6 +78,11 @@ return function(config)
       gc_threshold = or_default(server.RootKeyGCThreshold, HOUR),
       gc_interval = or_default(server.RootKeyGCInterval, 10 * MINUTE),
     },
+    events = server.EnableEventBroker and {
+      replay = server.EventBufferSize,
+      retention = retention,
+      backlog = math.max(retention, (assert(size.parse(server.Events.SinkBacklog)))),
+    } or nil,
     start_timeout = or_default(server.StartTimeout, 30 * SECOND),
     gc_interval = or_default(server.JobGCInterval, 5 * MINUTE),
     gc = {

@@ -4,6 +4,7 @@ local Db = require("server.db")
 local api = require("api")
 local async = require("async")
 local errors = require("api.errors")
+local journal = require("server.events.journal")
 local schema = require("schema")
 local sys = require("core.sys")
 local logger = require("log").named("server.writer")
@@ -17,11 +18,15 @@ local function run(method, db, packed)
   if not request then
     return false, "-" .. errors.encode("cannot read the request: " .. unreadable, 400)
   end
+  db.changes = db.settings.events and not method.dry and {} or nil
   local reply, problem, status = method.handler(db, request)
   if not reply then
     return false, "-" .. errors.encode(problem, status)
   end
   db:finish()
+  if db.changes then
+    journal.record(db, method.name)
+  end
   return not method.dry, "+" .. schema.type(method.reply_type):pack(reply)
 end
 

@@ -55,6 +55,7 @@ local BY_OTHER_SECRETS = tables.set({ "ACL.ExchangeOneTimeToken", "Allocations.S
 --- The least that suffices, where the rule is a function.
 local LEAST = {
   ["Namespace.GetNamespace"] = { namespace = "any" },
+  ["Event.Stream"] = { namespace = "read-job" },
   ["Search.PrefixSearch"] = { namespace = "read-job" },
   ["Search.FuzzySearch"] = { namespace = "read-job" },
   ["Recommendation.ApplyRecommendations"] = { namespace = "submit-job" },
@@ -69,7 +70,7 @@ local LEAST = {
 local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest Recommendation.ListRecommendations
   Recommendation.GetRecommendation Recommendation.UpsertRecommendation Recommendation.ApplyRecommendations
   ACL.ListPolicies ACL.UpsertOneTimeToken ACL.WhoAmI FileSystem.Stream Job.Validate Variables.List
-  Allocations.Exec ACL.ListRoles Operator.SnapshotRestore]]))
+  Allocations.Exec ACL.ListRoles Event.Stream Operator.SnapshotRestore]]))
 
 --- Nomad panics on the first, lets the second read what is not its own, and waits a second on the third.
 local NOT_ON_NOMAD = tables.set({ "introduction", "another node's", "of an unknown key" })
@@ -135,6 +136,7 @@ local function populated(config)
     ["Recommendation.GetRecommendation"] = { RecommendationID = recommendation.ID },
     ["Recommendation.ApplyRecommendations"] = { Dismiss = { recommendation.ID } },
     ["ServiceRegistration.DeleteByID"] = { ID = service.ID },
+    ["Event.Stream"] = { Topic = { "Job" }, Topics = { Job = { "*" } } },
     ["Search.FuzzySearch"] = { Text = "web" },
     ["Variables.Apply"] = { Op = "set", Text = VARIABLE, Var = { Path = "alloc", Namespace = "team" } },
     ["Variables.RenewLock"] = { Text = VARIABLE },

@@ -62,6 +62,10 @@ for _, cli in ipairs({ "drover", "nomad" }) do
     })
   end, 400)
 
+  test.case(("accept_events passes with %s's CLI"):format(cli), function()
+    passes("accept_events", cli, {})
+  end, 400)
+
   test.case(("accept_deploy passes with %s's CLI"):format(cli), function()
     passes("accept_deploy", cli, {})
   end, 400)

@@ -11,6 +11,7 @@ api.method("Leader.Establish", {
     state.autopilot.establish(db)
     state.scheduling.establish(db)
     state.keyring.establish(db)
+    require("server.events.journal").establish(db)
     return {}
   end,
 })

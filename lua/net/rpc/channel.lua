@@ -11,7 +11,12 @@ schema.record("RPCHeader", {
   { "Error", "string" },
 })
 schema.record("RPCStreamError", { { "Message", "string" }, { "Code", "?int" } })
-schema.record("RPCStreamFrame", { { "Error", "?RPCStreamError" }, { "Payload", "bytes" } })
+schema.record("RPCStreamEvent", { { "Data", "bytes" } })
+schema.record("RPCStreamFrame", {
+  { "Error", "?RPCStreamError" },
+  { "Payload", "bytes" },
+  { "Event", "?RPCStreamEvent", doc = "The event stream has this in place of a payload." },
+})
 
 ---@class rpc.Channel
 ---@field stream net.Stream
@@ -75,6 +80,12 @@ function Channel:send_frame(payload, problem, status)
   return self.stream:write(schema.type("RPCStreamFrame"):pack(frame))
 end
 
+---@param text string
+---@return true?, string?
+function Channel:send_event(text)
+  return self.stream:write(schema.type("RPCStreamFrame"):pack({ Event = { Data = text } }))
+end
+
 --- The next payload of a streaming call; nothing at its end.
 ---@return string? payload, string? problem, integer? status
 function Channel:receive_frame()
@@ -84,7 +95,7 @@ function Channel:receive_frame()
   elseif frame.Error then
     return nil, frame.Error.Message, frame.Error.Code
   end
-  return frame.Payload or ""
+  return frame.Event and frame.Event.Data or frame.Payload or ""
 end
 
 function Channel:close()

@@ -53,8 +53,9 @@ record("ServerConfig", {
   { "RootKeyGCInterval", "string", "Time between collections of root keys.", check = duration },
   { "RootKeyRotationThreshold", "string", "Age at which the root key is replaced.", check = duration },
   { "DeploymentQueryRateLimit", "float", "Reads a second for watching deployments.", hcl = "deploy_query_rate_limit" },
-  { "EnableEventBroker", "?bool", "Serve the event stream.", default = true },
-  { "EventBufferSize", "?int", "Events to keep for it.", default = 100, min = 0 },
+  { "EnableEventBroker", "?bool", "Record events, for streams and sinks.", default = true },
+  { "EventBufferSize", "?int", "How many past writes a stream that names no index starts with.", default = 100, min = 0 },
+  { "Events", "EventsConfig", "Drover's own: how many events are kept, and where sinks write.", json = false },
   { "Search", "SearchConfig", "Limits on fuzzy search." },
   { "OIDCIssuer", "string", "The issuer's URL in workload identities." },
   { "ClientIntroduction", "ClientIntroductionConfig", "Tokens that new nodes must show." },
@@ -93,6 +94,13 @@ record("PlanRejectionConfig", {
   { "Enabled", "?bool", "Count failed plans.", default = false },
   { "NodeThreshold", "int", "How many are too many.", default = 100 },
   { "NodeWindow", "duration", "Over how long they are counted.", default = 300 * SECOND },
+})
+
+record("EventsConfig", {
+  strict = true,
+  { "Retention", "?string", "Stored size of the latest events, which are kept for streams.", default = "16MiB", check = declare.size },
+  { "SinkBacklog", "?string", "The most that is kept for a sink that is behind.", default = "256MiB", check = declare.size },
+  { "SinkDir", "string", "Where file sinks write. If not set, `sinks` in the server's data directory.", check = declare.absolute },
 })
 
 record("SearchConfig", {

@@ -272,15 +272,24 @@ function allocs.stubs_with(db, owner, field)
   return found
 end
 
+--- The fields that show a stored allocation's resources, in both their forms.
+---@param packed string
+---@return table
+function allocs.resource_fields(packed)
+  local granted = allocs.granted(packed)
+  local fields = resources.older_form(granted)
+  fields.AllocatedResources = granted
+  return fields
+end
+
 --- An allocation with its job and with both forms of its resources.
 ---@param db server.Db
 ---@param alloc table
 ---@param identities table<string, string>? for its node
 ---@return any
 function allocs.whole(db, alloc, identities)
-  local granted = allocs.granted(alloc.packed)
-  local fields = resources.older_form(granted)
-  fields.AllocatedResources, fields.SignedIdentities = granted, identities
+  local fields = allocs.resource_fields(alloc.packed)
+  fields.SignedIdentities = identities
   fields.Job = codec.raw(assert(state.jobs.version(db, alloc.Namespace, alloc.JobID, alloc.JobIndex)))
   return codec.raw(alloc.packed, fields)
 end

@@ -1,0 +1,241 @@
+--- The topics of events. A topic names a table of the store, and every change to a row of that table is
+--- then an event: no handler has to emit one.
+local codec = require("core.codec")
+local keys = require("server.state.keys")
+local schema = require("schema")
+local state = require("server.state")
+
+--- Reads any row of a table with a topic, or of one in `KEPT`, as it was at the event.
+---@alias events.Past fun(key: string): string?
+
+---@class events.Topic
+---@field name string
+---@field rows fun(): string its table; each row is a packed record
+---@field key string the field of a row that is the event's Key
+---@field filter_keys string[]? further fields that a subscription can name
+---@field namespaced boolean? a row has a Namespace
+---@field allow "management"|acl.Rule who may subscribe
+---@field changed string|fun(old: string?, new: string): string the Type when a row is added or changed
+---@field removed string? the Type when a row is deleted. Without one that is no event, and rows must have a ModifyIndex.
+---@field causes table<string, string|false>? the Type, or none, when a certain method makes the change
+---@field record string that the payload is shown as; its secret fields are left out
+---@field module string that declares the record, and any that `show` uses
+---@field field string? the payload's one field, if that is not the topic's name
+---@field show (fun(packed: string, past: events.Past): any)? makes the record from a row that is not quite one
+---@field marks_removal boolean? the payload of a deletion also has `Deleted`
+
+local READ_JOB = { namespace = "read-job" }
+
+---@param old string?
+---@param new string
+---@param field string
+---@return boolean
+local function differs(old, new, field)
+  return (old and codec.field(old, field)) ~= codec.field(new, field)
+end
+
+--- In Nomad, whatever a write changes takes its Type from that write.
+---@param more table<string, string|false>
+---@return table<string, string|false>
+local function scheduling_causes(more)
+  return setmetatable(more, {
+    __index = {
+      ["Alloc.Stop"] = "AllocationUpdateDesiredStatus",
+      ["Deployment.Fail"] = "DeploymentStatusUpdate",
+      ["Deployment.Pause"] = "DeploymentStatusUpdate",
+      ["Deployment.Promote"] = "DeploymentPromotion",
+      ["Deployment.SetAllocHealth"] = "DeploymentAllocHealth",
+      ["Leader.ApplyPlan"] = "PlanResult",
+      ["Node.UpdateAlloc"] = "AllocationUpdated",
+    },
+  })
+end
+
+---@type events.Topic[]
+local DECLARED = {
+  {
+    name = "Job",
+    rows = keys.jobs,
+    key = "ID",
+    namespaced = true,
+    allow = READ_JOB,
+    changed = function(old, new)
+      return differs(old, new, "JobModifyIndex") and "JobRegistered" or "EvaluationUpdated"
+    end,
+    removed = "JobDeregistered",
+    causes = scheduling_causes({
+      ["Job.Deregister"] = "JobDeregistered",
+      ["Job.Stable"] = false,
+      ["Job.TagVersion"] = false,
+      ["Leader.Collect"] = "JobBatchDeregistered",
+    }),
+    record = "Job",
+    module = "server.state.jobs",
+    marks_removal = true,
+    show = function(packed, past)
+      local head = assert(schema.type("JobHead"):unpack(packed))
+      local version = past(keys.job_versions(head.Namespace, head.ID, keys.number(head.JobModifyIndex)))
+      return codec.raw(assert(version), { Status = head.Status, ModifyIndex = head.ModifyIndex })
+    end,
+  },
+  {
+    name = "Allocation",
+    rows = keys.allocs,
+    key = "ID",
+    filter_keys = { "JobID", "DeploymentID" },
+    namespaced = true,
+    allow = READ_JOB,
+    changed = "AllocationUpdateDesiredStatus",
+    causes = scheduling_causes({}),
+    record = "Allocation",
+    module = "schema.allocation",
+    show = function(packed)
+      return codec.raw(packed, state.allocs.resource_fields(packed))
+    end,
+  },
+  {
+    name = "Evaluation",
+    rows = keys.evals,
+    key = "ID",
+    filter_keys = { "JobID", "DeploymentID" },
+    namespaced = true,
+    allow = READ_JOB,
+    changed = "EvaluationUpdated",
+    causes = scheduling_causes({
+      ["Job.Deregister"] = "JobDeregistered",
+      ["Job.Revert"] = "JobRegistered",
+      ["Job.Store"] = "JobRegistered",
+      -- One write holds a plan and the end of its evaluation, and it is the end that readers wait for.
+      ["Leader.ApplyPlan"] = "EvaluationUpdated",
+      ["Node.UpdateAlloc"] = "EvaluationUpdated",
+    }),
+    record = "Evaluation",
+    module = "schema.evaluation",
+  },
+  {
+    name = "Deployment",
+    rows = keys.deployments,
+    key = "ID",
+    filter_keys = { "JobID" },
+    namespaced = true,
+    allow = READ_JOB,
+    changed = "DeploymentStatusUpdate",
+    causes = scheduling_causes({}),
+    record = "Deployment",
+    module = "schema.deployment",
+  },
+  {
+    name = "Service",
+    rows = keys.services,
+    key = "ID",
+    filter_keys = { "JobID", "ServiceName" },
+    namespaced = true,
+    allow = READ_JOB,
+    changed = "ServiceRegistration",
+    removed = "ServiceDeregistration",
+    record = "ServiceRegistration",
+    module = "schema.service",
+  },
+  {
+    name = "Node",
+    rows = keys.nodes,
+    key = "ID",
+    allow = { node = "read" },
+    changed = function(old, new)
+      return differs(old, new, "DrainStrategy") and "NodeDrain" or "NodeStreamEvent"
+    end,
+    removed = "NodeDeregistration",
+    causes = {
+      ["Node.SetSigningKey"] = false,
+      ["Node.Store"] = "NodeRegistration",
+      ["Node.UpdateDrain"] = "NodeDrain",
+      ["Node.UpdateEligibility"] = "NodeDrain",
+    },
+    record = "Node",
+    module = "schema.node",
+  },
+  {
+    name = "NodePool",
+    rows = keys.node_pools,
+    key = "Name",
+    allow = "management",
+    changed = "NodePoolUpserted",
+    removed = "NodePoolDeleted",
+    causes = { ["Leader.Establish"] = false },
+    record = "NodePool",
+    module = "schema.namespace",
+  },
+  {
+    name = "ACLToken",
+    rows = keys.acl_tokens,
+    key = "AccessorID",
+    allow = "management",
+    changed = "ACLTokenUpserted",
+    removed = "ACLTokenDeleted",
+    record = "ACLToken",
+    module = "schema.acl",
+  },
+  {
+    name = "ACLPolicy",
+    rows = keys.acl_policies,
+    key = "Name",
+    allow = "management",
+    changed = "ACLPolicyUpserted",
+    removed = "ACLPolicyDeleted",
+    record = "ExplainedACLPolicy",
+    module = "schema.acl",
+  },
+  {
+    name = "ACLRole",
+    rows = keys.acl_roles,
+    key = "ID",
+    filter_keys = { "Name" },
+    allow = "management",
+    changed = "ACLRoleUpserted",
+    removed = "ACLRoleDeleted",
+    record = "ACLRole",
+    module = "schema.acl",
+  },
+  {
+    name = "ACLAuthMethod",
+    rows = keys.auth_methods,
+    key = "Name",
+    allow = "management",
+    changed = "ACLAuthMethodUpserted",
+    removed = "ACLAuthMethodDeleted",
+    record = "ACLAuthMethod",
+    module = "schema.login",
+    field = "AuthMethod",
+    show = function(packed)
+      return require("acl.login.settings").redact(schema.type("ACLAuthMethod"):unpack(packed))
+    end,
+  },
+  {
+    name = "ACLBindingRule",
+    rows = keys.binding_rules,
+    key = "ID",
+    filter_keys = { "AuthMethod" },
+    allow = "management",
+    changed = "ACLBindingRuleUpserted",
+    removed = "ACLBindingRuleDeleted",
+    record = "ACLBindingRule",
+    module = "schema.login",
+  },
+}
+
+--- Tables whose changes are no events, but which a topic's `show` reads.
+local KEPT = { keys.job_versions }
+
+---@class events.topics
+---@field by_name table<string, events.Topic>
+---@field by_table table<integer, events.Topic|true> true for a table in `KEPT`
+local topics = { by_name = {}, by_table = {} }
+
+for _, topic in ipairs(DECLARED) do
+  topics.by_name[topic.name], topics.by_table[topic.rows():byte()] = topic, topic
+end
+for _, rows in ipairs(KEPT) do
+  topics.by_table[rows():byte()] = true
+end
+
+return topics
