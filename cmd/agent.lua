@@ -62,7 +62,7 @@ return {
 Runs a server, a client or both, until it is interrupted. Tasks outlive it, and the next agent with the
 same data directory takes them over; with -dev they end with it.
 
-SIGHUP reads the configuration again, and applies the log's settings, num_schedulers and the tls block.
+SIGHUP reads the configuration again, and applies the log's settings, num_schedulers, and the tls and telemetry blocks.
 It also looks again for plugins that provide secrets.]],
   flags = flags.list,
   offline = true,

@@ -1,16 +1,18 @@
 --- An agent: a server, a client or both, and the listeners in front of them.
 local async = require("async")
+local duration = require("util.duration")
 local files = require("util.files")
 local net = require("net")
 local security = require("net.security")
 local tables = require("util.tables")
 
-local SETTLED = 2 * require("util.duration").SECOND
+local SETTLED = 2 * duration.SECOND
 
 ---@class agent.Agent: api.Agent
 ---@field config table
 ---@field package listeners net.Listener[]
 ---@field package tidying core.Waiter?
+---@field package sender async.Task? of metrics
 ---@field package joiners async.Task[]
 ---@field package temporary string? where a -dev server keeps its state
 local Agent = {}
@@ -145,11 +147,23 @@ function Agent:reload_tls(config)
   end
 end
 
+--- Puts `config.Telemetry` into effect.
+function Agent:start_telemetry()
+  local settings = self.config.Telemetry
+  require("core.metrics").set_span(assert(duration.parse(settings.InMemoryCollectionInterval)))
+  if self.sender then
+    self.sender:cancel()
+  end
+  local sends = settings.StatsdAddr .. settings.StatsiteAddr .. settings.DataDogAddr ~= ""
+  self.sender = sends and async.spawn(require("telemetry.statsd").run, self) or nil
+end
+
 --- Applies those settings of a new configuration that can change while the agent runs.
 ---@param config table
 function Agent:reload(config)
   self:reload_tls(config)
-  self.config.LogLevel = config.LogLevel
+  self.config.LogLevel, self.config.Telemetry = config.LogLevel, config.Telemetry
+  self:start_telemetry()
   if self.client then
     self.client:find_secret_providers()
   end
@@ -162,6 +176,9 @@ end
 function Agent:stop()
   if self.tidying then
     self.tidying:close()
+  end
+  if self.sender then
+    self.sender:cancel()
   end
   for _, joiner in ipairs(self.joiners) do
     joiner:cancel()
@@ -194,6 +211,7 @@ function Agent.start(config, on_failure)
     self:stop()
     return nil, problem
   end
+  self:start_telemetry()
   -- Starting leaves garbage and spent bytecode, which an idle agent would never give back.
   self.tidying = require("core.loop").timer(SETTLED, require("core.sys").trim)
   return self

@@ -23,7 +23,7 @@ local api = { LARGE = 32 * 1024 }
 --- The modules in `api.methods` that declare each service. They are loaded on first use.
 local SERVICES = {
   ACL = { "acl_token", "acl_policy", "acl_role", "acl_entry", "acl_login", "acl_methods", "node_identity" },
-  Agent = { "agent", "membership" },
+  Agent = { "agent", "membership", "metrics" },
   Alloc = { "workload", "alloc", "service" },
   Allocations = { "client_tasks", "client_exec", "client_snapshot" },
   ClientAllocations = { "client_tasks" },
@@ -96,6 +96,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field to_http (fun(reply: table): any, integer?)? makes the HTTP body, and a status other than 200, from the reply
 ---@field needs_acl boolean? it is refused while access control is off
 ---@field authoritative (boolean|fun(db: server.Db, request: any): any)? it goes to the authoritative region
+---@field introduces (fun(request: any): string?)? the secret of the node that it adds, whose connection this is
 ---@field missing string? the text of the 404 for a null result
 ---@field headers (fun(reply: any): table<string, string>)? further HTTP headers
 ---@field filters boolean? it honours `Filter`
@@ -109,6 +110,8 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field kind string one of KINDS
 ---@field guarded boolean its rule depends on ACLs
 ---@field handler function
+---@field metric string the name of its timing
+---@field only_reads boolean its first route is a GET
 ---@field request_record string
 ---@field body_record string
 ---@field reply_type string
@@ -159,6 +162,22 @@ local function parse_routes(declared)
   return routes
 end
 
+--- Nomad's names for timings, where they do not follow from the method's.
+local METRIC_NAMES = {
+  Node = "client",
+  CSIVolume = "volume",
+  CSIPlugin = "plugin",
+  ["Job.Summary"] = "job_summary.get_job_summary",
+  ["Namespace.ListNamespaces"] = "namespace.list_namespace",
+}
+
+---@param name string
+---@return string
+local function metric_of(name)
+  local own = METRIC_NAMES[name] or name:gsub("^%w+", METRIC_NAMES):gsub("(%l)(%u)", "%1_%2"):lower()
+  return "nomad.nomad." .. own
+end
+
 ---@param name string
 ---@param declaration api.Declaration
 function api.method(name, declaration)
@@ -176,6 +195,7 @@ function api.method(name, declaration)
 
   method.name, method.routes, method.guarded =
     name, parse_routes(method.route), rule.needs_caller(method.allow)
+  method.metric, method.only_reads = metric_of(name), (method.routes[1] or NONE).verb == "GET"
   method.request_record = declare_record(name .. "Request", "RequestOptions", method.request)
   method.body_record = method.body and declare_record(name .. "Body", "RequestOptions", method.body)
     or method.request_record

@@ -10,6 +10,7 @@ local duration = require("util.duration")
 local events = require("client.events")
 local health = require("client.health")
 local lifecycle = require("client.lifecycle")
+local metrics = require("client.metrics")
 local predecessors = require("client.predecessors")
 local schema = require("schema")
 local steps = require("client.steps")
@@ -36,6 +37,7 @@ local PENDING_UNREPORTED = 100 * duration.MILLISECOND
 ---@field network drivers.Network? once its own network is set up
 ---@field volumes table<string, client.Volume>? by label, once they are ready
 ---@field checks client.Checks? once it has had services
+---@field held_back ("blocked"|"migrating")? by an allocation that it replaces, or by that one's data
 ---@field withdrawals integer? restarts that keep the group's services out of the catalogue
 ---@field package set_up boolean? its steps have prepared it, since this agent started
 ---@field package version integer counts changes
@@ -324,7 +326,12 @@ end
 --- Waits for the allocations that this one replaces, takes over their data, and has its steps prepare it.
 function Runner:prepare()
   if not self.state.Prepared then
+    self.held_back = "blocked"
+    local _ <close> = async.defer(function()
+      self.held_back = nil
+    end)
     local previous, remote = predecessors.wait(self.client, self.alloc)
+    self.held_back = "migrating"
     local sticky = self.group.EphemeralDisk or {}
     if previous and (sticky.Sticky or sticky.Migrate) then
       alloc_dir.inherit(previous.directory, self.directory, tables.keys(self.state.Tasks))
@@ -333,7 +340,9 @@ function Runner:prepare()
     end
   end
   for _, step in ipairs(steps.of_alloc(self.group)) do
+    local began = sys.steady()
     local problem = step.prepare and step.prepare(self)
+    metrics.step(self, "alloc_hook.prerun", step, began, problem)
     if problem then
       for _, task in ipairs(self.tasks) do
         task:fail(events.setup_failure(problem))

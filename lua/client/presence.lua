@@ -15,6 +15,7 @@ local SHORTEST_PAUSE = 100 * duration.MILLISECOND
 ---@field registered boolean
 ---@field ttl integer
 ---@field last_beat integer? on the steady clock
+---@field eligibility string? as a server last told it
 ---@field changed async.Signal notified after each answer
 ---@field package client client.Client
 ---@field package outdated boolean? the node has changed since it was last sent
@@ -52,7 +53,7 @@ function Presence:send(method, request)
     end
     return nil, problem
   end
-  self.ttl, self.last_beat = reply.HeartbeatTTL, sys.steady()
+  self.ttl, self.last_beat, self.eligibility = reply.HeartbeatTTL, sys.steady(), reply.SchedulingEligibility
   client.credentials:take(reply.SignedIdentity)
   client.link:learn(reply.Servers)
   return reply

@@ -96,13 +96,23 @@ local OF_TASK = {
   },
 }
 
+--- What metrics call each step that has been loaded.
+---@type table<table, string>
+steps.names = {}
+
+--- Nomad's names, where they are not the module's.
+local HOOK_NAMES = { task_api = "api", identities = "identity", payload = "dispatch_payload", templates = "template" }
+
 ---@param listed { [1]: string, [2]: fun(subject: table): any }[]
 ---@param subject table
 ---@return table[]
 local function needed(listed, subject)
   local found = {}
   for _, step in ipairs(listed) do
-    found[#found + 1] = step[2](subject) and require(step[1]) or nil
+    if step[2](subject) then
+      local module, name = require(step[1]), step[1]:match("[^.]*$")
+      found[#found + 1], steps.names[module] = module, HOOK_NAMES[name] or name
+    end
   end
   return found
 end

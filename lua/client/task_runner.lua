@@ -12,6 +12,7 @@ local environment = require("client.environment")
 local events = require("client.events")
 local interpolate = require("client.interpolate")
 local lifecycle = require("client.lifecycle")
+local metrics = require("client.metrics")
 local restart = require("client.restart")
 local steps = require("client.steps")
 local sys = require("core.sys")
@@ -96,6 +97,7 @@ function Runner:finish(event)
   if event then
     self:emit(event)
   end
+  metrics.count(self, progress.State.Failed and "failed" or "complete")
   self.owner:changed()
 end
 
@@ -106,6 +108,7 @@ function Runner:schedule_restart(delay, event)
   state.State, state.Restarts, state.LastRestart, state.FinishedAt = "pending", state.Restarts + 1, now, 0
   progress.NotBefore, progress.Restarting = now + delay, false
   self:emit(event)
+  metrics.count(self, "restart")
 end
 
 function Runner:apply_restart_policy()
@@ -225,11 +228,13 @@ end
 function Runner:prepare()
   for _, step in ipairs(steps.of_task(self.definition)) do
     if step.prepare then
+      local began = sys.steady()
       local which, event, transient = async.race(function()
         return step.prepare(self)
       end, function()
         self:until_stopped()
       end)
+      metrics.step(self.owner, "task_hook.prestart", step, began, event)
       if which == 2 or event then
         return false, event, transient
       end
@@ -355,6 +360,7 @@ function Runner:supervise(handle)
   if state.State ~= "running" and handle.started then
     state.State, state.StartedAt, progress.Launched = "running", handle.started, true
     self:emit(events.started())
+    metrics.count(self, "running")
   end
   local _ <close> = async.spawn(self.stop_on_request, self, handle)
   local exit = handle:wait()
@@ -364,6 +370,9 @@ function Runner:supervise(handle)
     return self:note_interruption(exit.message)
   end
   self:emit(events.terminated(exit))
+  if exit.oom_killed then
+    metrics.count(self, "oom_killed")
+  end
   if progress.Killing then
     self:finish(events.killed())
   elseif progress.Restarting and progress.Faulty then

@@ -48,6 +48,13 @@ local HONOURED = [[
   server.raft_snapshot_threshold server.raft_trailing_logs autopilot.cleanup_dead_servers
   autopilot.last_contact_threshold autopilot.max_trailing_logs autopilot.min_quorum autopilot.server_stabilization_time
 
+  telemetry.collection_interval telemetry.in_memory_collection_interval telemetry.in_memory_retention_period
+  telemetry.prometheus_metrics telemetry.publish_node_metrics telemetry.publish_allocation_metrics
+  telemetry.include_alloc_metadata_in_metrics telemetry.allowed_metadata_keys_in_metrics telemetry.disable_hostname
+  telemetry.use_node_name telemetry.prefix_filter telemetry.filter_default telemetry.disable_allocation_hook_metrics
+  telemetry.disable_dispatched_job_summary_metrics telemetry.statsd_address telemetry.statsite_address
+  telemetry.datadog_address telemetry.datadog_tags
+
   keyring server.start_timeout server.oidc_issuer server.root_key_gc_interval server.root_key_gc_threshold
   server.root_key_rotation_threshold
   server.enable_event_broker server.event_buffer_size server.events
@@ -55,7 +62,7 @@ local HONOURED = [[
 
 --- Settings that are accepted with a warning, because jobs and data are as safe without them.
 local WITHOUT_EFFECT = {
-  ["drover publishes no metrics"] = "telemetry",
+  ["drover's metrics have no such labels"] = "telemetry.disable_rpc_rate_metrics_labels",
   ["drover has no web interface"] = "ui",
   ["drover sends no reports and needs no licence"] = "reporting server.license_path",
   ["it is for Windows"] = "eventlog client.client_min_port client.client_max_port",
@@ -70,7 +77,7 @@ local WITHOUT_EFFECT = {
     autopilot.enable_redundancy_zones autopilot.disable_upgrade_migration autopilot.enable_custom_upgrades
     server.redundancy_zone server.upgrade_version]],
   ["it concerns a feature that drover does not offer"] = [[
-    client.artifact.hg_timeout client.template.consul_retry client.template.vault_retry
+    telemetry.disable_quota_utilization_metrics client.artifact.hg_timeout client.template.consul_retry client.template.vault_retry
     client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.alloc_mounts_dir
     server.csi_plugin_gc_threshold server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval]],
 }

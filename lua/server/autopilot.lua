@@ -190,4 +190,16 @@ function Autopilot:run()
   end
 end
 
+---@param standings server.Standing[]
+---@return boolean healthy all are
+---@return integer tolerance how many more voters can be lost
+function Autopilot.verdict(standings)
+  local healthy, voters, healthy_voters = true, 0, 0
+  for _, standing in ipairs(standings) do
+    healthy, voters = healthy and standing.healthy, voters + (standing.voter and 1 or 0)
+    healthy_voters = healthy_voters + (standing.voter and standing.healthy and 1 or 0)
+  end
+  return healthy, math.max(0, healthy_voters - (voters // 2 + 1))
+end
+
 return Autopilot

@@ -4,8 +4,10 @@ local async = require("async")
 local duration = require("util.duration")
 local evals = require("server.state.evals")
 local keys = require("server.state.keys")
+local metrics = require("util.metrics")
 local scheduling = require("server.state.scheduling")
 local schema = require("schema")
+local sys = require("core.sys")
 local tables = require("util.tables")
 local logger = require("log").named("server.broker")
 
@@ -18,7 +20,7 @@ local ROUTINE = tables.set({ "deployment-watcher", "alloc-failure", "alloc-resch
 ---@field package server server.Server
 ---@field package waiting table<string, table[]> by job, while it is ready or with a scheduler
 ---@field package ready table<integer, async.Queue> jobs by priority
----@field package held table<string, true> evaluations that are waiting
+---@field package held table<string, integer> since when each evaluation has waited
 ---@field package paused boolean?
 ---@field package stopped boolean?
 local Broker = {}
@@ -37,7 +39,7 @@ function Broker:add(ticket)
     return
   end
   local job = keys.jobs(ticket.Namespace, ticket.JobID)
-  self.held[ticket.ID] = true
+  self.held[ticket.ID] = sys.steady()
   if self.waiting[job] then
     table.insert(self.waiting[job], ticket)
   else
@@ -53,6 +55,7 @@ function Broker:take(job)
   while tickets[first + 1] and ROUTINE[tickets[first].TriggeredBy] and first <= 500 do
     superseded[first], first = tickets[first].ID, first + 1
   end
+  metrics.since("nomad.nomad.broker.wait_time", self.held[tickets[first].ID])
   for position = 1, first do
     self.held[tickets[position].ID] = nil
   end
@@ -83,6 +86,20 @@ function Broker:finished(job, ticket, problem)
   assert(self.server.broker or self):dispense()
 end
 
+--- How many evaluations a scheduler could take, has, or will get after another of the same job.
+---@return { ready: integer, unacked: integer, pending: integer }
+function Broker:depths()
+  local depths = { ready = 0, unacked = 0, pending = 0 }
+  for _, jobs in pairs(self.ready) do
+    depths.ready = depths.ready + jobs:size()
+  end
+  for _, tickets in pairs(self.waiting) do
+    depths.unacked, depths.pending = depths.unacked + 1, depths.pending + #tickets
+  end
+  depths.unacked, depths.pending = depths.unacked - depths.ready, depths.pending - depths.ready
+  return depths
+end
+
 function Broker:dispense()
   local pool = self.server.schedulers
   while not self.stopped and not self.paused and next(self.ready) do
@@ -95,8 +112,9 @@ function Broker:dispense()
     end
     local job = self.ready[priority]:pop()
     self.ready[priority] = self.ready[priority]:size() > 0 and self.ready[priority] or nil
-    local ticket = self:take(job)
+    local ticket, began = self:take(job), sys.steady()
     pool:give(worker, ticket, function(problem)
+      metrics.since("nomad.nomad.broker.process_time", began)
       self:finished(job, ticket, problem)
     end)
   end

@@ -10,7 +10,7 @@ local MOST_AT_ONCE = 50
 ---@class server.Heartbeats
 ---@field package server server.Server
 ---@field package timers table<string, core.Waiter>
----@field package count integer
+---@field count integer of nodes that are expected
 ---@field package silent async.Queue?
 local Heartbeats = {}
 Heartbeats.__index = Heartbeats

@@ -12,6 +12,7 @@ local fs = require("core.fs")
 local json = require("json")
 local keys = require("server.state.keys")
 local loop = require("core.loop")
+local metrics = require("util.metrics")
 local raft = require("net.raft")
 local routing = require("server.routing")
 local security = require("net.security")
@@ -98,6 +99,9 @@ end
 function Server:take_role(status)
   local before = self.status
   self.status = status
+  if status.role ~= before.role or status.term ~= before.term and status.role == "leader" then
+    metrics.count("nomad.raft.state." .. status.role)
+  end
   if before.leader and before.leader ~= status.leader and before.leader ~= self.id then
     self.peers:doubt(before.leader_address)
   end

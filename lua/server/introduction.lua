@@ -1,5 +1,6 @@
 --- Which nodes may join: introduction tokens, and `client_introduction`'s rules for them.
 local identities = require("server.identities")
+local metrics = require("util.metrics")
 local rules_of = require("config.introduction")
 local state = require("server.state")
 local logger = require("log").named("server.introduction")
@@ -61,6 +62,7 @@ function introduction.admits(server, node, token)
     return true
   end
   local admitted = enforcement == "warn" and not problem
+  metrics.count("nomad.nomad.client.introduction_violation_num")
   -- stylua: ignore
   logger:warn(admitted and "a node joined without an introduction" or "a node was refused",
     "node_id", node.ID, "node_name", node.Name, "node_pool", node.NodePool, "enforcement", enforcement,

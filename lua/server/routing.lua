@@ -4,6 +4,7 @@ local async = require("async")
 local dispatch = require("api.dispatch")
 local duration = require("util.duration")
 local errors = require("api.errors")
+local metrics = require("core.metrics")
 local reads = require("server.reads")
 local remote = require("api.remote")
 local state = require("server.state")
@@ -57,11 +58,11 @@ local function identify_later(server, token, session)
 end
 
 ---@param server server.Server
----@param token string
+---@param token string?
 ---@param request table
 ---@param session rpc.Session?
 local function expect_node(server, token, request, session)
-  if session and not (request.Forwarded or unidentified[session]) then
+  if token and session and not (request.Forwarded or unidentified[session]) then
     unidentified[session] = true
     async.spawn(identify_later, server, token, session)
   end
@@ -93,7 +94,7 @@ end
 local function check_caller(server, method, request)
   if method.kind == "read" or not (method.guarded and server.settings.acl) then
     return nil
-  elseif method.kind == "server" or method.routes[1] and method.routes[1].verb == "GET" then
+  elseif method.kind == "server" or method.only_reads then
     return (server.callers:check_anywhere(method, request))
   end
   return server:look(function(db)
@@ -107,16 +108,23 @@ end
 ---@param ctx api.Context
 ---@return any reply, string? problem, integer? status
 local function run(server, method, request, ctx)
+  local began, reply, status = sys.steady(), nil, nil
   local problem = method.allow == "client" and check_node(server, request, ctx)
     or check_caller(server, method, request)
-  if problem then
-    return nil, problem
-  elseif method.kind == "read" then
-    return reads(server, method, request, ctx.stream)
-  elseif method.kind == "write" then
-    return server:write(method.name, request)
+  if not problem and method.kind == "read" then
+    metrics.count("nomad.nomad.rpc.query")
+    reply, problem, status = reads(server, method, request, ctx.stream)
+  elseif not problem and method.kind == "write" then
+    reply, problem, status = server:write(method.name, request)
+  elseif not problem then
+    reply, problem, status = dispatch.run(method, request, ctx)
   end
-  return dispatch.run(method, request, ctx)
+  if reply == nil then
+    metrics.count("nomad.nomad.rpc.request_error")
+  end
+  metrics.count("nomad.nomad.rpc.request")
+  metrics.since(method.metric, began)
+  return reply, problem, status
 end
 
 ---@param server server.Server
@@ -246,9 +254,8 @@ return function(server, method, request, ctx)
     if not (ctx.node_id or server.leading) then
       expect_node(server, request.AuthToken, request, ctx.session)
     end
-  elseif method.name == "Node.Register" and request.Node then
-    -- The node is listed while its identity is being signed, before it can make another call.
-    expect_node(server, request.Node.SecretID, request, ctx.session)
+  elseif method.introduces then
+    expect_node(server, method.introduces(request), request, ctx.session)
   end
   -- A copy that is behind may not know the node yet; the leader is asked then.
   local stale = (method.kind == "read" or method.stale)

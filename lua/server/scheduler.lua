@@ -3,9 +3,11 @@
 local Db = require("server.db")
 local async = require("async")
 local json = require("json")
+local metrics = require("util.metrics")
 local planner = require("server.planner")
 local state = require("server.state")
 
+local sys = require("core.sys")
 local writes = require("server.writes")
 local logger = require("log").named("server.scheduler")
 
@@ -14,14 +16,22 @@ local logger = require("log").named("server.scheduler")
 ---@param ticket table
 ---@return any done, string? problem worth another try
 local function evaluate(replica, settings, ticket)
+  local began, job_type = sys.steady(), nil
   local function read()
     local db <close> = Db.reading(replica:view(), settings)
     local eval = state.evals.get(db, ticket.ID)
+    job_type = eval and eval.Type
     return eval and state.evals.is_open(eval) and planner.read(db, ticket.Namespace, ticket.JobID) or nil
   end
   local ok, done, problem = async.try(planner.carry_out, read, ticket, function(method, request)
-    return writes.submit_and_read(replica, method, request)
+    local submitted = sys.steady()
+    local reply, refusal, status = writes.submit_and_read(replica, method, request)
+    metrics.since("nomad.nomad.plan.submit", submitted)
+    return reply, refusal, status
   end)
+  if job_type then
+    metrics.since("nomad.nomad.worker.invoke_scheduler." .. job_type, began)
+  end
   local fault = not ok and done or not done and problem:find("^internal error") and problem
   if fault then
     logger:error("evaluation failed", "eval_id", ticket.ID, "job_id", ticket.JobID, "error", fault)

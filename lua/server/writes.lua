@@ -2,7 +2,9 @@
 local api = require("api")
 local async = require("async")
 local errors = require("api.errors")
+local metrics = require("util.metrics")
 local schema = require("schema")
+local sys = require("core.sys")
 
 local writes = {}
 
@@ -14,6 +16,7 @@ local writes = {}
 ---@return integer? status
 function writes.submit(replica, name, request)
   local message = name .. "\0" .. schema.type(assert(api.find(name)).request_record):pack(request)
+  local began = sys.steady()
   local outcome, reply, index = async.await(function(wake)
     replica:submit(message, wake)
   end)
@@ -26,6 +29,8 @@ function writes.submit(replica, name, request)
   elseif reply:sub(1, 1) ~= "+" then
     return errors.decode(reply:sub(2))
   end
+  metrics.count("nomad.raft.apply")
+  metrics.since("nomad.raft.commitTime", began)
   return reply:sub(2), index
 end
 

@@ -32,6 +32,14 @@ function metrics.parse_key(key)
   return key:match("^[^\0]*"), labels
 end
 
+--- The labels that tie a launched job to its parent.
+---@param job { ID: string, ParentID: string }
+---@return metrics.Labels
+function metrics.of_child(job)
+  local kind, suffix = job.ID:sub(#job.ParentID + 1):match("^/(%l+)%-(.+)$")
+  return job.ParentID ~= "" and kind and { parent_id = job.ParentID, [kind .. "_id"] = suffix } or {}
+end
+
 ---@param name string
 ---@param by number? 1 by default
 ---@param labels metrics.Labels?

@@ -25,7 +25,7 @@ end
 --- What needs no credential at all. Without TLS, nothing shows that a caller is not a server.
 local PUBLIC = [[ACL.Bootstrap ACL.ListAuthMethods ACL.Login ACL.OIDCAuthURL ACL.OIDCCompleteAuth Agent.Health
   Keyring.GetConfig Keyring.ListPublic Node.Register Region.List Status.Leader Status.Peers Status.Ping
-  Status.HasNodeConn ACL.LastChange ]]
+  Status.HasNodeConn ACL.LastChange Agent.Metrics ]]
 
 --- What answers any user, with only what that user may see.
 local FILTERED = PUBLIC

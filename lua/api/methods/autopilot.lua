@@ -120,14 +120,13 @@ api.method("Operator.ServerHealth", {
   allow = { operator = "read" },
   leader = function(_, ctx)
     local server = assert(ctx.server)
-    local health, healthy_voters = { Healthy = true, Servers = {}, Leader = server.id, Voters = {} }, 0
-    for position, standing in ipairs((require("server.autopilot").of(server):observe())) do
-      health.Servers[position], health.Healthy =
-        describe(server, standing), health.Healthy and standing.healthy
+    local autopilot, health = require("server.autopilot"), { Servers = {}, Leader = server.id, Voters = {} }
+    local standings = autopilot.of(server):observe()
+    for position, standing in ipairs(standings) do
+      health.Servers[position] = describe(server, standing)
       health.Voters[#health.Voters + 1] = standing.voter and standing.id or nil
-      healthy_voters = healthy_voters + (standing.voter and standing.healthy and 1 or 0)
     end
-    health.FailureTolerance = math.max(0, healthy_voters - (#health.Voters // 2 + 1))
+    health.Healthy, health.FailureTolerance = autopilot.verdict(standings)
     if health.Healthy then
       return health
     end

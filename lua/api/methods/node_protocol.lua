@@ -60,6 +60,10 @@ local function check_registration(node)
 end
 
 api.method("Node.Register", {
+  -- The node is listed while its identity is being signed, before it can make another call.
+  introduces = function(request)
+    return request.Node and request.Node.SecretID
+  end,
   doc = "Adds a node, or updates what it offers. A known node must give the same secret, and a new one may need an introduction.",
   request = { { "Node", "?Node" }, { "CreateNodePool", "bool" } },
   reply = HEARTBEAT,

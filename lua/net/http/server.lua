@@ -226,6 +226,7 @@ function server.serving(handle, options)
     then
       return
     elseif most > 0 and clients[client] > most then
+      require("util.metrics").count("nomad.agent.http.exceeded")
       refuse(connection, common, 429, ("your address has over %d connections open"):format(most))
       return connection:linger(duration.SECOND)
     end

@@ -1,30 +1,48 @@
 --- The `telemetry` block.
 local declare = require("schema.config.declare")
 
-local duration = declare.duration
+---@param text string
+---@return string?
+local function interval(text)
+  local length, problem = require("util.duration").parse(text)
+  return length and length <= 0 and "it must be longer than 0" or problem
+end
+
+---@param text string
+---@return string?
+local function address(text)
+  local host, problem = require("net").split(text, 0)
+  return not host and problem --[[@as string]] or nil
+end
+
+---@param rule string
+---@return string?
+local function signed(rule)
+  return not rule:find("^[+-]") and "it must start with + or -" or nil
+end
 
 -- stylua: ignore
 declare.record("TelemetryConfig", {
   strict = true,
-  { "CollectionInterval", "string", "Time between readings.", default = "1s", check = duration },
-  { "InMemoryCollectionInterval", "string", "The span that `/v1/metrics` sums over.", default = "10s", check = duration },
-  { "InMemoryRetentionPeriod", "string", "How long those sums are kept.", default = "1m", check = duration },
+  { "CollectionInterval", "string", "Time between readings.", default = "1s", check = interval },
+  { "InMemoryCollectionInterval", "string", "The span that `/v1/metrics` sums over.", default = "10s", check = interval },
+  { "InMemoryRetentionPeriod", "string", "How long the quantiles of an idle timing are shown.", default = "1m", check = interval },
   { "PrometheusMetrics", "bool", "Serve metrics in Prometheus's format." },
   { "PublishNodeMetrics", "bool", "Report the node's use of resources." },
   { "PublishAllocationMetrics", "bool", "Report each allocation's." },
   { "IncludeAllocMetadataInMetrics", "bool", "Label those with the allocation's `meta`." },
   { "AllowedMetadataKeysInMetrics", "[]string", "Only with these keys." },
-  { "DisableHostname", "bool", "Do not put the host's name in front of gauges." },
+  { "DisableHostname", "bool", "Leave out the `host` label." },
   { "UseNodeName", "bool", "Put the node's name there instead." },
-  { "PrefixFilter", "[]string", "Prefixes to keep (`+`) or drop (`-`)." },
+  { "PrefixFilter", "[]string", "Prefixes to keep (`+`) or drop (`-`).", check = signed },
   { "FilterDefault", "?bool", "Keep what no prefix matches." },
   { "DisableDispatchedJobSummaryMetrics", "bool", "Leave out the summaries of dispatched jobs." },
   { "DisableQuotaUtilizationMetrics", "bool", "Leave out quotas." },
   { "DisableRPCRateMetricsLabels", "bool", "Do not label RPC rates with their callers." },
   { "DisableAllocationHookMetrics", "?bool", "Leave out the timings of an allocation's setup.", default = false },
-  { "StatsdAddr", "string", "A statsd server to send to.", hcl = "statsd_address" },
-  { "StatsiteAddr", "string", "A statsite server to send to.", hcl = "statsite_address" },
-  { "DataDogAddr", "string", "A DogStatsD server to send to.", hcl = "datadog_address" },
+  { "StatsdAddr", "string", "A statsd server to send to.", hcl = "statsd_address", check = address },
+  { "StatsiteAddr", "string", "A statsite server to send to.", hcl = "statsite_address", check = address },
+  { "DataDogAddr", "string", "A DogStatsD server to send to.", hcl = "datadog_address", check = address },
   { "DataDogTags", "[]string", "Tags for it, as `name:value`.", hcl = "datadog_tags" },
   { "CirconusAPIToken", "string", "Circonus: the token.", secret = true },
   { "CirconusAPIApp", "string", "Circonus: the token's application." },

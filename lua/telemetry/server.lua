@@ -1,0 +1,103 @@
+--- Gauges of a server. Those of the cluster come from the leader alone, so that sums over servers are right.
+local async = require("async")
+local duration = require("util.duration")
+local keys = require("server.state.keys")
+local metrics = require("util.metrics")
+local schema = require("schema")
+local tables = require("util.tables")
+
+local PAGE = 500
+
+--- Visits a table a page at a time, with other requests served in between.
+---@param server server.Server
+---@param prefix string
+---@param visit fun(packed: string, db: server.Db)
+local function each_row(server, prefix, visit)
+  local from
+  repeat
+    from = server:look(function(db)
+      local found, rows = db:scan(prefix, from, PAGE)
+      for _, packed in ipairs(rows) do
+        visit(packed, db)
+      end
+      return found[PAGE] and found[PAGE] .. "\0"
+    end)
+    async.pause()
+  until not from
+end
+
+schema.record("JobHeadForMetrics", {
+  { "ID", "string" },
+  { "Namespace", "string" },
+  { "ParentID", "string" },
+  { "Status", "string" },
+})
+
+---@param report telemetry.Report
+---@param server server.Server
+---@param settings table
+local function report_jobs(report, server, settings)
+  local statuses, Head = { pending = 0, running = 0, dead = 0 }, schema.type("JobHeadForMetrics")
+  each_row(server, keys.jobs(), function(packed, db)
+    local head = assert(Head:unpack(packed))
+    statuses[head.Status] = (statuses[head.Status] or 0) + 1
+    if settings.DisableDispatchedJobSummaryMetrics and metrics.of_child(head).dispatch_id then
+      return
+    end
+    local summary = db:get_as(keys.summaries(head.Namespace, head.ID), "StoredSummary")
+    for group, counts in pairs(summary and summary.Summary or {}) do
+      local labels = tables.merge({ job = head.ID, namespace = head.Namespace, task_group = group }, metrics.of_child(head))
+      for name, count in pairs(counts) do
+        report("nomad.nomad.job_summary." .. name:lower(), count, labels)
+      end
+    end
+  end)
+  for status, count in pairs(statuses) do
+    report("nomad.nomad.job_status." .. status, count)
+  end
+end
+
+---@param report telemetry.Report
+---@param server server.Server
+local function report_evaluations(report, server)
+  local blocked = 0
+  each_row(server, keys.blocked_evals(), function()
+    blocked = blocked + 1
+  end)
+  report("nomad.nomad.blocked_evals.total_blocked", blocked)
+  for name, count in pairs(server.broker and server.broker:depths() or {}) do
+    report("nomad.nomad.broker.total_" .. name, count)
+  end
+end
+
+---@param report telemetry.Report
+---@param server server.Server
+local function report_peers(report, server)
+  local standings = require("server.autopilot").of(server):observe()
+  local healthy, tolerance = require("server.autopilot").verdict(standings)
+  report("nomad.nomad.autopilot.healthy", healthy and 1 or 0)
+  report("nomad.nomad.autopilot.failure_tolerance", tolerance)
+  for _, standing in ipairs(standings) do
+    if standing.id ~= server.id and standing.last_contact then
+      metrics.sample("nomad.raft.leader.lastContact", standing.last_contact / duration.MILLISECOND)
+    end
+  end
+end
+
+---@param report telemetry.Report
+---@param server server.Server
+---@param settings table a TelemetryConfig
+return function(report, server, settings)
+  local status = server.replica:status()
+  report("nomad.raft.appliedIndex", status.applied)
+  report("nomad.raft.lastIndex", status.last_index)
+  report("nomad.raft.peers", #status.peers)
+  report("nomad.state.snapshotIndex", status.snapshot_index)
+  report("drover.raft.leading", server.leading and 1 or 0)
+  report("nomad.nomad.heartbeat.active", server.heartbeats.count)
+  if server.leading then
+    report_peers(report, server)
+    report_evaluations(report, server)
+    report_jobs(report, server, settings)
+  end
+end
