@@ -29,7 +29,8 @@ function client_metrics.of_task(task)
   local runner, labels = task.owner, {}
   local job, settings = runner.alloc.Job, settings_of(runner.client)
   if settings.IncludeAllocMetadataInMetrics then
-    local allowed = settings.AllowedMetadataKeysInMetrics and tables.set(settings.AllowedMetadataKeysInMetrics)
+    local allowed = settings.AllowedMetadataKeysInMetrics
+      and tables.set(settings.AllowedMetadataKeysInMetrics)
     for key, value in pairs(tables.merge(job.Meta, runner.group.Meta, task.definition.Meta)) do
       labels[key:gsub("[^%w_]", "_")] = (not allowed or allowed[key]) and value or nil
     end

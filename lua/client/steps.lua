@@ -101,7 +101,8 @@ local OF_TASK = {
 steps.names = {}
 
 --- Nomad's names, where they are not the module's.
-local HOOK_NAMES = { task_api = "api", identities = "identity", payload = "dispatch_payload", templates = "template" }
+local HOOK_NAMES =
+  { task_api = "api", identities = "identity", payload = "dispatch_payload", templates = "template" }
 
 ---@param listed { [1]: string, [2]: fun(subject: table): any }[]
 ---@param subject table

@@ -97,7 +97,6 @@ end
 local function parse_value(source, start, depth)
   local opener, from = next_char(source, start)
   source.tokens = source.tokens + 3 -- with its name and punctuation
-  source:check_tokens()
   if opener ~= "{" and opener ~= "[" then
     local node = (opener == '"' and parse_string or parse_constant)(source, from)
     source.token_bytes = source.token_bytes + node.to - from
@@ -130,6 +129,7 @@ end
 ---@param source hcl.Source
 ---@return hcl.Expression
 function json.parse(source)
+  source:survey(true)
   local node = parse_value(source, 1, 0)
   local char, at = next_char(source, node.to + 1)
   if char ~= "" then

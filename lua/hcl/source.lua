@@ -13,10 +13,26 @@ local source = {}
 local Source = {}
 Source.__index = Source
 
---- Raises if too many tokens have been counted.
-function Source:check_tokens()
-  if self.tokens > limits.tokens then
-    diagnostic.past_limit(self, nil, "the file has more than %d tokens.", limits.tokens)
+local COMPLAINTS = {
+  tokens = "the file has more than %d tokens.",
+  nesting = "the nesting is deeper than %d levels.",
+  elements = "this list has more than %d elements.",
+}
+
+--- Refuses a large file that is past a limit, before time and memory are spent on it. A small one is left
+--- to the parser, which tells a missing bracket from deep nesting.
+---@param json boolean
+function Source:survey(json)
+  if #self.text > limits.tokens // 32 then
+    local limit, at = require("core.survey").exceeded(self.text, json, limits)
+    if limit then
+      diagnostic.past_limit(
+        self,
+        limit ~= "tokens" and { from = at, to = at } or nil,
+        COMPLAINTS[limit],
+        limits[limit]
+      )
+    end
   end
 end
 

@@ -9,8 +9,13 @@ local MIB = 1 << 20
 
 --- The metric that each field of the statistics becomes.
 local HOST_MEMORY = { Total = "total", Available = "available", Used = "used", Free = "free" }
-local HOST_CPU =
-  { User = "user", System = "system", Idle = "idle", TotalPercent = "total_percent", TotalTicks = "total_ticks" }
+local HOST_CPU = {
+  User = "user",
+  System = "system",
+  Idle = "idle",
+  TotalPercent = "total_percent",
+  TotalTicks = "total_ticks",
+}
 local HOST_DISK = {
   Size = "size",
   Used = "used",
@@ -19,7 +24,8 @@ local HOST_DISK = {
   InodesUsedPercent = "inodes_percent",
 }
 local TASK_MEMORY = { RSS = "rss", Cache = "cache", Swap = "swap", Usage = "usage", MaxUsage = "max_usage" }
-local TASK_CPU = { UserMode = "user", SystemMode = "system", Percent = "total_percent", TotalTicks = "total_ticks" }
+local TASK_CPU =
+  { UserMode = "user", SystemMode = "system", Percent = "total_percent", TotalTicks = "total_ticks" }
 
 ---@param report telemetry.Report
 ---@param prefix string
@@ -120,7 +126,8 @@ end
 return function(report, client, settings)
   local labels, jobs = labelling.of_node(client), {}
   labels.node_status = client.presence:is_current() and "ready" or "initializing"
-  labels.node_scheduling_eligibility = client.presence.eligibility == "ineligible" and "ineligible" or "eligible"
+  labels.node_scheduling_eligibility = client.presence.eligibility == "ineligible" and "ineligible"
+    or "eligible"
   report_allocations(report, client, labels)
   jobs[1] = settings.PublishNodeMetrics and function()
     report_host(report, client, labels)

@@ -62,7 +62,10 @@ function formats.json(all, settings, pretty)
     if series.kind == "gauge" or not tally then
       table.insert(summary.Gauges, { Name = series.name, Value = series.value, Labels = series.labels })
     elseif tally.count > 0 then
-      table.insert(series.kind == "counter" and summary.Counters or summary.Samples, describe(series, tally, seconds))
+      table.insert(
+        series.kind == "counter" and summary.Counters or summary.Samples,
+        describe(series, tally, seconds)
+      )
     end
   end
   return schema.type("MetricsSummary"):to_json(summary, pretty)

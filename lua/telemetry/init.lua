@@ -104,7 +104,11 @@ local measurement
 ---@return telemetry.Series[]
 local function measured(agent)
   local settings = assert(agent.config).Telemetry
-  if not measurement or measurement.settings ~= settings or (measurement.stale_at or math.huge) <= sys.steady() then
+  if
+    not measurement
+    or measurement.settings ~= settings
+    or (measurement.stale_at or math.huge) <= sys.steady()
+  then
     local fresh, began = { settings = settings }, sys.steady()
     fresh.task = async.spawn(function()
       local _ <close> = async.defer(function()

@@ -10,7 +10,9 @@ return function(report)
   local function bytes(name)
     return (tonumber(status:match(name .. ":%s*(%d+)")) or 0) * 1024
   end
-  local user, system = (files.read("/proc/self/stat") or ""):match(".*%) " .. ("%S+ "):rep(11) .. "(%d+) (%d+)")
+  local user, system = (files.read("/proc/self/stat") or ""):match(
+    ".*%) " .. ("%S+ "):rep(11) .. "(%d+) (%d+)"
+  )
   report("nomad.runtime.alloc_bytes", bytes("RssAnon"))
   report("nomad.runtime.sys_bytes", bytes("VmRSS"))
   report("process.resident_memory_bytes", bytes("VmRSS"))

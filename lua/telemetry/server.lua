@@ -46,7 +46,10 @@ local function report_jobs(report, server, settings)
     end
     local summary = db:get_as(keys.summaries(head.Namespace, head.ID), "StoredSummary")
     for group, counts in pairs(summary and summary.Summary or {}) do
-      local labels = tables.merge({ job = head.ID, namespace = head.Namespace, task_group = group }, metrics.of_child(head))
+      local labels = tables.merge(
+        { job = head.ID, namespace = head.Namespace, task_group = group },
+        metrics.of_child(head)
+      )
       for name, count in pairs(counts) do
         report("nomad.nomad.job_summary." .. name:lower(), count, labels)
       end

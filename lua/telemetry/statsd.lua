@@ -13,8 +13,17 @@ local DEFAULT_PORT, MOST_PACKET, PATIENCE = 8125, 1400, 5 * duration.SECOND
 
 --- StatsD has no labels, so their values end the name: these first, as in Nomad, and the host's last.
 local FIRST_LABELS = {
-  "job", "task_group", "alloc_id", "task", "node_id", "datacenter", "node_class", "node_pool", "namespace",
-  "node_status", "node_scheduling_eligibility",
+  "job",
+  "task_group",
+  "alloc_id",
+  "task",
+  "node_id",
+  "datacenter",
+  "node_class",
+  "node_pool",
+  "namespace",
+  "node_status",
+  "node_scheduling_eligibility",
 }
 local RANKS = { host = #FIRST_LABELS + 2 }
 for rank, label in ipairs(FIRST_LABELS) do

@@ -34,7 +34,13 @@ end
 test.case("Prometheus sees jobs, the node, tasks and methods under Nomad's names", function()
   local agent = cluster.dev()
   local resources = block("resources", "memory = 48")
-  agent:run(job("web", block("meta", 'team = "a\\"b"'), group("g", "count = 2", task("t", "exec sleep 600", resources))))
+  agent:run(
+    job(
+      "web",
+      block("meta", 'team = "a\\"b"'),
+      group("g", "count = 2", task("t", "exec sleep 600", resources))
+    )
+  )
   agent:run(job("once", 'type = "batch"', group("g", task("t", "true"))))
   agent:run(job("huge", group("g", task("t", "true", block("resources", "memory = 99999999")))))
   local alloc = agent:wait_allocs("web", "running", 2)[1]
@@ -49,12 +55,20 @@ test.case("Prometheus sees jobs, the node, tasks and methods under Nomad's names
   wait_sample(agent, 96, "nomad_client_allocated_memory", 'node_status="ready"')
   wait_sample(agent, 1, "nomad_client_allocs_complete", 'job="once"')
   wait_sample(agent, 48 << 20, "nomad_client_allocs_memory_allocated", alloc.ID, 'team="a\\"b"')
-  for _, name in ipairs({ "client_host_memory_total", "client_allocs_memory_rss", "raft_apply", "runtime_alloc_bytes" }) do
+  for _, name in ipairs({
+    "client_host_memory_total",
+    "client_allocs_memory_rss",
+    "raft_apply",
+    "runtime_alloc_bytes",
+  }) do
     test.wait_for(name, function()
       return (scrape(agent, "nomad_" .. name) or 0) > 0
     end)
   end
-  test.contains(agent:cli({ "operator", "metrics", "-format=prometheus" }).stdout, "# TYPE nomad_raft_apply counter\n")
+  test.contains(
+    agent:cli({ "operator", "metrics", "-format=prometheus" }).stdout,
+    "# TYPE nomad_raft_apply counter\n"
+  )
   test.wait_for("the JSON form", function()
     agent:get("/v1/jobs")
     local summary = json.decode(agent:cli({ "operator", "metrics" }).stdout)
@@ -118,7 +132,10 @@ test.case("SIGHUP applies a changed telemetry block, and a bad one is refused", 
     ['prefix_filter = ["nomad"]'] = "must start with + or -",
     ['statsd_address = "a:b"'] = "not a host and port",
   }) do
-    local result = agent:cli({ "config", "validate", agent:write("bad.hcl", block("telemetry", setting)) }, { code = 1 })
+    local result = agent:cli(
+      { "config", "validate", agent:write("bad.hcl", block("telemetry", setting)) },
+      { code = 1 }
+    )
     test.contains(result.stdout .. result.stderr, complaint)
   end
 end)

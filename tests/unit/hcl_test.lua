@@ -203,6 +203,33 @@ test.case("tokens are limited in both syntaxes, and words in a string are not to
   assert(parse('a = "' .. many .. '"'))
 end)
 
+test.case("a large file is surveyed before it is parsed, and text does not count", function()
+  local padding = "# " .. ("[,"):rep(100000) .. "\n"
+  local function parse(text)
+    return require("hcl.diagnostic").protect(function()
+      return require("hcl.parser").either_syntax(require("hcl.source").new(text, "a.hcl"))
+    end)
+  end
+  -- The mistake on the first line would be reported if the parser ran.
+  local list, deep = "[" .. ("[1,2],"):rep(500001) .. "]", ("["):rep(101)
+  test.fails("more than 1000000 elements", parse("a a a\nb = " .. list))
+  test.fails("more than 1000000 elements", parse('{"a" "b": ' .. list .. "}"))
+  test.fails("deeper than 100", parse(padding .. "a a a\nb = " .. deep))
+  test.fails("deeper than 100", parse(padding .. "a a a\nb = " .. ('"${'):rep(101)))
+  for _, text in ipairs({
+    '"\\"' .. deep .. '"',
+    '"' .. ("$${%%{"):rep(101) .. '"',
+    '"${ "' .. deep .. '" }' .. deep .. '"',
+    "<<-EOT\n" .. ('EOTX\n"[ ${ [1][0] } x EOT\n'):rep(101) .. "  EOT",
+    "/* " .. deep .. " */ 1 // " .. deep,
+    ("["):rep(100) .. ("]"):rep(100),
+  }) do
+    assert(parse(padding .. "a = " .. text .. "\n"))
+    test.fails("deeper than 100", parse(padding .. "a a a\na = " .. text .. "\nb = " .. deep))
+  end
+  assert(parse('{"a": "' .. ("${"):rep(100000) .. '"}'))
+end)
+
 test.case("damaged files get errors, and never raise", function()
   local pieces =
     { "", '"', "{", "}", "[", "(", "${", "%{", "<<", "\n", "\\", "=", ",", "/*", "\0", "é", "null", "-1" }

@@ -1,7 +1,6 @@
 #include "core/base/clock.h"
 #include "core/base/metrics.h"
 
-
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>

@@ -251,6 +251,7 @@ end
 ---@param source hcl.Source
 ---@return hcl.Expression object
 function parser.file(source)
+  source:survey(false)
   return parse_items(source, { kind = "object", from = 1, to = 1 }, 1, "", 0)
 end
 

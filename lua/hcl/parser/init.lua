@@ -2,7 +2,6 @@
 local cursor = require("hcl.parser.cursor")
 local diagnostic = require("hcl.diagnostic")
 local expression = require("hcl.parser.expression")
-local limits = require("hcl.limits")
 local template = require("hcl.parser.template")
 
 local parser = {}
@@ -155,27 +154,10 @@ function parse_item(tokens, opener)
   return item
 end
 
---- Refuses a file of too many tokens before memory is spent on them. Few files need the exact count.
----@param source hcl.Source
-local function count_ahead(source)
-  local text = source.text
-  if
-    #text > limits.tokens
-    and select(2, text:gsub("[%w_]+", "")) + select(2, text:gsub("%p", "")) > limits.tokens
-  then
-    local tokens = cursor.new(source)
-    while tokens.kind ~= "eof" do
-      tokens:advance()
-      source:check_tokens()
-    end
-    source.tokens, source.token_bytes = 0, 0
-  end
-end
-
 ---@param source hcl.Source
 ---@return hcl.Body
 function parser.file(source)
-  count_ahead(source)
+  source:survey(false)
   local body = { from = 1, to = 1 }
   parse_items(cursor.new(source), body)
   return body
