@@ -55,6 +55,26 @@ function task_view.short(cli, alloc)
   cli:section("Tasks", format.columns(rows))
 end
 
+---@param cli cmd.Session
+---@param alloc table
+---@param name string of a task
+local function print_mounts(cli, alloc, name)
+  local group = tables.find((alloc.Job or {}).TaskGroups, "Name", alloc.TaskGroup) or {}
+  local mounts = (tables.find(group.Tasks, "Name", name) or {}).VolumeMounts
+  for _, kind in ipairs({ { "host", "Host Volumes" }, { "csi", "CSI Volumes" } }) do
+    local rows = { { "ID", "Read Only" } }
+    for _, mount in ipairs(mounts or {}) do
+      local request = (group.Volumes or {})[mount.Volume] or {}
+      local id = request.Type == "csi" and require("util.volume_modes").source(request, alloc.Name)
+      rows[#rows + 1] = request.Type == kind[1] and { id or mount.Volume, mount.ReadOnly or request.ReadOnly }
+        or nil
+    end
+    if rows[2] then
+      cli:say("\n%s:\n%s", kind[2], format.columns(rows))
+    end
+  end
+end
+
 ---@param allocated table an AllocatedTaskResources
 ---@param disk_mb integer
 ---@param usage table? a ResourceUsage
@@ -134,6 +154,7 @@ function task_view.full(cli, alloc, stats)
     if own then
       cli:say("Task Resources:\n" .. resources(own, allocated.Shared.DiskMB, usage))
     end
+    print_mounts(cli, alloc, task.name)
     if usage and cli.options.stats then
       print_measured(cli, "Memory Stats", usage.MemoryStats, MEMORY, format.bytes)
       print_measured(cli, "CPU Stats", usage.CpuStats, CPU, function(value)

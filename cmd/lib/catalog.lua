@@ -51,6 +51,7 @@ catalog.groups = {
   ["tls cert"] = "Make and read certificates",
   var = "Work with variables",
   volume = "Work with volumes",
+  ["volume claim"] = "Work with the claims on sticky host volumes",
 }
 
 --- Other names for commands.

@@ -100,6 +100,10 @@ resolve.scaling_policy = by_uuid("scaling policy", "Scaling.ListPolicies", funct
   return require("cmd.lib.views.scaling").policies(cli, policies)
 end)
 
+resolve.volume_claim = by_uuid("claim", "TaskGroupHostVolumeClaim.List", function(cli, claims)
+  return require("cmd.volume.lib.host").claims(cli, claims)
+end)
+
 resolve.recommendation = by_uuid("recommendation", "Recommendation.ListRecommendations", function(cli, found)
   return require("cmd.lib.views.scaling").recommendations(cli, found)
 end)

@@ -165,7 +165,7 @@ function Agent:reload(config)
   self.config.LogLevel, self.config.Telemetry = config.LogLevel, config.Telemetry
   self:start_telemetry()
   if self.client then
-    self.client:find_secret_providers()
+    self.client:find_plugins()
   end
   if self.server then
     self.server:set_schedulers(config.Server.NumSchedulers or require("core.sys").cpus())

@@ -7,6 +7,9 @@ errors.NO_REGION = "No path to region"
 errors.NO_NODE = "No path to node"
 errors.UNSIGNED = "cannot sign a workload identity"
 
+--- The status of a call to a node that was lost meanwhile, so that it may or may not have run.
+errors.UNANSWERED = 502
+
 --- Texts that peers recognise, and that so travel without a code.
 local KNOWN = {
   { "Permission denied$", 403 },

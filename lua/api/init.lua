@@ -27,11 +27,13 @@ local SERVICES = {
   Alloc = { "workload", "alloc", "service" },
   Allocations = { "client_tasks", "client_exec", "client_snapshot" },
   ClientAllocations = { "client_tasks" },
+  ClientHostVolume = { "client_volumes" },
   ClientStats = { "client_tasks" },
   Deployment = { "deployment" },
   Eval = { "eval" },
   Event = { "event" },
   FileSystem = { "client_files" },
+  HostVolume = { "host_volume" },
   Job = { "job", "job_write", "jobspec", "job_launch", "job_tag", "job_statuses", "service" },
   Keyring = { "keyring" },
   Leader = { "leader" },
@@ -49,6 +51,7 @@ local SERVICES = {
   ServiceRegistration = { "service" },
   Status = { "status" },
   System = { "system" },
+  TaskGroupHostVolumeClaim = { "host_volume" },
   Variables = { "variables" },
 }
 
@@ -61,8 +64,8 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@alias api.Rule "anyone"|"client"|"server"|"internal"|"management"|"token"|"user"|"valid"|acl.Rule
 
 --- A route is "VERB /path/{Field}", where PUT and POST each stand for both; the SDK sends the one that is
---- written. A last "?flag" is a query parameter that picks it over the plain route. In the table form,
---- `set` gives fields that the route implies.
+--- written. A last "?flag" or "?name=value" is a query parameter that picks it over the plain route. In the
+--- table form, `set` gives fields that the route implies.
 ---@alias api.Route string|{ [1]: string, set: table? }
 
 ---@alias api.Handler fun(request: any, ctx: api.Context): any, string?, integer?
@@ -86,6 +89,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field uploads boolean? of a stream: the HTTP body, of any size, is read through `ctx.receive`
 ---@field stale boolean? of a `leader` handler: any server runs it for a stale request
 ---@field server_name string? another name for it in RPC, by which nodes ask servers to pass it on
+---@field node_name string? of a `node` handler: its name in RPC to the node, where a server's method has that name
 ---@field route (api.Route|api.Route[])?
 ---@field query table<string, string>? the field, or dotted path, that each query parameter sets
 ---@field body table? the fields of its HTTP body, where they are not the request's; read sparsely
@@ -222,6 +226,14 @@ function api.find(name)
     end
   end
   return methods[name]
+end
+
+--- The method that a node runs when a server calls it by a name.
+---@param name string
+---@return api.Method?
+function api.find_on_node(name)
+  local method = api.find("Client" .. name)
+  return method and method.node_name == name and method or api.find(name)
 end
 
 ---@param name string

@@ -16,10 +16,11 @@ end
 ---@param session rpc.Session
 ---@param name string
 ---@param request table
+---@param alias string? the name to send
 ---@return string? reply, string? problem, integer? status, boolean? unanswered
-function remote.call_packed(session, name, request)
+function remote.call_packed(session, name, request, alias)
   local packed = schema.type(declared(name).request_record):pack(request)
-  local reply, problem, unanswered = session:call(name, packed)
+  local reply, problem, unanswered = session:call(alias or name, packed)
   if reply then
     return reply
   end

@@ -114,7 +114,9 @@ function router.find(verb, target, query)
   end
   local route, flagged = path.verbs[verb], nil
   for _, flag in ipairs(path.flags) do
-    local picked = query and query[flag] and path.verbs[verb .. "?" .. flag]
+    local name, value = flag:match("^([^=]*)=?(.*)$")
+    local given = query and query[name]
+    local picked = given and (value == "" or given == value) and path.verbs[verb .. "?" .. flag]
     if picked and flagged then
       return nil, ("%s and %s cannot be used together"):format(flagged, flag), 400
     elseif picked then

@@ -10,10 +10,19 @@ local schema = require("schema")
 ---@param streams boolean
 ---@return api.Method?
 local function callable(agent, name, streams)
-  local method = api.find(name)
+  local method = (agent.server and api.find or api.find_on_node)(name)
   if method and (method.streams or false) == streams then
     return (method.kind == "node" or agent.server and method.kind ~= "agent") and method or nil
   end
+end
+
+--- A call that one server passes to another for a node carries that node's secret, which only servers
+--- and the node have. So it needs no TLS to keep others out.
+---@param server server.Server
+---@param request table
+---@return boolean
+local function has_node_secret(server, request)
+  return server:look(require("server.state").nodes.with_secret, request.AuthToken) == request.NodeID
 end
 
 ---@param method api.Method
@@ -27,6 +36,8 @@ local function run(method, packed, ctx)
   elseif
     (method.allow == "server" or request.Forwarded) and not rpc.may_be_server(ctx.stream, ctx.session)
   then
+    return nil, errors.DENIED
+  elseif method.node_name and ctx.server and not has_node_secret(ctx.server, request) then
     return nil, errors.DENIED
   end
   return dispatch.call(method, request, ctx)

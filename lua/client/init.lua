@@ -46,6 +46,7 @@ local LAST_REPORT_PATIENCE = duration.SECOND
 ---@field credentials client.Credentials
 ---@field reporter client.Reporter
 ---@field collector client.Collector
+---@field dynamic_volumes client.DynamicVolumes? once it has had any
 ---@field cpu_samples table? what client.stats last measured
 ---@field package turns async.Queue
 ---@field package loops table<string, async.Task>
@@ -64,11 +65,14 @@ function Client:call(method, request)
   return self.link:call(method, tables.merge(own, request))
 end
 
---- Looks again for the plugins that provide secrets.
-function Client:find_secret_providers()
+--- Looks again for the plugins that provide secrets, and for those that make volumes.
+function Client:find_plugins()
   local before = tables.merge(self.node.Attributes)
   if self.settings.allows("fingerprint", "secrets_plugins") then
     require("client.secrets.plugins").fingerprint(self.node, self.settings)
+  end
+  if self.settings.allows("fingerprint", "plugins_host_volume") then
+    require("client.volumes.plugins").fingerprint(self.node, self.settings)
   end
   if not tables.deep_equal(before, self.node.Attributes) then
     self.node_values = environment.node_values(self.node, self.settings.agent.Region)
@@ -220,6 +224,8 @@ function Client:open_directories()
     return failure
   end
   settings.alloc_dir = assert(fs.realpath(settings.alloc_dir))
+  settings.volumes_dir = settings.volumes_dir ~= "" and settings.volumes_dir
+    or files.directory_of(settings.alloc_dir) .. "/host_volumes"
   local opened, problem = store.open(settings.state_dir, not settings.dev)
   if not opened then
     return problem
@@ -253,6 +259,12 @@ end
 
 ---@return string? problem
 function Client:restore()
+  local volumes, unreadable = self.store:volumes()
+  if not volumes then
+    return unreadable
+  elseif volumes[1] then
+    require("client.volumes.dynamic").of(self):adopt(volumes)
+  end
   local saved, problem = self.store:load()
   for _, each in ipairs(saved or {}) do
     self.allocs[each.alloc.ID] = alloc_runner.new(self, each.alloc, each.state)
@@ -291,6 +303,7 @@ function client.start(config, agent)
     isolation = async.spawn(leaving.watch_isolation, self),
     drivers = async.spawn(require("client.driver_host"), self),
     turns = async.spawn(self.give_turns, self),
+    volumes = self.dynamic_volumes and async.spawn(self.dynamic_volumes.restore_all, self.dynamic_volumes),
   }
   logger:info("started client", "node_id", self.node_id, "alloc_dir", settings.alloc_dir)
   return self

@@ -23,6 +23,8 @@ local TRUE = tables.set({ "1", "t", "true" })
 ---@field dev boolean
 ---@field state_dir string empty if -dev is to make a temporary one
 ---@field alloc_dir string
+---@field volumes_dir string likewise
+---@field volume_plugin_dir string empty if there is none
 ---@field max_kill_timeout integer
 ---@field list fun(option: string): table<string, true> the words of a comma-separated option
 ---@field flag fun(option: string, default: boolean): boolean
@@ -43,6 +45,8 @@ function settings.from(agent)
     dev = agent.DevMode,
     state_dir = directory(client.StateDir, "client"),
     alloc_dir = directory(client.AllocDir, "alloc"),
+    volumes_dir = directory(client.HostVolumesDir, "host_volumes"),
+    volume_plugin_dir = directory(client.HostVolumePluginDir, "host_volume_plugins"),
     max_kill_timeout = duration.parse(client.MaxKillTimeout ~= "" and client.MaxKillTimeout or "30s"),
   }
   if not self.max_kill_timeout then

@@ -6,6 +6,7 @@
 ---     allocs/ID/state      how far its tasks have come
 ---     allocs/ID/network    what is needed to undo its network
 ---     allocs/ID/run.T.N    the driver's record of run N of the group's task T
+---     volumes/ID/volume    a dynamic host volume
 ---
 --- A file is a line that names its format, then msgpack. It is replaced by renaming, so a crash
 --- leaves the old one or the new one.
@@ -27,6 +28,7 @@ local RECORDS = {
   alloc = "Allocation",
   state = "ClientAllocState",
   network = "ClientNetwork",
+  volume = "ClientVolume",
 }
 
 ---@class client.Store
@@ -160,18 +162,59 @@ function Store:run_record(id, position, run)
   return ("%s/run.%d.%d"):format(self:directory_of(id), position, run)
 end
 
+--- As `write`, in a directory that may have to be made first.
+---@param directory string
+---@param name string
+---@param value table
+---@return true?, string?
+function Store:add(directory, name, value)
+  local ok, problem, code = fs.mkdir(directory, PRIVATE_DIRECTORY)
+  if ok or code == "EEXIST" then
+    ok, problem = self:write(directory, name, value)
+  end
+  if ok and not code then
+    return self:sync(files.directory_of(directory))
+  end
+  return ok, problem
+end
+
 ---@param alloc table
 ---@return true?, string?
 function Store:save_alloc(alloc)
-  local directory = self:directory_of(alloc.ID)
-  local ok, problem, code = fs.mkdir(directory, PRIVATE_DIRECTORY)
-  if ok or code == "EEXIST" then
-    ok, problem = self:write(directory, "alloc", alloc)
+  return self:add(self:directory_of(alloc.ID), "alloc", alloc)
+end
+
+---@return table[]? volumes ClientVolumes
+---@return string? problem
+function Store:volumes()
+  local volumes = {}
+  for _, id in ipairs(fs.list(self.root .. "/volumes") or {}) do
+    local volume, problem = read(("%s/volumes/%s/volume"):format(self.root, id))
+    if problem then
+      return nil, problem
+    end
+    volumes[#volumes + 1] = volume
   end
-  if ok and not code then
-    return self:sync(self.root .. "/allocs")
+  return volumes
+end
+
+---@param volume table
+---@return true?, string?
+function Store:save_volume(volume)
+  if fs.mkdir(self.root .. "/volumes", PRIVATE_DIRECTORY) then
+    self:sync(self.root)
   end
-  return ok, problem
+  return self:add(self.root .. "/volumes/" .. volume.ID, "volume", volume)
+end
+
+---@param id string
+---@return true?, string?
+function Store:remove_volume(id)
+  local ok, problem = disk.remove(self.root .. "/volumes/" .. id)
+  if ok then
+    return self:sync(self.root .. "/volumes")
+  end
+  return nil, problem
 end
 
 ---@param id string

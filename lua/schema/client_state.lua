@@ -57,3 +57,18 @@ schema.record("ClientMeta", {
   { "Set", "map[string]" },
   { "Unset", "[]string", doc = "Keys of the configuration that are hidden." },
 })
+
+schema.record("HostVolumeOrder", {
+  doc = "What a server says of a dynamic host volume.",
+  { "ID", "string" },
+  { "Name", "string" },
+  { "NodeID", "string" },
+  { "PluginID", "string", doc = "Empty for one that was registered." },
+  { "RequestedCapacityMinBytes", "int" },
+  { "RequestedCapacityMaxBytes", "int" },
+  { "Parameters", "map[string]" },
+  { "HostPath", "string" },
+  { "CapacityBytes", "int" },
+})
+
+schema.record("ClientVolume", { { embed = "HostVolumeOrder" }, { "Namespace", "string" } })

@@ -30,6 +30,12 @@ schema.record("HostVolume", {
   { "Allocations", "[]AllocListStub", omitempty = true, doc = "Those that use it." },
 })
 
+schema.record("StoredHostVolume", {
+  { embed = "HostVolume" },
+  { "Underway", "string", doc = "create, register or delete, until its node has answered." },
+  { "Wanted", "?HostVolume", doc = "What a create or register that is underway will make of it." },
+})
+
 schema.record("TaskGroupHostVolumeClaim", {
   doc = "Ties a group that asks for a sticky volume to the one that it was given.",
   { "ID", "string" },

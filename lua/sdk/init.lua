@@ -116,7 +116,8 @@ function Client:send(method, request)
     body = type:to_json(codec.raw(type:pack(request, true), { AuthToken = codec.null }), false, true)
   end
   local offer = method.converses and require("net.http.websocket").offer()
-  local query = tables.merge(parameters.write(method, request), flag and { [flag] = "" })
+  local picking = flag and { [flag:match("^[^=]*")] = flag:match("=(.*)") or "" }
+  local query = tables.merge(parameters.write(method, request), picking)
   return self:open(verb, path, query, body, request.AuthToken, offer)
 end
 

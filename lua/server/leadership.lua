@@ -40,11 +40,28 @@ local function fire_timers(server)
   end
 end
 
+--- Finishes the operations on host volumes that were interrupted. With none, it only waits.
+---@param server server.Server
+local function resume_volumes(server)
+  local underway = keys.volume_slots("underway")
+  while true do
+    local any, index = server:look(function(db)
+      return db:has_any(underway), db.index
+    end)
+    if any then
+      require("server.volumes.operations").resume(server)
+      async.sleep(RETRY_DELAY)
+    else
+      server:await_change({ underway }, index)
+    end
+  end
+end
+
 --- Runs until it is cancelled.
 ---@param server server.Server
 return function(server)
   write_until_done(server, "Leader.Establish")
-  local duties = { Broker.run, fire_timers, collector.run, table.unpack(server.duties) }
+  local duties = { Broker.run, fire_timers, collector.run, resume_volumes, table.unpack(server.duties) }
   for position, duty in ipairs(duties) do
     duties[position] = function()
       duty(server)

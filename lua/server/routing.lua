@@ -180,6 +180,22 @@ local function node_of(db, request)
   return node and node.ID, ("Unknown node %q"):format(request.NodeID or "")
 end
 
+---@param session rpc.Session
+---@param method api.Method
+---@param request table
+---@param ctx api.Context
+---@return any reply, string? problem, integer? status, boolean? unanswered
+local function to_node(session, method, request, ctx)
+  if not method.node_name then
+    return dispatch.forward(session, method.name, method, request, ctx)
+  end
+  request.AuthToken = ""
+  local reply, problem, status, unanswered =
+    remote.call_packed(session, method.name, request, method.node_name)
+  -- As a status, the doubt outlasts a way back through another server.
+  return reply and require("core.codec").raw(reply), problem, unanswered and errors.UNANSWERED or status
+end
+
 ---@param server server.Server
 ---@param method api.Method
 ---@param request table
@@ -196,7 +212,7 @@ local function on_node(server, method, request, ctx)
   elseif ctx.client and ctx.client.node_id == id then
     return dispatch.run(method, request, ctx)
   elseif server.node_sessions[id] then
-    return dispatch.forward(server.node_sessions[id], method.name, method, request, ctx)
+    return to_node(server.node_sessions[id], method, request, ctx)
   end
   local addresses = request.Forwarded and {} or server:neighbours()
   request.Forwarded = true

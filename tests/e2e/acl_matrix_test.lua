@@ -59,6 +59,8 @@ local LEAST = {
   ["Search.PrefixSearch"] = { namespace = "read-job" },
   ["Search.FuzzySearch"] = { namespace = "read-job" },
   ["Recommendation.ApplyRecommendations"] = { namespace = "submit-job" },
+  ["HostVolume.Create"] = { namespace = "host-volume-create" },
+  ["HostVolume.Register"] = { namespace = "host-volume-register" },
   ["Allocations.Exec"] = { namespace = "alloc-exec+alloc-node-exec" },
   ["ACL.GetPolicy"] = "management",
   ["ACL.GetRoleByID"] = "management",
@@ -371,6 +373,11 @@ local function all_but(scope, wanted)
   gone.destroy = scope == "variables"
   gone.read = gone.read or gone.list or gone["keyring-read"]
   gone.write = gone.write or implies and (scope ~= "variables" or gone.list)
+  for _, right in ipairs({ "read", "create", "register" }) do
+    local stronger = ({ read = "create", create = "register", register = "write" })[right]
+    gone["host-volume-" .. stronger] = gone["host-volume-" .. stronger] or gone["host-volume-" .. right]
+  end
+  gone["host-volume-write"] = gone["host-volume-write"] or gone["host-volume-delete"]
   all[scope or "none"] = tables.filter(all[scope], function(word)
     return wanted ~= "any" and not gone[word]
   end)

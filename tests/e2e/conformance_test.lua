@@ -25,20 +25,12 @@ for _, cli in ipairs({ "drover", "nomad" }) do
     passes("accept_run", cli, {})
   end, 400)
 
-  test.case(("accept_sched passes with %s's CLI, but for what needs volumes"):format(cli), function()
-    passes("accept_sched", cli, {
-      "constraint_operators",
-      "distinct_hosts_and_property",
-      "spread_even_and_by_percent",
-      "binpack_and_spread_algorithms",
-      "blocked_eval_unblocks_on_eligibility_and_node_meta",
-      "exhausted_resources_free_up",
-      "node_max_allocs",
-      "preemption",
-      "node_pools",
-      "system_and_sysbatch_on_a_new_node",
-      "plan_exit_codes_and_counts",
-    })
+  test.case(("accept_sched passes with %s's CLI"):format(cli), function()
+    passes("accept_sched", cli, {})
+  end, 400)
+
+  test.case(("accept_volumes passes with %s's CLI"):format(cli), function()
+    passes("accept_volumes", cli, {})
   end, 400)
 
   test.case(("accept_cluster passes with %s's CLI"):format(cli), function()

@@ -2,7 +2,9 @@
 local volume = {}
 
 --- In the order in which they are listed.
-local HALVES = {}
+local HALVES = {
+  { type = "host", module = "cmd.volume.lib.host" },
+}
 
 --- `create` and `register` get a VolumeSpec whose Namespace is set.
 ---@class cmd.VolumeHalf
@@ -50,7 +52,10 @@ function volume.read(cli, path)
 end
 
 volume.ID_FLAG = { "id", "string", "Update the host volume whose ID starts with this." }
-volume.OVERRIDE_FLAG =
-  { "policy-override", "bool", "Accepted for Nomad's scripts; there are no Sentinel policies." }
+volume.OVERRIDE_FLAG = {
+  "policy-override",
+  "bool",
+  "Ask the servers to override soft-mandatory Sentinel policies, if they have any.",
+}
 
 return volume

@@ -6,7 +6,7 @@ local tables = require("util.tables")
 local MOST_MATCHES = 20
 
 --- Contexts that Nomad's programs ask about, and that hold nothing here.
-local EMPTY = tables.set({ "plugins", "volumes", "host_volumes" })
+local EMPTY = tables.set({ "plugins", "volumes" })
 
 local NAMED = { nodes = "nodes", node_pools = "node_pools", namespaces = "namespaces", jobs = "jobs" }
 local COLLECTED = { allocs = "allocs", evals = "evals", deployment = "deployments" }
@@ -77,6 +77,8 @@ local function search(db, context, request)
       end
     end
     return table.move(ids, 1, MOST_MATCHES + 1, 1, {})
+  elseif context == "host_volumes" then
+    return require("server.state.host_volumes").search(db, request, MOST_MATCHES + 1)
   elseif NAMED[context] then
     local prefix = state.keys[context](context == "jobs" and request.Namespace or nil) .. request.Prefix
     local visible = (context == "namespaces" or context == "node_pools") and request.visible
@@ -103,7 +105,7 @@ end
 ---@param request table
 ---@return table<string, any>? contexts, string? problem, integer? status
 local function contexts_of(request)
-  local contexts = tables.merge(EMPTY, NAMED, COLLECTED, ATTACHED, { vars = true })
+  local contexts = tables.merge(EMPTY, NAMED, COLLECTED, ATTACHED, { vars = true, host_volumes = true })
   if request.Context ~= "all" and not contexts[request.Context] then
     return nil, ("context must be one of %s or all"):format(table.concat(tables.keys(contexts), ", ")), 400
   end

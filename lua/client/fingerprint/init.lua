@@ -102,6 +102,7 @@ local FINGERPRINTERS = {
   network = require("client.fingerprint.network"),
   nomad = agent,
   plugins_cni = require("client.fingerprint.cni"),
+  plugins_host_volume = require("client.volumes.plugins").fingerprint,
   secrets_plugins = require("client.secrets.plugins").fingerprint,
   signal = signal,
   storage = storage,

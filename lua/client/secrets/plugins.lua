@@ -2,13 +2,12 @@
 local async = require("async")
 local duration = require("util.duration")
 local fs = require("core.fs")
-local json = require("json")
 local tables = require("util.tables")
 local logger = require("log").named("client.secrets")
 
 local plugins = {}
 
-local PATIENCE, MOST_OUTPUT = 10 * duration.SECOND, 1 << 20
+local PATIENCE = 10 * duration.SECOND
 
 --- The names that the built-in providers have.
 local RESERVED = { nomad = true, vault = true }
@@ -24,38 +23,8 @@ end
 ---@param env table<string, string>
 ---@return table? reply, string? problem
 local function run(args, env)
-  local options = { env = tables.merge(env, { CPI_OPERATION = args[2] }), clear_env = true }
-  options.stdout, options.stderr, options.session = "pipe", "null", true
-  local child <close>, problem = require("process").spawn(args, options)
-  if not child then
-    return nil, problem
-  end
-  local output = ""
-  local _ <close> = async.defer(function()
-    child.stdout.pipe:close()
-    if child:alive() then
-      require("core.worker").kill_group(child.pid)
-    end
-  end)
-  local in_time, code = async.timeout(PATIENCE, function()
-    for piece in child.stdout.read, child.stdout do
-      output = output .. piece
-      if #output > MOST_OUTPUT then
-        return nil
-      end
-    end
-    return child:wait()
-  end)
-  -- What it printed may be a secret, so only its own error is repeated.
-  local reply = json.decode(output)
-  reply = type(reply) == "table" and reply or nil
-  problem = not in_time and "it took more than " .. duration.format(PATIENCE)
-    or not code and "it printed more than 1 MiB"
-    or reply and type(reply.error) == "string" and reply.error ~= "" and reply.error:sub(1, 1024)
-    or code ~= 0 and ("exit status %d"):format(code)
-    or not reply and "it did not print a JSON object"
-    or nil
-  return not problem and reply or nil, problem
+  env = tables.merge(env, { CPI_OPERATION = args[2] })
+  return require("client.plugin_program")(args, { env = env, patience = PATIENCE, secret = true })
 end
 
 --- Gives a node an attribute for each provider that it has, and no other.

@@ -19,8 +19,8 @@ local PROVIDERS = { host = "client.volumes.host" }
 ---@param request table a VolumeRequest
 ---@return client.VolumeProvider? provider, string source
 local function resolve(runner, request)
-  local index = request.PerAlloc and runner.alloc.Name:match("%[%d+%]$") or ""
-  return PROVIDERS[request.Type] and require(PROVIDERS[request.Type]), request.Source .. index
+  local source = require("util.volume_modes").source(request, runner.alloc.Name)
+  return PROVIDERS[request.Type] and require(PROVIDERS[request.Type]), source
 end
 
 ---@type client.AllocStep

@@ -1,17 +1,13 @@
 --- Host volumes. A slot is one name on one node: what the node lists under it, and the dynamic volume
 --- that the servers have there. From each slot follow the volume's state and the offer that placement reads.
 local keys = require("server.state.keys")
+local modes = require("util.volume_modes")
 local schema = require("schema")
 local state = require("server.state")
 require("schema.host_volume")
 
 local host_volumes = {}
 
-schema.record("StoredHostVolume", {
-  { embed = "HostVolume" },
-  { "Underway", "string", doc = "create, register or delete, until its node has answered." },
-  { "Wanted", "?HostVolume", doc = "What a create or register that is underway will make of it." },
-})
 schema.record("StoredVolumeClaim", { { embed = "TaskGroupHostVolumeClaim" }, { "NodeID", "string" } })
 schema.record("HostVolumeSlot", {
   { "Listed", "string", doc = "The ID that the node gives; read or write if it is static; or down." },
@@ -28,19 +24,10 @@ host_volumes.STATIC = { read = true, write = true }
 --- The ways to use a dynamic volume: reading, writing, and writing alone.
 host_volumes.USES = { "read", "write", "sole" }
 
-local LONGEST_NAME = 128
-
 ---@param ... string
 ---@return string
 function host_volumes.term(...)
   return ("<%s>"):format(table.concat({ ... }, " "))
-end
-
---- Whether a name can be a part of a key.
----@param name string
----@return boolean
-function host_volumes.can_name(name)
-  return name ~= "" and #name <= LONGEST_NAME and not name:find("%c")
 end
 
 ---@param db server.Db
@@ -180,7 +167,7 @@ function host_volumes.take_listing(db, node)
     local listed = volume.ID == "" and (volume.ReadOnly and "read" or "write")
       or node.Status == "down" and "down"
       or volume.ID
-    if host_volumes.can_name(name) and (slots[name] or {}).Listed ~= listed then
+    if modes.can_list(name) and (slots[name] or {}).Listed ~= listed then
       relist(db, node.ID, name, slots[name] or Slot:copy({}), listed)
     end
     slots[name] = nil
@@ -203,6 +190,24 @@ function host_volumes.forget_node(db, node)
       host_volumes.remove(db, volume)
     end
   end
+end
+
+--- The IDs that start with a request's prefix, in the namespaces that it names and may see.
+---@param db server.Db
+---@param request table
+---@param most integer
+---@return string[]
+function host_volumes.search(db, request, most)
+  local ids = {}
+  for _, key in ipairs((db:scan(keys.namespaces(request.Namespace ~= "*" and request.Namespace or nil)))) do
+    local namespace = keys.last_part(key)
+    if #ids < most and (not request.visible or request.visible(namespace)) then
+      for _, found in ipairs((db:scan(keys.host_volumes(namespace) .. request.Prefix, nil, most - #ids))) do
+        ids[#ids + 1] = keys.last_part(found)
+      end
+    end
+  end
+  return ids
 end
 
 --- The allocations that have not ended, and were given a volume.

@@ -245,7 +245,7 @@ function jobs.purge(db, head)
   }) do
     db:delete(table_of(head.Namespace, head.ID))
   end
-  for _, table_of in ipairs({ keys.submissions, keys.version_tags }) do
+  for _, table_of in ipairs({ keys.submissions, keys.version_tags, keys.volume_claims }) do
     for _, key in ipairs((db:scan(table_of(head.Namespace, head.ID)))) do
       db:delete(key)
     end

@@ -63,6 +63,8 @@ function namespaces.occupants(db, name)
     return "non-terminal jobs"
   elseif db:has_any(keys.variables(name)) then
     return "variables associated with it"
+  elseif db:has_any(keys.host_volumes(name)) then
+    return "host volumes"
   end
   for _, key in ipairs((db:scan(keys.job_allocs(name)))) do
     local packed = assert(db:get(keys.allocs(keys.last_part(key))))

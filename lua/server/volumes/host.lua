@@ -44,7 +44,7 @@ function Seeker:source(name)
     source = { nodes = {}, dynamic = {} }
     local prefix, verdicts = keys.volume_offers(name), {}
     local found, offers = self.db:scan(prefix)
-    for position, offer in ipairs(host_volumes.can_name(name) and offers or {}) do
+    for position, offer in ipairs(modes.can_list(name) and offers or {}) do
       if verdicts[offer] == nil then
         verdicts[offer] = self:accepts(offer)
       end

@@ -1,5 +1,6 @@
 --- Volumes at placement. A provider for each type says which nodes can take a request, and keeps the
 --- account of who uses what. All of it runs on the writer.
+local source_of = require("util.volume_modes").source
 local tables = require("util.tables")
 
 local volumes = {}
@@ -45,13 +46,6 @@ local UNKNOWN = {
 ---@return server.VolumeProvider
 local function provider(kind)
   return PROVIDERS[kind] and require(PROVIDERS[kind]) or UNKNOWN
-end
-
----@param request table a VolumeRequest
----@param name string of an allocation
----@return string
-local function source_of(request, name)
-  return request.PerAlloc and request.Source .. (name:match("%[%d+%]$") or "") or request.Source
 end
 
 --- All the requests of one group.
