@@ -1,3 +1,4 @@
+local files = require("util.files")
 local view = require("cmd.lib.views.acl")
 
 ---@type cmd.Command
@@ -9,7 +10,7 @@ Works once. The token's secret is random, or the UUID in the file, or in standar
   flags = { "json", "t" },
   run = function(_, args, cli)
     local secret = args[1]
-      and require("cmd.lib.input").read(cli, args[1]):gsub("^\239\187\191", ""):match("^%s*(.-)%s*$")
+      and files.without_mark(require("cmd.lib.input").read(cli, args[1])):match("^%s*(.-)%s*$")
     if secret == "" then
       cli:fail("Error bootstrapping: %s holds no secret", args[1])
     end

@@ -1,4 +1,5 @@
 --- What the commands that create a record share with those that update it: flags, and what they set.
+local files = require("util.files")
 local tables = require("util.tables")
 
 local editing = {}
@@ -76,7 +77,7 @@ end
 local function read_config(cli, given)
   require("schema.login")
   local path = given == "-" and given or given:match("^@(.*)")
-  local text = (path and require("cmd.lib.input").read(cli, path) or given):gsub("^\239\187\191", "")
+  local text = files.without_mark(path and require("cmd.lib.input").read(cli, path) or given)
   local config =
     cli:must("Unable to parse the config", require("schema").type("ACLAuthMethodConfig"):from_json(text))
   return type(config) == "table" and config

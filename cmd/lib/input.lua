@@ -1,4 +1,5 @@
 --- What commands read from their user.
+local files = require("util.files")
 local input = {}
 
 --- The content of a file, or of standard input if the path is "-".
@@ -21,8 +22,7 @@ end
 function input.specification(cli, kind, record, path)
   local text, failure = input.read(cli, path), "Failed to parse the specification"
   if cli.options.json then
-    local value =
-      cli:must(failure, require("schema").type(record):from_json((text:gsub("^\239\187\191", ""))))
+    local value = cli:must(failure, require("schema").type(record):from_json(files.without_mark(text)))
     return type(value) == "table" and value or cli:fail("%s: it is not an object", failure) or {}
   end
   local value, errors, warnings = require("hcl.kinds").parse(kind, text, path)

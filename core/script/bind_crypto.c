@@ -32,6 +32,17 @@ static int crypto_digest(lua_State *L) {
     return push_output(L, out);
 }
 
+static int crypto_hmac_sha256(lua_State *L) {
+    struct dv_slice key = dv_check_slice(L, 1), data = dv_check_slice(L, 2);
+    unsigned char digest[32];
+    if (mbedtls_md_hmac(mbedtls_md_info_from_type(MBEDTLS_MD_SHA256),
+                        (const unsigned char *)key.data, key.len, (const unsigned char *)data.data,
+                        data.len, digest) != 0)
+        return luaL_error(L, "not enough memory");
+    lua_pushlstring(L, (const char *)digest, sizeof digest);
+    return 1;
+}
+
 static int crypto_hasher(lua_State *L) {
     static const char *const names[] = {"md5", "sha1", "sha256", "sha512", NULL};
     static const mbedtls_md_type_t types[] = {MBEDTLS_MD_MD5, MBEDTLS_MD_SHA1, MBEDTLS_MD_SHA256,
@@ -157,6 +168,7 @@ static int crypto_jwt_key_id(lua_State *L) {
 int luaopen_core_crypto(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"digest", crypto_digest},
+        {"hmac_sha256", crypto_hmac_sha256},
         {"hasher", crypto_hasher},
         {"hex", crypto_hex},
         {"to_base64", crypto_to_base64},

@@ -2,6 +2,7 @@
 #include "core/base/memory.h"
 #include "core/crypto/jwt.h"
 #include "core/crypto/keys.h"
+#include "core/crypto/scrypt.h"
 #include "core/script/host.h"
 
 enum { CLAIMS, ALGORITHM, KEY, HEADERS, INPUTS };
@@ -26,6 +27,13 @@ static void run_sign(uv_work_t *request) {
     const struct dv_buf *in = job->inputs;
     struct dv_jwt_key key = {in[ALGORITHM].data, {in[KEY].data, in[KEY].len - 1}};
     job->succeeded = dv_jwt_sign(&job->out, in[CLAIMS].data, key, in[HEADERS].data, &job->err);
+}
+
+static void run_scrypt(uv_work_t *request) {
+    struct job *job = (struct job *)request;
+    const struct dv_buf *in = job->inputs;
+    job->succeeded = dv_scrypt(&job->out, (struct dv_slice){in[0].data, in[0].len - 1},
+                               (struct dv_slice){in[1].data, in[1].len - 1}, &job->err);
 }
 
 static void finish(uv_work_t *request, int status) {
@@ -69,9 +77,16 @@ static int signer_sign(lua_State *L) {
     return submit(L, run_sign, inputs);
 }
 
+static int signer_scrypt(lua_State *L) {
+    return submit(L, run_scrypt,
+                  (struct dv_slice[INPUTS]){dv_check_slice(L, 1), dv_check_slice(L, 2)});
+}
+
 int luaopen_core_signer(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"generate_rsa", signer_generate_rsa}, {"sign", signer_sign}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"generate_rsa", signer_generate_rsa},
+                                         {"sign", signer_sign},
+                                         {"scrypt", signer_scrypt},
+                                         {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -97,6 +97,7 @@ end
 ---@field task table
 ---@field root string the allocation's directory
 ---@field isolated boolean? the task sees its directories at the top of a root of its own
+---@field cgroup string? the one that holds those of all tasks
 ---@field network table? its AllocNetworkStatus
 ---@field identities table<string, string>? the variables that hold its workload identities
 ---@field host table<string, string> what the task inherits from the agent
@@ -121,6 +122,7 @@ local function runtime_variables(setting)
     NOMAD_JOB_NAME = job.Name,
     NOMAD_JOB_PARENT_ID = job.ParentID ~= "" and job.ParentID or nil,
     NOMAD_NAMESPACE = alloc.Namespace,
+    NOMAD_PARENT_CGROUP = setting.cgroup,
     NOMAD_REGION = setting.node["node.region"],
     NOMAD_DC = setting.node["node.datacenter"],
   }

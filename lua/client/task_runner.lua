@@ -196,6 +196,7 @@ function Runner:environment(on_host, plain)
     host = (driver.rooted or not driver.isolates) and owner.client.host_env or {},
     node = self:values(),
     network = owner.state.Network,
+    cgroup = require("drivers.cgroups").of(owner.client.settings):parent_name(owner.client.node_id),
     identities = steps.has_identities(self.definition) and require("client.identities").variables(self)
       or nil,
   })

@@ -70,11 +70,12 @@ local function pair(id, secret, token)
   return id and secret and { AccessKeyId = id, SecretAccessKey = secret, Token = token } or nil
 end
 
+---@param named string? a profile
 ---@return cloud.AwsCredentials?
-local function from_file()
+local function from_file(named)
   local path = variable("AWS_SHARED_CREDENTIALS_FILE") or (variable("HOME") or "") .. "/.aws/credentials"
-  local wanted, profile, values = variable("AWS_PROFILE") or "default", nil, {}
-  for line in (files.read(path) or ""):gsub("^\u{FEFF}", ""):gmatch("[^\r\n]+") do
+  local wanted, profile, values = named or variable("AWS_PROFILE") or "default", nil, {}
+  for line in files.without_mark(files.read(path) or ""):gmatch("[^\r\n]+") do
     profile = line:match("^%s*%[%s*(.-)%s*%]") or profile
     local name, value = line:match("^%s*([%w_]+)%s*=%s*(%S+)")
     if name and profile == wanted then
@@ -107,6 +108,10 @@ end
 ---@param args table<string, string?>
 ---@return cloud.AwsCredentials
 function aws.credentials(args)
+  if args.profile then
+    return from_file(args.profile)
+      or cloud.fail(("there are no credentials for the profile %q"):format(args.profile))
+  end
   return pair(args.access_key_id, args.secret_access_key, args.session_token)
     or pair(variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"), variable("AWS_SESSION_TOKEN"))
     or from_file()

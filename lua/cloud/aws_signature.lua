@@ -2,25 +2,12 @@
 local crypto = require("core.crypto")
 local tables = require("util.tables")
 
-local BLOCK = 64
+local hmac = crypto.hmac_sha256
 
 ---@param text string
 ---@return string
 local function sha256(text)
   return crypto.digest("sha256", text)
-end
-
----@param key string
----@param text string
----@return string
-local function hmac(key, text)
-  key = #key > BLOCK and sha256(key) or key
-  local function padded(mask)
-    return (key .. ("\0"):rep(BLOCK - #key)):gsub(".", function(byte)
-      return string.char(byte:byte() ~ mask)
-    end)
-  end
-  return sha256(padded(0x5c) .. sha256(padded(0x36) .. text))
 end
 
 ---@class cloud.AwsCredentials

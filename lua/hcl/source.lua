@@ -1,5 +1,6 @@
 --- The text of one file, checked and made uniform before anything parses it.
 local diagnostic = require("hcl.diagnostic")
+local files = require("util.files")
 local limits = require("hcl.limits")
 
 local source = {}
@@ -81,9 +82,7 @@ function source.new(text, name, verbatim)
   then
     diagnostic.raise(self, nil, "Invalid character encoding: the file is UTF-16. Save it as UTF-8.")
   end
-  if start:find("^\239\187\191") then
-    self.text = text:sub(4)
-  end
+  self.text = files.without_mark(text)
   if not verbatim and text:find("\r\n", 1, true) then
     self.text = self.text:gsub("\r\n", "\n")
   end

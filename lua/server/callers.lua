@@ -105,8 +105,7 @@ end
 ---@param token string
 ---@return string?
 function Callers:node_of(db, token)
-  local identity = token:find(".", 1, true) and identities.resolve(self.server, db, token)
-  return identity and identity.node_id or state.nodes.with_secret(db, token)
+  return (self:identify(db, token) or {}).node_id
 end
 
 ---@param db server.Db

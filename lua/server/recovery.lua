@@ -12,7 +12,7 @@ schema.record("RecoveryPeer", { { "id", "string" }, { "address", "string" }, { "
 ---@param text string
 ---@return core.Member[]?, string?
 local function parse(text)
-  local peers, problem = schema.type("[]RecoveryPeer"):from_json((text:gsub("^\xef\xbb\xbf", "")))
+  local peers, problem = schema.type("[]RecoveryPeer"):from_json(files.without_mark(text))
   if type(peers) ~= "table" or not peers[1] then
     return nil, 'it must be a list of objects with "id" and "address"' .. (problem and ": " .. problem or "")
   end

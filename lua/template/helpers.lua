@@ -90,15 +90,7 @@ function helpers.md5sum(subject)
 end
 
 function helpers.hmacSHA256Hex(message, key)
-  key = #text(key) > 64 and crypto.digest("sha256", key) or key
-  local function padded(mask)
-    return (key .. ("\0"):rep(64 - #key)):gsub(".", function(byte)
-      return string.char(byte:byte() ~ mask)
-    end)
-  end
-  return crypto.hex(
-    crypto.digest("sha256", padded(0x5c) .. crypto.digest("sha256", padded(0x36) .. text(message)))
-  )
+  return crypto.hex(crypto.hmac_sha256(text(key), text(message)))
 end
 
 --- Empty lines stay empty.

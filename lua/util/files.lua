@@ -14,6 +14,13 @@ function files.read(path)
   return content, failure and ("%s: %s"):format(path, failure)
 end
 
+--- Drops the byte order mark that some editors put first.
+---@param text string
+---@return string
+function files.without_mark(text)
+  return text:sub(1, 3) == "\u{FEFF}" and text:sub(4) or text
+end
+
 ---@param path string
 ---@return string
 function files.directory_of(path)

@@ -14,7 +14,6 @@ local test = require("tests.lib.test")
 local block = cluster.block
 
 local DRIVERS = { "docker", "exec", "java", "podman", "qemu", "raw_exec" }
-local COUNTING = { "docker", "exec", "podman", "raw_exec" }
 local COUNT = "n=0; while :; do n=$((n + 1)); echo $n $(cat $NOMAD_SECRETS_DIR/word); sleep 0.05; done"
 local QUICK_END = 'kill_timeout = "10ms"'
 local SECRET = block("template", 'data = "sesame"', 'destination = "secrets/word"')
@@ -26,11 +25,32 @@ local function shell(script)
   return result.stdout
 end
 
-local function task_of(driver, ...)
+local JAVA_COUNT = [[
+public class Count {
+  public static void main(String[] unused) throws Exception {
+    for (int n = 1; ; n++, Thread.sleep(50)) System.out.print(n + " sesame\n");
+  }
+}]]
+local QEMU_ARGS = 'args = ["-serial", "none", "-monitor", "none", "-debugcon", "stdio"]'
+
+--- A boot sector that writes the next line to the debug port at each tick of the clock.
+local function counting_disk()
+  local line = "\x46\x89\xf0\x31\xc9\xbb\x0a\x00" -- inc si; mov ax, si; xor cx, cx; mov bx, 10
+    .. "\x31\xd2\xf7\xf3\x52\x41\x85\xc0\x75\xf6" -- push each decimal digit
+    .. "\x58\x04\x30\xe6\xe9\xe2\xf9" -- pop and write each
+    .. (" sesame\n"):gsub(".", "\xb0%0\xe6\xe9")
+    .. "\xfb\xf4" -- sti; hlt
+  return ("<c510I2"):pack("\x31\xf6" .. line .. ("Bb"):pack(0xeb, -#line - 2), 0xaa55)
+end
+
+--- A task that is given one file.
+local function task_of(driver, path, content, ...)
+  local data = ('data = "{{ base64Decode `%s` }}"'):format(require("core.crypto").to_base64(content))
   return block(
     ('task "%s"'):format(driver),
     ('driver = "%s"'):format(driver),
     block("config", ...),
+    block("template", data, ('destination = "%s"'):format(path)),
     QUICK_END
   )
 end
@@ -40,17 +60,20 @@ local function tasks()
     jobs.task("podman", "podman", COUNT, "", SECRET .. QUICK_END),
     confined.task("exec", COUNT, nil, SECRET),
     cluster.task("raw_exec", COUNT, SECRET, QUICK_END),
-    -- Every JRE has this class, which runs until it is stopped.
-    task_of("java", 'class = "sun.rmi.registry.RegistryImpl"', 'jvm_options = ["-Xint"]'),
-    task_of("qemu", 'image_path = "local/disk"', 'args = ["-S"]'):gsub("}\n$", function(close)
-      return block("template", 'data = "blank"', 'destination = "local/disk"') .. close
-    end),
+    task_of(
+      "java",
+      "local/Count.java",
+      JAVA_COUNT,
+      'class = "local/Count.java"',
+      'jvm_options = ["-XX:TieredStopAtLevel=1"]'
+    ),
+    task_of("qemu", "local/disk", counting_disk(), 'image_path = "local/disk"', QEMU_ARGS),
     cluster.task("init", "echo init >> $DIR/once", block("lifecycle", 'hook = "prestart"'))
 end
 
 --- Waits until each counting task has written more, and returns how many times it has begun to count.
 local function runs(agent, alloc)
-  return tables.map(COUNTING, function(name)
+  return tables.map(DRIVERS, function(name)
     local before, began, last = #jobs.output(agent, alloc, name), 0, 0
     test.wait_for("more lines of " .. name, function()
       return #jobs.output(agent, alloc, name) > before
@@ -97,8 +120,9 @@ test.case(
     local network = block("network", 'mode = "bridge"', 'port "http" { to = 80 }')
     local alloc = jobs.start(server, "all", "service", network, tasks())
     local started = wait_started(server, alloc)
+    runs(client, alloc)
     client:kill()
-    test.equal(runs(client, alloc), { 1, 1, 1, 1 })
+    test.equal(runs(client, alloc), { 1, 1, 1, 1, 1, 1 })
     install()
     client:start()
     for _, name in ipairs({ "docker", "exec", "java", "podman", "raw_exec" }) do
@@ -106,7 +130,7 @@ test.case(
         return server:cli({ "alloc", "exec", "-task", name, alloc.ID, "true" })
       end)
     end
-    test.equal(runs(client, alloc), { 1, 1, 1, 1 })
+    test.equal(runs(client, alloc), { 1, 1, 1, 1, 1, 1 })
     test.equal(wait_started(server, alloc), started)
 
     -- What a reboot leaves: no process, mount or rule, and another boot's ID.
@@ -132,7 +156,7 @@ test.case(
     client:start()
     table.sort(started)
     wait_started(server, alloc, started[#started])
-    test.equal(runs(client, alloc), { 2, 2, 2, 2 })
+    test.equal(runs(client, alloc), { 2, 2, 2, 2, 2, 2 })
     test.equal(server:lines("once"), { "init" })
 
     server:cli({ "job", "stop", "-detach", "all" })

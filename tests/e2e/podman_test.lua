@@ -21,6 +21,10 @@ test.case("gives a container the settings of its task, and shares one task's net
   local podman = engines.podman()
   local agent = cluster.single({ config = podman:config() })
   agent:write("note", "from the host\n")
+  require("core.fs").chmod(
+    agent:write("init", '#!/bin/sh\nshift; LED="by init" exec "$@"\n'),
+    tonumber("755", 8)
+  )
   local settings = [[
     network_mode = "task:server"
     working_dir = "/etc"
@@ -45,8 +49,12 @@ test.case("gives a container the settings of its task, and shares one task's net
     "pod",
     "service",
     task("server", "httpd -p 127.0.0.1:80 -h /etc; " .. jobs.IDLE),
-    task("t", script, settings, 'lifecycle { hook = "poststart" }')
+    task("t", script, settings, 'lifecycle { hook = "poststart" }'),
+    task("led", "echo $LED; " .. jobs.IDLE, 'init = true\ninit_path = "$DIR/init"')
   )
+  test.wait_for("the task with its own init", function()
+    return jobs.output(agent, alloc, "led") == "by init\n"
+  end)
   test.equal(jobs.event(agent, alloc, "Terminated").ExitCode, 0)
   test.equal(
     jobs.output(agent, alloc),

@@ -54,6 +54,29 @@ test.case("the functions give what is recorded in tests/templates.txt", function
   require("tests.lib.generated")("tests/templates.txt", table.concat(lines, "\n") .. "\n")
 end)
 
+test.case("writeToFile stays in the allocation, and plugin needs the sandbox to be off", function()
+  cluster.only_drover("Nomad lets both reach the whole machine")
+  local function failure(agent, name, source)
+    agent:run(job(name, 'type = "batch"', group("g", ONCE, task("t", "true", template(source, "local/x")))))
+    local events = agent:wait_allocs(name, "failed")[1].TaskStates.t.Events
+    return tables.find(events, "FailsTask", true).DisplayMessage
+  end
+  local agent = start('function_denylist = ["none"]')
+  test.contains(failure(agent, "a", '{{ plugin "true" }}'), "needs disable_file_sandbox")
+  test.contains(
+    failure(agent, "b", '{{ "x" | writeToFile "../../x" "" "" "0600" }}'),
+    "outside the allocation"
+  )
+  agent = start('function_denylist = ["none"]\ndisable_file_sandbox = true')
+  test.contains(failure(agent, "c", '{{ plugin "sh" "-c" "echo why >&2; false" }}'), "sh failed: why")
+  local source = [[{{ "a" | writeToFile "local/log" "" "" "0600" -}}
+    {{ plugin "echo" " b " "" "c" | writeToFile "local/log" "" "" "0640" "append,newline" }}]]
+  local script = "{ cat local/log; stat -c %a local/log; } >$DIR/out"
+  agent:run(job("d", 'type = "batch"', group("g", ONCE, task("t", script, template(source, "local/x")))))
+  agent:wait_allocs("d", "complete")
+  test.equal(agent:lines("out"), { "ab c", "640" })
+end)
+
 test.case("certificates that a template makes are good for their names", function()
   local agent = start()
   local source = [[{{ $made := sprig_genCA "Own CA" 2 }}

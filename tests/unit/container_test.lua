@@ -168,7 +168,7 @@ test.case("refuses a bad setting by its name", function()
   }) do
     test.fails(want, plan("docker", {}, given))
   end
-  test.fails("init_path is not supported", plan("podman", {}, { init_path = "/init" }))
+  test.fails("is not a file", plan("podman", {}, { init = true, init_path = "/no/init" }))
   test.fails("endpoint:", new_driver("docker", { endpoint = "npipe:////./pipe/docker" }))
   test.fails('"gc.image_delay" must be a duration', new_driver("docker", { gc = { image_delay = "soon" } }))
   test.fails("recover_stopped", new_driver("podman", { recover_stopped = true }))

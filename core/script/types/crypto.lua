@@ -8,6 +8,11 @@ local crypto = {}
 ---@return string bytes
 function crypto.digest(kind, data) end
 
+---@param key string
+---@param data string
+---@return string
+function crypto.hmac_sha256(key, data) end
+
 ---@class core.Hasher
 ---@field add fun(self: core.Hasher, data: string)
 ---@field finish fun(self: core.Hasher): string

@@ -14,4 +14,9 @@ function signer.generate_rsa(callback) end
 ---@param callback fun(token: string?, problem: string?)
 function signer.sign(claims, algorithm, key, headers, callback) end
 
+---@param password string
+---@param salt string
+---@param callback fun(key: string?, problem: string?) given 64 bytes
+function signer.scrypt(password, salt, callback) end
+
 return signer

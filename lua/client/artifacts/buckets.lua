@@ -53,15 +53,13 @@ function buckets.s3(from, insecure)
   local options, scheme = from.options, from.scheme == "http" and "http" or "https"
   local host, prefix, key, region = locate_s3(from)
   host = host:gsub(scheme == "http" and ":80$" or ":443$", "")
-  assert(
-    not options.aws_profile,
-    "aws_profile is not supported: pass AWS_PROFILE in set_environment_variables"
-  )
   local found, credentials = cloud.attempt(require("cloud.aws").credentials, {
     access_key_id = options.aws_access_key_id,
     secret_access_key = options.aws_access_key_secret,
     session_token = options.aws_access_token,
+    profile = options.aws_profile,
   })
+  assert(found or not options.aws_profile, credentials)
   local function request(path, query)
     path, query = prefix .. "/" .. url.escape(path):gsub("%%2F", "/"), url.format_query(query):sub(2)
     local signed = { host = host, path = path, query = query, service = "s3", seconds = os.time() }

@@ -1,4 +1,5 @@
 --- Reads the `NAME=value` lines of a template with `env = true`.
+local files = require("util.files")
 local json = require("json")
 
 --- A value is bare, in 'single quotes' or in "JSON's quotes", or several of those in a row.
@@ -36,7 +37,7 @@ end
 ---@return table<string, string>?, string?
 return function(content)
   local env, number = {}, 0
-  for line in (content:gsub("^\239\187\191", "") .. "\n"):gmatch("(.-)\r?\n") do
+  for line in (files.without_mark(content) .. "\n"):gmatch("(.-)\r?\n") do
     number, line = number + 1, line:gsub("^%s+", ""):gsub("^export%s+", "")
     if line ~= "" and line:sub(1, 1) ~= "#" then
       local name, rest = line:match("^([%a_][%w_./-]*)%s*=%s*(.*)$")

@@ -14,7 +14,6 @@ local ABSENT = {
     node nodes service services connect caRoots caLeaf datacenters peerings partitions exportedServices importedServices
     byKey byMeta byPort explode]],
   ["it needs Vault, which this version of drover does not support"] = "secret secrets pkiCert",
-  ["drover does not offer it"] = "plugin writeToFile sprig_derivePassword spew_dump spew_sdump spew_printf spew_sprintf",
 }
 
 ---@param reason string
@@ -25,7 +24,7 @@ local function refusing(reason)
   end
 end
 
-local LIBRARY = tables.merge((require("template.helpers")))
+local LIBRARY = tables.merge(require("template.helpers"), (require("template.spew")))
 LIBRARY.new_scratch = nil
 for name, call in pairs(require("template.sprig")) do
   LIBRARY["sprig_" .. name] = call
@@ -145,6 +144,7 @@ return function(rendering)
   end
 
   require("client.templates.variables").add(functions, rendering)
+  require("client.templates.effects").add(functions, task)
 
   function functions.executeTemplate(name, data)
     local parsed = assert(rendering.parsed)

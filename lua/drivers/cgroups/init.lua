@@ -113,13 +113,19 @@ local function default_name(node_id)
   return "drover-" .. node_id:sub(1, 8)
 end
 
+---@param node_id string
+---@return string
+function Manager:parent_name(node_id)
+  return self.configured or default_name(node_id)
+end
+
 ---@param controller string
 ---@param node_id string
 ---@return string directory
 function Manager:make_parent(controller, node_id)
   local place = self.places[controller]
   local directory = self.configured and place.mount or place.own
-  for name in (self.configured or default_name(node_id)):gmatch("[^/]+") do
+  for name in self:parent_name(node_id):gmatch("[^/]+") do
     if controller == "unified" then
       open_up(directory, place)
     end

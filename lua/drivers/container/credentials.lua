@@ -62,7 +62,7 @@ end
 ---@return table?, string?
 function credentials.from_file(path, registry)
   local text, problem = files.read(path)
-  text = text and text:gsub("^\239\187\191", "")
+  text = text and files.without_mark(text)
   if not text or type(json.decode(text)) ~= "table" then
     return nil, problem or path .. " is not a JSON object"
   end

@@ -8,6 +8,7 @@ local tables = require("util.tables")
 
 local dialect = {}
 
+local INIT = "/run/podman-init"
 local LIBPOD = "/v3.0.0/libpod"
 local SHIFTS = { [""] = 0, b = 0, k = 10, m = 20, g = 30 }
 
@@ -183,6 +184,35 @@ local function network_mode(run)
     or namespace and "ns:" .. namespace
 end
 
+--- Podman's Docker-like API has no path for the init, so this does what Podman would do with one.
+---@param plan drivers.container.Plan
+---@param path string
+local function use_init(plan, path)
+  local body, fetch = plan.body, plan.fetch
+  if path:find(":") or (require("core.fs").stat(path) or {}).kind ~= "file" then
+    spec.refuse("init_path: %q is not a file, or has a colon", path)
+  end
+  body.HostConfig.Init = nil
+  table.insert(body.HostConfig.Binds, path .. ":" .. INIT .. ":ro")
+  function plan.fetch(engine)
+    local image, problem = fetch(engine)
+    local found
+    if image then
+      found, problem = engine:call("GET", LIBPOD .. "/images/" .. image.id .. "/json")
+    end
+    if not found then
+      return nil, problem
+    end
+    local usual = found.Config or {}
+    local function own(name)
+      return not body.Entrypoint and type(usual[name]) == "table" and usual[name][1] and usual[name] or nil
+    end
+    body.Cmd = body.Cmd or own("Cmd")
+    body.Entrypoint = tables.extend({ INIT, "--" }, body.Entrypoint or own("Entrypoint"))
+    return image
+  end
+end
+
 ---@param driver drivers.Containers
 ---@param run drivers.Run
 ---@return drivers.container.Plan
@@ -190,8 +220,6 @@ function dialect.plan(driver, run)
   local config = run.config
   if not driver.endpoints[config.socket] then
     spec.refuse("the plugin has no socket named %q", config.socket)
-  elseif config.init_path ~= "" then
-    spec.refuse("init_path is not supported; set init_path in Podman's containers.conf")
   end
   local plan = spec.plan(driver, run, network_mode(run), false)
   local host = tables.merge(plan.body.HostConfig, {
@@ -218,6 +246,9 @@ function dialect.plan(driver, run)
   plan.body.HostConfig, plan.body.WorkingDir = host, config.working_dir
   plan.body.Hostname = config.hostname or (run.network or {}).hostname
   plan.socket, plan.fetch = config.socket, fetcher(driver, run)
+  if config.init and config.init_path ~= "" then
+    use_init(plan, spec.host_path(run, config.init_path, driver.options.volumes.enabled))
+  end
   return plan
 end
 

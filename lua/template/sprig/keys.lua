@@ -53,6 +53,10 @@ function sprig.genPrivateKey(kind)
   )
 end
 
+function sprig.derivePassword(...)
+  return require("template.sprig.passwords")(...)
+end
+
 ---@param pem string
 ---@param kind string
 ---@return string
