@@ -49,6 +49,7 @@ local SERVICES = {
   Scaling = { "scaling" },
   Search = { "search" },
   ServiceRegistration = { "service" },
+  Sink = { "sink" },
   Status = { "status" },
   System = { "system" },
   TaskGroupHostVolumeClaim = { "host_volume" },

@@ -2,6 +2,7 @@
 local Db = require("server.db")
 local async = require("async")
 local codec = require("core.codec")
+local loop = require("core.loop")
 local writes = require("server.writes")
 
 ---@class server.Access
@@ -17,6 +18,29 @@ Access.__index = Access
 function Access:look(reader, ...)
   local db <close> = Db.reading(self.replica:view(), self.settings)
   return reader(db, ...)
+end
+
+--- Waits until a write after `index` touches one of the prefixes, the time is up, or the stream ends.
+---@param prefixes string[]
+---@param index integer
+---@param patience integer?
+---@param stream net.Stream?
+function Access:await_change(prefixes, index, patience, stream)
+  async.await(function(wake)
+    local watch, timer = self.replica:watch(prefixes, index, wake), patience and loop.timer(patience, wake)
+    if stream then
+      stream.on_end = wake
+    end
+    return function()
+      watch:close()
+      if timer then
+        timer:close()
+      end
+      if stream then
+        stream.on_end = nil
+      end
+    end
+  end)
 end
 
 --- Waits until a snapshot opened now is linearizable.

@@ -11,7 +11,6 @@ local files = require("util.files")
 local fs = require("core.fs")
 local json = require("json")
 local keys = require("server.state.keys")
-local loop = require("core.loop")
 local metrics = require("util.metrics")
 local raft = require("net.raft")
 local routing = require("server.routing")
@@ -41,6 +40,7 @@ local USUAL_ENTRY_BYTES = 2048
 ---@field heartbeats server.Heartbeats
 ---@field keyring server.Keyring
 ---@field schedulers server.Schedulers
+---@field sinks server.Sinks? once it has led a cluster that has one
 ---@field peers server.Peers
 ---@field gossip gossip.Pool
 ---@field membership server.Membership
@@ -52,29 +52,6 @@ local USUAL_ENTRY_BYTES = 2048
 ---@field package leadership async.Task?
 local Server = setmetatable({ dispatch = routing }, require("server.access"))
 Server.__index = Server
-
---- Waits until a write after `index` touches one of the prefixes, the time is up, or the stream ends.
----@param prefixes string[]
----@param index integer
----@param patience integer?
----@param stream net.Stream?
-function Server:await_change(prefixes, index, patience, stream)
-  async.await(function(wake)
-    local watch, timer = self.replica:watch(prefixes, index, wake), patience and loop.timer(patience, wake)
-    if stream then
-      stream.on_end = wake
-    end
-    return function()
-      watch:close()
-      if timer then
-        timer:close()
-      end
-      if stream then
-        stream.on_end = nil
-      end
-    end
-  end)
-end
 
 --- Calls `reader` now, and after each change under the prefixes, until the task is cancelled.
 ---@param prefixes string[]
@@ -213,6 +190,9 @@ function Server:stop()
   self.connector:cancel()
   self.peers:close()
   self.schedulers:close()
+  if self.sinks then
+    self.sinks:close()
+  end
   self.replica:close()
   self.writer:join()
 end

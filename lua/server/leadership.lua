@@ -57,11 +57,28 @@ local function resume_volumes(server)
   end
 end
 
+--- Nothing of sinks is loaded until there is one.
+---@param server server.Server
+local function serve_sinks(server)
+  while not server.sinks do
+    local wanted, index = server:look(function(db)
+      return db.settings.events and db:has_any(keys.sinks()), db.index
+    end)
+    if wanted then
+      server.sinks = require("server.sinks").new(server)
+    else
+      server:await_change({ keys.sinks() }, index)
+    end
+  end
+  server.sinks:lead()
+end
+
 --- Runs until it is cancelled.
 ---@param server server.Server
 return function(server)
   write_until_done(server, "Leader.Establish")
-  local duties = { Broker.run, fire_timers, collector.run, resume_volumes, table.unpack(server.duties) }
+  local duties =
+    { Broker.run, fire_timers, collector.run, serve_sinks, resume_volumes, table.unpack(server.duties) }
   for position, duty in ipairs(duties) do
     duties[position] = function()
       duty(server)

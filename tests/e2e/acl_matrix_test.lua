@@ -72,7 +72,8 @@ local LEAST = {
 local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest Recommendation.ListRecommendations
   Recommendation.GetRecommendation Recommendation.UpsertRecommendation Recommendation.ApplyRecommendations
   ACL.ListPolicies ACL.UpsertOneTimeToken ACL.WhoAmI FileSystem.Stream Job.Validate Variables.List
-  Allocations.Exec ACL.ListRoles Event.Stream Operator.SnapshotRestore]]))
+  Allocations.Exec ACL.ListRoles Event.Stream Sink.List Sink.Get Sink.Register
+  Sink.Deregister Operator.SnapshotRestore]]))
 
 --- Nomad panics on the first, lets the second read what is not its own, and waits a second on the third.
 local NOT_ON_NOMAD = tables.set({ "introduction", "another node's", "of an unknown key" })
@@ -138,6 +139,7 @@ local function populated(config)
     ["Recommendation.GetRecommendation"] = { RecommendationID = recommendation.ID },
     ["Recommendation.ApplyRecommendations"] = { Dismiss = { recommendation.ID } },
     ["ServiceRegistration.DeleteByID"] = { ID = service.ID },
+    ["Sink.Get"] = { Name = "hook" },
     ["Event.Stream"] = { Topic = { "Job" }, Topics = { Job = { "*" } } },
     ["Search.FuzzySearch"] = { Text = "web" },
     ["Variables.Apply"] = { Op = "set", Text = VARIABLE, Var = { Path = "alloc", Namespace = "team" } },
@@ -495,6 +497,8 @@ test.case("no reply, error or log holds a secret that it is not for", function()
     replication = sys.uuid(),
     variable = sys.uuid(),
     provider = sys.uuid(),
+    signing = sys.uuid(),
+    header = sys.uuid(),
   }
   local config = 'log_level = "trace"\nserver { encrypt = "%s" }\nacl { replication_token = "%s" }'
   local world = new_world(config:format(planted.gossip, planted.replication))
@@ -511,6 +515,10 @@ test.case("no reply, error or log holds a secret that it is not for", function()
     "/v1/acl/auth-method",
     { Name = "team", Type = "OIDC", TokenLocality = "local", MaxTokenTTL = "1h", Config = settings }
   )
+  local hook = require("tests.lib.events").webhook()
+  local sink = { Name = "hook", Type = "webhook", URL = hook.url, Secret = planted.signing }
+  sink.Headers = { Authorization = planted.header }
+  agent:put("/v1/event/sinks", { Sink = sink, FromIndex = 1 })
   local ids =
     { MethodName = "team", AuthMethodName = "team", AccessorID = agent:get("/v1/acl/tokens")[2].AccessorID }
 
@@ -551,6 +559,21 @@ test.case("no reply, error or log holds a secret that it is not for", function()
   end
   local file = ("/v1/client/fs/cat/%s?path=t/secrets/nomad_token"):format(world.sample({}).AllocID)
   sweep("the file", agent:http("GET", file).body)
+  -- Every event since the cluster began, and those of the deletions too.
+  agent:api("DELETE", "/v1/acl/auth-method/team")
+  agent:api(
+    "DELETE",
+    "/v1/acl/token/" .. json.decode(agent:as(planted.token, "GET", "/v1/acl/token/self").body).AccessorID
+  )
+  agent:put(("/v1/node/%s/purge"):format(tables.find(agent:get("/v1/nodes"), "Name", "other").ID))
+  local stream = require("tests.lib.events").stream(agent, { Index = 1, Namespace = "*" })
+  for name, inbox in pairs({ ["the stream"] = stream, ["a sink"] = hook }) do
+    inbox:wait({ Type = "NodeDeregistration" })
+    for _, topic in ipairs(words("Allocation ACLToken ACLAuthMethod Sink")) do
+      assert(inbox:matching({ Topic = topic })[1], topic)
+    end
+    sweep(name, json.encode(inbox.frames))
+  end
   sweep("the log", agent:log())
   test.equal(tables.keys(found), { "ACL.WhoAmI: root", "Agent.ListKeys: gossip", "Variables.Read: variable" })
 end, 300)

@@ -23,6 +23,7 @@ test.case("the benchmark places and verifies a small fleet's jobs", function()
     "acl",
     "write",
     "failover",
+    "sink",
     "soak",
     "--seconds",
     "1",

@@ -16,10 +16,11 @@ local writes = require("server.writes")
 local World = { MEMORY = 1000 }
 World.__index = World
 
-function World.new()
+--- `changes` replace some of the settings.
+function World.new(changes)
   local replica = assert(core.open({ dir = test.directory(), id = "a", address = "here", durable = false }))
   require("core.place").attach(replica, state.keys.PLACE)
-  local settings = require("server.settings")(require("config").defaults(true))
+  local settings = tables.merge(require("server.settings")(require("config").defaults(true)), changes)
   local writer = assert(require("core.thread").start("tests/lib/world_writer.lua", json.encode(settings)))
   local self = setmetatable({ replica = replica, writer = writer, settings = settings }, World)
   self.now, self.names = 1800000000 * duration.SECOND, {}

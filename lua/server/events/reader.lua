@@ -8,7 +8,10 @@ local topics = require("server.events.topics")
 require("schema.event")
 
 --- A batch ends after this many changes have been looked at, or bytes of JSON made.
-local MOST_CHANGES, MOST_BYTES = 256, 256 * 1024
+---@alias events.BatchSize { changes: integer, bytes: integer }
+
+--- Some milliseconds of work, which the main loop can spare.
+local USUAL_BATCH = { changes = 256, bytes = 128 * 1024 }
 local ENTRIES_AT_ONCE = 32
 
 --- What a reader gives at a time. The events of one write share an Index, and may span several batches.
@@ -23,6 +26,7 @@ local ENTRIES_AT_ONCE = 32
 ---@field visible (fun(topic: events.Topic, namespace: string): boolean)? a further filter
 ---@field package wanted table<string, table<string, true>> keys by topic; either may be "*"
 ---@field package namespace string
+---@field package most events.BatchSize
 ---@field package position integer? where to go on, in the entry that follows `after`
 local Reader = {}
 Reader.__index = Reader
@@ -33,13 +37,17 @@ Reader.WATCHED = keys.events()
 ---@param wanted table<string, string[]> keys by topic; either may be "*"
 ---@param namespace string or "*"; events that have none always pass
 ---@param after integer
+---@param most events.BatchSize?
 ---@return events.Reader
-function Reader.new(wanted, namespace, after)
+function Reader.new(wanted, namespace, after, most)
   local sets = {}
   for name, list in pairs(wanted) do
     sets[name] = require("util.tables").set(list)
   end
-  return setmetatable({ wanted = sets, namespace = namespace, after = after }, Reader)
+  return setmetatable(
+    { wanted = sets, namespace = namespace, after = after, most = most or USUAL_BATCH },
+    Reader
+  )
 end
 
 --- The index after which a reader finds the last few writes.
@@ -56,18 +64,19 @@ end
 local types_of = setmetatable({}, {
   __index = function(known, topic)
     require(topic.module)
+    local stem = "EventOfTable" .. topic.rows():byte()
     local subject = { { topic.key, "string" }, topic.namespaced and { "Namespace", "string" } or nil }
     for _, name in ipairs(topic.filter_keys or {}) do
       subject[#subject + 1] = { name, "string" }
     end
-    local payload = schema.record(topic.name .. "EventPayload", {
+    local payload = schema.record(stem .. "Payload", {
       { topic.field or topic.name, topic.record },
       { "Deleted", "bool", omitempty = true },
     })
     local event = { { embed = "EventHeading" }, { "Payload", payload } }
     known[topic] = {
-      subject = schema.type(schema.record(topic.name .. "EventSubject", subject)),
-      event = schema.type(schema.record(topic.name .. "StreamEvent", event)),
+      subject = schema.type(schema.record(stem .. "Subject", subject)),
+      event = schema.type(schema.record(stem, event)),
     }
     return known[topic]
   end,
@@ -166,7 +175,7 @@ function Reader:next(db)
         return batch
       end
       local position = self.position or journal.FIRST_CHANGE
-      while position <= #entry and changes < MOST_CHANGES and bytes < MOST_BYTES do
+      while position <= #entry and changes < self.most.changes and bytes < self.most.bytes do
         local type, key, removed
         type, key, removed, position = journal.change_at(entry, position)
         at = removed and index - 1 or index

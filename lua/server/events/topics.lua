@@ -234,6 +234,16 @@ local DECLARED = {
     record = "ACLBindingRule",
     module = "schema.login",
   },
+  {
+    name = "Sink",
+    rows = keys.sinks,
+    key = "Name",
+    allow = "management",
+    changed = "SinkRegistered",
+    removed = "SinkDeregistered",
+    record = "SinkStub",
+    module = "schema.sink",
+  },
 }
 
 --- Tables whose changes are no events, but which a topic's `show` reads.

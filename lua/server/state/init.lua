@@ -3,7 +3,7 @@
 local PARTS = [[
   allocs autopilot children collection deployments drains evals garbage jobs keyring keys listing
   namespaces nodes periodic plans recommendations scaling scheduling services stubs summaries tags timers
-  logins policies shared tokens variables]]
+  logins policies shared sinks tokens variables]]
 
 ---@class server.State
 ---@field allocs state.allocs
@@ -29,6 +29,7 @@ local PARTS = [[
 ---@field scheduling state.scheduling
 ---@field services state.services
 ---@field shared state.shared
+---@field sinks state.sinks
 ---@field stubs state.stubs
 ---@field summaries state.summaries
 ---@field tags state.tags
