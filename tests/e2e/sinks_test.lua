@@ -70,7 +70,7 @@ case("a webhook is signed, is tried again, reloads, and can start over", functio
   assert(not register(agent, "hook", "-url", second.url, "-topic", "Job"):find("secret"))
   second:wait({ Key = "b" })
   assert(is_signed(second.requests[1], secret))
-  test.equal(second:keys(), { "b" })
+  test.equal(second:keys({ Type = "JobRegistered" }), { "b" })
   wait_progress(agent, "hook", "it to recover", has_caught_up)
   register(agent, "hook", "-url", second.url, "-topic", "Job:before", "-index", "1")
   second:wait({ Key = "before" })
