@@ -43,7 +43,7 @@ schema.record("TaskGroupHostVolumeClaim", {
   { "JobID", "string" },
   { "TaskGroupName", "string" },
   { "AllocID", "string", doc = "The last to be given the volume." },
-  { "VolumeID", "string" },
+  { "VolumeID", "string", doc = "Empty for a static volume." },
   { "VolumeName", "string" },
   { "CreateIndex", "uint" },
   { "ModifyIndex", "uint" },

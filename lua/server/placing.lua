@@ -114,9 +114,12 @@ end
 local function run(work, count)
   local placements, metrics = claim(work, count)
   local hopeful = work.evictable and metrics.NodesExhausted > 0
+  local quotas = work.group.Ask.quotas
   while hopeful and #placements < count do
+    work.group.Ask.quotas = quotas and require("server.volumes").deduct(quotas, placements)
     hopeful = claim_by_evicting(work, count - #placements, placements)
   end
+  work.group.Ask.quotas = quotas
   return placements, metrics
 end
 

@@ -15,14 +15,16 @@ local function tier_of(number)
 end
 
 --- From 200 nodes up, every rack has nodes of every tier. A third of the nodes have an SSD.
-function copies.fleet(count)
+--- `volumes_of(number)` gives a node's host volumes.
+function copies.fleet(count, volumes_of)
   return fleet.register(count, function(number)
     local rack, disk = "rack-" .. number // TIERS % copies.RACKS, number % 3 == 0 and "ssd" or "hdd"
-    return { cores = 8, memory_mb = 32 * 1024, meta = { tier = tier_of(number), rack = rack, disk = disk } }
+    local meta = { tier = tier_of(number), rack = rack, disk = disk }
+    return { cores = 8, memory_mb = 32 * 1024, meta = meta, volumes = volumes_of and volumes_of(number) }
   end)
 end
 
-local function job_body(number, count, more)
+local function job_body(number, count, more, volumes)
   local task = {
     Name = "t",
     Driver = "raw_exec",
@@ -31,6 +33,7 @@ local function job_body(number, count, more)
   }
   local group =
     { Name = "g", Count = count, Networks = { { DynamicPorts = { { Label = "http" } } } }, Tasks = { task } }
+  group.Volumes = volumes
   local constraint = { LTarget = "${meta.tier}", Operand = "!=", RTarget = tier_of(number) }
   local job = { ID = "job-" .. number, Constraints = { constraint }, TaskGroups = { group } }
   return json.encode({ Job = tables.merge(job, more) })
@@ -45,11 +48,12 @@ local function wait_until_placed(agent, id, count)
   until summary.Summary.g.Starting == count
 end
 
---- Submits the jobs numbered `first` to `last`, with `more` fields, and returns placements a second.
-function copies.place(agent, first, last, count, more)
+--- Submits the jobs numbered `first` to `last`, with `more` fields and their groups' `volumes`, and returns
+--- placements a second.
+function copies.place(agent, first, last, count, more, volumes)
   local bodies = {}
   for number = first, last do
-    bodies[#bodies + 1] = job_body(number, count, more)
+    bodies[#bodies + 1] = job_body(number, count, more, volumes)
   end
   local began = sys.steady()
   measure.in_parallel(SUBMITTERS, #bodies, function(position)

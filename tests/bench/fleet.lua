@@ -18,7 +18,7 @@ local SERVICE = tables.merge(require("api.service")({}), {
   end,
 })
 
---- `shape` has `cores`, `memory_mb` and `meta`, and may have `devices`, `class`, `pool` and `reserved`.
+--- `shape` has `cores`, `memory_mb` and `meta`, and may have `devices`, `class`, `pool`, `reserved` and `volumes`.
 local function new_node(number, shape)
   local ip, cores, ids = ("10.%d.%d.%d"):format(number >> 16, number >> 8 & 255, number & 255), {}, {}
   local withheld = tables.set(shape.reserved and shape.reserved.Cpu.ReservedCpuCores)
@@ -37,6 +37,7 @@ local function new_node(number, shape)
     Attributes = { ["kernel.name"] = "linux", ["nomad.version"] = "1.11.3", ["driver.raw_exec"] = "1" },
     Meta = shape.meta,
     NodeClass = shape.class,
+    HostVolumes = shape.volumes,
     ReservedResources = shape.reserved,
     Drivers = { raw_exec = { Detected = true, Healthy = true } },
     NodeResources = {

@@ -62,6 +62,13 @@ function measure.idle_memory(agent)
   return measure.memory(agent)
 end
 
+--- Seconds of processor time that an agent has used.
+function measure.cpu(agent)
+  local stat = assert(files.read(("/proc/%d/stat"):format(agent.child.pid)))
+  local user, system = stat:match(".*%) " .. ("%S+ "):rep(11) .. "(%d+) (%d+)")
+  return (user + system) / 100
+end
+
 --- Runs `work(number)` for each number up to `count`, with `width` at a time.
 function measure.in_parallel(width, count, work)
   local taken, workers = 0, {}

@@ -1,8 +1,8 @@
 --- The servers of one cluster, and a load of jobs for them.
 local async = require("async")
 local duration = require("util.duration")
-local files = require("util.files")
 local json = require("json")
+local measure = require("tests.bench.measure")
 local tables = require("util.tables")
 
 local Servers = {}
@@ -61,13 +61,11 @@ end
 
 --- Seconds of processor time that the running servers have used.
 function Servers:cpu()
-  local ticks = 0
+  local seconds = 0
   for _, agent in ipairs(self) do
-    local stat = assert(files.read(("/proc/%d/stat"):format(agent.child.pid)))
-    local user, system = stat:match(".*%) " .. ("%S+ "):rep(11) .. "(%d+) (%d+)")
-    ticks = ticks + user + system
+    seconds = seconds + measure.cpu(agent)
   end
-  return ticks / 100
+  return seconds
 end
 
 function Servers:wait_until_evaluated()

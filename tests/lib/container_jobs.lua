@@ -117,6 +117,23 @@ end
 
 --- The cases that hold for either driver.
 function jobs.common_cases(driver)
+  test.case("mounts host volumes, which need no leave from the driver's options", function()
+    local volumes, data = require("tests.lib.volumes"), test.directory()
+    local agent = cluster.single({ config = engines[driver]():config() .. volumes.static("data", data) })
+    local mounts = volumes.mount("v", "data") .. volumes.mount("v", "/etc/data", "read_only = true")
+    local script = "echo kept > /data/x; touch /etc/data/y || cat /etc/data/x; " .. jobs.IDLE
+    local alloc = jobs.start(
+      agent,
+      "db",
+      "service",
+      volumes.request("v", "data"),
+      jobs.task(driver, "t", script, "", mounts)
+    )
+    jobs.wait_output(agent, alloc, "kept\n")
+    test.equal(require("core.fs").list(data), { "x" })
+    jobs.stop(agent, engines[driver](), "db")
+  end)
+
   test.case("runs a service with its ports, limits, logs, signals, commands and statistics", function()
     local engine = engines[driver]()
     local agent = cluster.single({ config = engine:config('extra_labels = ["job_name", "task_*"]') })

@@ -214,4 +214,23 @@ scenes["malformed and huge asks are refused or fail cleanly"] = function(txn)
   test.raises("unknown algorithm", run, txn, { algorithm = "best" })
 end
 
+scenes["quotas rule nodes out, and limit the copies on the others"] = function(txn)
+  for _, id in ipairs({ "a", "b", "c", "d" }) do
+    add_node(txn, id)
+  end
+  local quotas = {
+    { reason = "listed", nodes = { a = 2, b = 1, c = 9, gone = 1 } },
+    { reason = "barred", nodes = { c = 0 }, others = true },
+  }
+  local placements, metrics = run(txn, { count = 5, cpu = 1, quotas = quotas })
+  local nodes = tables.map(placements, function(found)
+    return found.node
+  end)
+  table.sort(nodes)
+  test.equal(nodes, { "a", "a", "b" })
+  test.equal({ metrics.ConstraintFiltered, metrics.NodesExhausted }, { { listed = 3, barred = 1 }, 0 })
+  test.equal(place.matches(txn, "d", { datacenters = { "*" }, quotas = quotas }), false)
+  test.equal(#place.suited(txn, { datacenters = { "*" }, quotas = quotas }), 2)
+end
+
 return scenes

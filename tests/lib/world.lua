@@ -55,12 +55,12 @@ function World.node_id(name)
   return ("%08x-0000-0000-0000-00000000000f"):format(name:byte())
 end
 
---- Nodes have one-letter names, which are their secrets too.
-function World:add_node(name, meta)
+--- Nodes have one-letter names, which are their secrets too. `more` has further fields of the node.
+function World:add_node(name, meta, more)
   local id = World.node_id(name)
   self.names[id] = name
   assert(self:write("Node.Store", {
-    Node = {
+    Node = tables.merge({
       ID = id,
       SecretID = name,
       Name = name,
@@ -73,7 +73,7 @@ function World:add_node(name, meta)
         Memory = { MemoryMB = World.MEMORY },
         Disk = { DiskMB = 100000 },
       },
-    },
+    }, more),
   }))
 end
 
@@ -107,8 +107,9 @@ job "%s" {
 
 --- `code` changes the task, and so replaces it; `tweak` changes it in place. A setting such as
 --- `update.canary` is an attribute of a block of the group. `twin` adds a group like it, with no canaries.
+--- `hcl` is further text for the group.
 function World:register(id, settings)
-  local blocks, text = {}, ""
+  local blocks, text = {}, settings.hcl or ""
   for key, value in tables.sorted(settings) do
     local block, attribute = key:match("^(.*)%.(.*)$")
     if block then

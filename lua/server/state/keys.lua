@@ -68,7 +68,7 @@ local keys = {
   volume_offers = stored(81), -- name, node: what a job can have of that host volume
   volume_slots = stored(82), -- "node", node, name: HostVolumeSlot; "underway", namespace, ID
   volume_users = stored(83), -- name, kind of use, node, allocation
-  volume_claims = stored(84), -- namespace, job, digest of group and name, volume: StoredVolumeClaim
+  volume_claims = stored(84), -- namespace, job, digest of group and name, node: StoredVolumeClaim
 }
 
 --- A number as a key part that sorts.

@@ -85,13 +85,13 @@ function Seeker:inherits(copy)
 end
 
 ---@param source string
----@param volume string?
+---@param node string?
 ---@return string key
-function Seeker:claim_key(source, volume)
+function Seeker:claim_key(source, node)
   local owner = self.owner
   -- A digest, since the names together can be longer than a key.
   local group = require("core.crypto").digest("sha256", owner.TaskGroup .. "\0" .. source)
-  return keys.volume_claims(owner.Namespace, owner.JobID, ("%016x"):format((">i8"):unpack(group)), volume)
+  return keys.volume_claims(owner.Namespace, owner.JobID, ("%016x"):format((">i8"):unpack(group)), node)
 end
 
 --- The claims that tie a copy: its predecessor's; or else those that no allocation holds; or else, for a
@@ -153,7 +153,7 @@ function Seeker:stick(source, node, alloc)
       CreateIndex = db.index,
     })
   claims[node], claim.AllocID, claim.ModifyIndex = claim, alloc, db.index
-  db:put(self:claim_key(source, claim.VolumeID), Claim:pack(claim))
+  db:put(self:claim_key(source, node), Claim:pack(claim))
 end
 
 ---@param name string
@@ -162,13 +162,13 @@ end
 ---@return string? handle
 function Seeker:take(name, node, alloc)
   local source = self:source(name)
+  if self.request.Sticky then
+    self:stick(name, node, alloc)
+  end
   if not source.dynamic[node] then
     return nil
   elseif self.use == "sole" then
     source.nodes[node] = nil
-  end
-  if self.request.Sticky then
-    self:stick(name, node, alloc)
   end
   self.db:put(keys.volume_users(name, self.use, node, alloc), "")
   return self.use .. " " .. name

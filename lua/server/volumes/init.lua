@@ -104,6 +104,20 @@ function Volumes:take(name, node, id)
   return uses
 end
 
+--- What is left of quotas for a further run.
+---@param quotas core.PlaceQuota[]
+---@param placements core.Placement[]
+---@return core.PlaceQuota[]
+function volumes.deduct(quotas, placements)
+  return tables.map(quotas, function(quota)
+    local left = tables.merge(quota.nodes)
+    for _, found in ipairs(placements) do
+      left[found.node] = left[found.node] and left[found.node] - 1
+    end
+    return tables.merge(quota, { nodes = left })
+  end)
+end
+
 ---@param db server.Db
 ---@param alloc table the brief of one that has just ended
 function volumes.release(db, alloc)

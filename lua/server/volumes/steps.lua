@@ -73,7 +73,7 @@ function steps.settle(db, outcome)
     host_volumes.remove(db, volume)
     return {}
   elseif not outcome.Failed then
-    volume = tables.merge(volume.Wanted, { State = volume.State })
+    volume = tables.merge(volume.Wanted, { State = "pending" }) -- until the node lists it
     if operation == "create" then
       volume.HostPath, volume.CapacityBytes = outcome.HostPath, outcome.CapacityBytes
     end
