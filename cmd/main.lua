@@ -25,6 +25,7 @@
 ---   flags     parsing, and common flags     format    columns, pairs, times and colours
 ---   resolve   objects by prefix             monitor   following evaluations and deployments
 ---   views     tables that commands share    help      help pages
+---   user      users' scripts and commands   completion  what may follow on a command line
 local catalog = require("cmd.lib.catalog")
 local flags = require("cmd.lib.flags")
 local session = require("cmd.lib.session")
@@ -45,28 +46,11 @@ local function show_group(name, word)
   return word and 0 or status
 end
 
----@param name string
----@param command cmd.Command
----@param words string[]
----@return integer status
-local function run(name, command, words)
-  local options, args = flags.parse(command, words)
-  local cli = session.new(name, options or {})
-  cli.failure_status = command.failure_status or cli.failure_status
-  return cli:protect(function()
-    if not options then
-      return cli:misuse("%s", args)
-    elseif options.help then
-      return cli:say(require("cmd.lib.help").command(name, command))
-    end
-    ---@cast args string[]
-    return command.run(options, args, cli)
-  end)
-end
-
 ---@param ... string
 ---@return integer status
 return function(...)
-  local name, command, rest = catalog.find({ ... })
-  return command and run(name, command, rest) or show_group(name, rest[1])
+  -- A path is what the kernel passes for `#!/usr/bin/env drover`.
+  local is_path = (... or ""):find("/") and not (...):find("^%-")
+  local name, command, rest = catalog.find(is_path and { "lua", ... } or { ... })
+  return command and session.run(name, command, rest) or show_group(name, rest[1])
 end

@@ -8,7 +8,9 @@ local catalog = {}
 ---@field flags (cmd.Flag|string)[]?
 ---@field offline boolean? it talks to no agent
 ---@field failure_status integer? its exit status after an error, if that is not 1
----@field run fun(options: table, args: string[], cli: cmd.Session): integer?
+---@field complete (fun(args: string[], cli: cmd.Session): string[]?)? what may follow these arguments
+---@field broken string? why a user's file is no command
+---@field run (fun(options: table, args: string[], cli: cmd.Session): integer?)? absent only if it is broken
 
 catalog.groups = {
   acl = "Work with access control",
@@ -101,6 +103,13 @@ function catalog.load(name)
   return type(command) == "table" and command.run and command or nil
 end
 
+--- What a group is for, if the name is one: drover's own, or a folder of the user's commands.
+---@param name string
+---@return string?
+function catalog.group(name)
+  return catalog.groups[name] or require("cmd.lib.user").group(name)
+end
+
 --- Reads a command's name from the front of the arguments.
 ---@param words string[]
 ---@return string name of the command or, if there is none, of the group that was reached
@@ -112,11 +121,12 @@ function catalog.find(words)
     local name = group == "" and words[1] or group .. " " .. words[1]
     if not catalog.groups[name] then
       name = catalog.aliases[name] or name
-      local command = catalog.load(name)
-      if not command then
+      local command = catalog.load(name) or require("cmd.lib.user").load(name)
+      if command then
+        return name, command, { table.unpack(words, 2) }
+      elseif not catalog.group(name) then
         break
       end
-      return name, command, { table.unpack(words, 2) }
     end
     group = name
     table.remove(words, 1)
@@ -139,6 +149,23 @@ function catalog.all()
     end
   end
   return commands
+end
+
+--- The words that may follow a group's, each with its summary.
+---@param group string "" for the top level
+---@return table<string, string>
+function catalog.members(group)
+  local prefix, found = group == "" and "" or group .. " ", require("cmd.lib.user").members(group)
+  for name, command in pairs(catalog.all()) do
+    local word = name:sub(1, #prefix) == prefix and name:match("^%S+", #prefix + 1)
+    if word then
+      found[word] = catalog.groups[prefix .. word] or command.summary
+    end
+  end
+  for alias, target in pairs(group == "" and catalog.aliases or {}) do
+    found[alias] = alias:find("^%l") and catalog.load(target) and ("Short for '%s'"):format(target) or nil
+  end
+  return found
 end
 
 return catalog

@@ -6,10 +6,11 @@ local flags = {}
 --- given and has no default, but a `list`, which may be repeated, is then empty.
 ---@class cmd.Flag
 ---@field [1] string
----@field [2] "bool"|"string"|"int"|"uint"|"duration"|"list"
+---@field [2] "bool"|"string"|"int"|"uint"|"float"|"duration"|"list"
 ---@field [3] string
 ---@field default any
 ---@field value string? what help calls its value
+---@field choices string[]? for completion
 ---@field refused string? it is Nomad's, and this is why drover cannot honour it
 
 --- Flags that a command can list by name.
@@ -70,6 +71,9 @@ local READERS = {
     local number = flags.integer(text)
     return number and number >= 0 and number or nil, "a whole number, 0 or more"
   end,
+  float = function(text)
+    return tonumber(text), "a number"
+  end,
   duration = function(text)
     return require("util.duration").parse(text), "a duration such as 30s"
   end,
@@ -112,7 +116,7 @@ end
 
 ---@param command cmd.Command
 ---@return table<string, cmd.Flag>
-local function by_name(command)
+function flags.by_name(command)
   local known = {}
   for _, list in ipairs({ command.offline and {} or flags.general, flags.of(command) }) do
     for _, flag in ipairs(list) do
@@ -166,7 +170,7 @@ end
 ---@return table? options `help` is set if help was asked for
 ---@return string[]|string args or the problem
 function flags.parse(command, words)
-  local known, options = by_name(command), flags.defaults(command)
+  local known, options = flags.by_name(command), flags.defaults(command)
   local at = 1
   while words[at] and words[at]:find("^%-.") do
     local word = words[at]

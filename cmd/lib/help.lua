@@ -65,32 +65,16 @@ function help.command(name, command)
   return table.concat(parts, "\n\n")
 end
 
----@param group string
----@return table<string, string> summaries by the word that follows the group's
-local function members(group)
-  local prefix, found = group == "" and "" or group .. " ", {}
-  for name, command in pairs(catalog.all()) do
-    local word = name:sub(1, #prefix) == prefix and name:match("^%S+", #prefix + 1)
-    if word then
-      found[word] = catalog.groups[prefix .. word] or command.summary
-    end
-  end
-  for alias, target in pairs(group == "" and catalog.aliases or {}) do
-    found[alias] = alias:find("^%l") and catalog.load(target) and ("Short for '%s'"):format(target) or nil
-  end
-  return found
-end
-
 ---@param group string "" for the top level
 ---@return string
 function help.group(group)
   local rows = {}
-  for word, summary in tables.sorted(members(group)) do
+  for word, summary in tables.sorted(catalog.members(group)) do
     rows[#rows + 1] = { word, summary }
   end
   return ("Usage: drover %s<command> [options] [args]\n\n  %s. Give -help to a command to learn more.\n\nCommands:\n%s"):format(
     group == "" and "" or group .. " ",
-    catalog.groups[group] or "Run workloads on a cluster of machines",
+    catalog.group(group) or "Run workloads on a cluster of machines",
     format.indent(format.columns(rows), "    ")
   )
 end
@@ -99,8 +83,11 @@ end
 ---@param word string
 ---@return string
 function help.unknown(group, word)
+  if word:find("^%-%-?autocomplete%-") then
+    return word .. " cannot be used: drover changes no file of your shell. See 'drover completion -help'"
+  end
   local name = group == "" and "drover" or "drover " .. group
-  local suggestion = require("hcl.diagnostic").suggest(word, members(group))
+  local suggestion = require("hcl.diagnostic").suggest(word, catalog.members(group))
   return ("'%s' has no command \"%s\".%s\nFor a list try '%s -help'"):format(name, word, suggestion, name)
 end
 

@@ -208,4 +208,27 @@ function Session:protect(body)
   return ok and (result or 0) or (result --[[@as table]]).status
 end
 
+--- Reads a command's flags and arguments, and runs it.
+---@param name string
+---@param command cmd.Command
+---@param words string[]
+---@param inherited table? options that were given earlier on the line
+---@return integer status
+function session.run(name, command, words, inherited)
+  local options, args = require("cmd.lib.flags").parse(command, words)
+  local cli = session.new(name, setmetatable(options or {}, { __index = inherited }))
+  cli.failure_status = command.failure_status or cli.failure_status
+  return cli:protect(function()
+    if command.broken then
+      return cli:fail("%s", command.broken)
+    elseif not options then
+      return cli:misuse("%s", args)
+    elseif options.help then
+      return cli:say(require("cmd.lib.help").command(name, command))
+    end
+    ---@cast args string[]
+    return command.run(options, args, cli)
+  end)
+end
+
 return session

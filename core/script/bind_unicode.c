@@ -93,6 +93,15 @@ static int unicode_category(lua_State *L) {
     return 1;
 }
 
+static int unicode_width(lua_State *L) {
+    struct dv_slice text = dv_check_slice(L, 1);
+    lua_Integer width = 0;
+    for (size_t at = 0; at < text.len;)
+        width += utf8proc_charwidth(next_character(L, text, &at));
+    lua_pushinteger(L, width);
+    return 1;
+}
+
 int luaopen_core_unicode(lua_State *L) {
     static const luaL_Reg functions[] = {{"compose", unicode_compose},
                                          {"upper", unicode_upper},
@@ -100,6 +109,7 @@ int luaopen_core_unicode(lua_State *L) {
                                          {"title", unicode_title},
                                          {"skip_clusters", unicode_skip_clusters},
                                          {"category", unicode_category},
+                                         {"width", unicode_width},
                                          {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;

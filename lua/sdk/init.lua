@@ -1,5 +1,5 @@
---- The client library of the CLI and of scripts. It has a call for each method that has a route,
---- and it speaks HTTP, so it works with Nomad's agents too.
+--- The client library of the CLI. It has a call for each method that has a route, and it speaks HTTP, so
+--- it works with Nomad's agents too. It is internal: scripts get `sdk.client` and `sdk.library`, which wrap it.
 ---
 ---     local client = require("sdk").connect()
 ---     local job, meta = client.Job.GetJob({ JobID = "web" })
@@ -49,6 +49,12 @@ function sdk.environment(name)
   end
 end
 
+---@param response net.Response
+---@return integer
+local function index_of(response)
+  return math.tointeger(tonumber(response.headers["x-nomad-index"] or "")) or 0
+end
+
 --- Sends a request to any path, and waits for the head of a successful response.
 ---@param verb string
 ---@param path string
@@ -56,7 +62,7 @@ end
 ---@param body string?
 ---@param token string?
 ---@param more table<string, string>? headers
----@return net.Response? response, string? problem, integer? status
+---@return net.Response? response, string? problem, integer? status, integer? index
 function Client:open(verb, path, query, body, token, more)
   query = tables.merge({ region = self.region, namespace = self.namespace }, query)
   local headers = { ["X-Nomad-Token"] = token or self.token, ["Content-Type"] = body and "application/json" }
@@ -71,7 +77,10 @@ function Client:open(verb, path, query, body, token, more)
   elseif response.status // 100 ~= 2 and response.status ~= 101 then
     local text = (response:read_all() or ""):match("^%s*(.-)%s*$")
     local detail = text ~= "" and (" (%s)"):format(text) or ""
-    return nil, ("Unexpected response code: %d%s"):format(response.status, detail), response.status
+    return nil,
+      ("Unexpected response code: %d%s"):format(response.status, detail),
+      response.status,
+      index_of(response)
   end
   return response
 end
@@ -100,7 +109,7 @@ end
 
 ---@param method api.Method
 ---@param request table
----@return net.Response? response, string? problem, integer? status
+---@return net.Response? response, string? problem, integer? status, integer? index
 function Client:send(method, request)
   local verb, path, flag = route_for(method, request)
   if not verb then
@@ -131,12 +140,23 @@ function Client:call(name, request, as_text)
   if not method or not method.routes[1] then
     error(("%s is not a method of the HTTP API"):format(name), 2)
   end
-  local response, problem, status = self:send(method, request or {})
+  return self:receive(method, as_text, self:send(method, request or {}))
+end
+
+--- Reads the outcome of `send`.
+---@param method api.Method
+---@param as_text boolean?
+---@param response net.Response?
+---@param problem string?
+---@param status integer?
+---@return any result, any meta_or_problem, integer? status
+function Client:receive(method, as_text, response, problem, status)
   if response and method.converses then
     return require("net.http.websocket").from_response(response)
   elseif not response or method.streams then
     return response, problem, status
   end
+  local _ <close> = response
   local text, result
   text, problem = response:read_all()
   if not text then
@@ -144,7 +164,7 @@ function Client:call(name, request, as_text)
   end
   local headers = response.headers
   local meta = {
-    Index = math.tointeger(tonumber(headers["x-nomad-index"] or "")) or 0,
+    Index = index_of(response),
     KnownLeader = headers["x-nomad-knownleader"] == "true",
     NextToken = headers["x-nomad-nexttoken"] or "",
   }
@@ -153,7 +173,7 @@ function Client:call(name, request, as_text)
   end
   result, problem = schema.type(method.result_type):from_json(text)
   if result == nil then
-    return nil, ("cannot read the reply to %s: %s"):format(name, problem)
+    return nil, ("cannot read the reply to %s: %s"):format(method.name, problem)
   end
   return result ~= codec.null and result, meta
 end

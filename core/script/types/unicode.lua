@@ -32,4 +32,8 @@ function unicode.skip_clusters(text, start, count) end
 ---@return string category such as "Lu"
 function unicode.category(code) end
 
+---@param text string
+---@return integer columns that it takes on a terminal
+function unicode.width(text) end
+
 return unicode
