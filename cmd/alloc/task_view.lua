@@ -155,6 +155,9 @@ function task_view.full(cli, alloc, stats)
       cli:say("Task Resources:\n" .. resources(own, allocated.Shared.DiskMB, usage))
     end
     print_mounts(cli, alloc, task.name)
+    if usage and usage.DeviceStats then
+      require("cmd.lib.views.device").summary(cli, "Device Stats", usage.DeviceStats)
+    end
     if usage and cli.options.stats then
       print_measured(cli, "Memory Stats", usage.MemoryStats, MEMORY, format.bytes)
       print_measured(cli, "CPU Stats", usage.CpuStats, CPU, function(value)

@@ -185,6 +185,7 @@ function node_view.show(cli, node)
   cli:section("Allocations", alloc_view.list(cli, alloc_view.newest_first(allocs)))
   if options.verbose then
     cli:section("Attributes", sorted_pairs(node.Attributes))
+    require("cmd.lib.views.device").attributes(cli, (node.NodeResources or {}).Devices)
     cli:section("Meta", sorted_pairs(node.Meta))
   end
 end

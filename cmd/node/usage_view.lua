@@ -102,6 +102,7 @@ function usage_view.summary(cli, node, running, host)
     }
     row[3] = disk and row[3] or ("(%s)"):format(volume)
     cli:section("Host Resource Utilization", format.columns({ { "CPU", "Memory", "Disk" }, row }))
+    require("cmd.lib.views.device").summary(cli, "Device Resource Utilization", host.DeviceStats)
   end
 end
 
@@ -141,6 +142,7 @@ function usage_view.details(cli, host)
       { "Inodes Percent", percent(disk.InodesUsedPercent) },
     }
   end)
+  require("cmd.lib.views.device").details(cli, host.DeviceStats)
 end
 
 return usage_view

@@ -25,6 +25,9 @@ function control.signal(runner, task_name, signal_name)
   local reached = nil
   for _, task in ipairs(runner.tasks) do
     if task.handle and (task_name == "" or task_name == task.name) then
+      if task.handle.deaf then
+        return nil, ("the driver %q cannot send signals"):format(task.definition.Driver), 400
+      end
       task:emit(events.signaling(signal_name))
       task.handle:signal(number)
       reached = true

@@ -37,6 +37,7 @@ local LAST_REPORT_PATIENCE = duration.SECOND
 ---@field settings client.Settings
 ---@field store client.Store
 ---@field drivers table<string, drivers.Loaded>
+---@field plugins plugins.Plugin[]
 ---@field allocs table<string, client.AllocRunner>
 ---@field migrate_tokens table<string, string> by allocation
 ---@field meta client.Meta
@@ -248,6 +249,10 @@ function Client:describe_node()
   end
   self.node, self.drivers, self.credentials = node, loaded, credentials.new(self, identity)
   drivers.describe(self.drivers, self.node)
+  problem = require("plugins").start(self)
+  if problem then
+    return problem
+  end
   self.node_id, self.node_values = self.node.ID, environment.node_values(self.node, settings.agent.Region)
   self.host_env = sys.environ()
   for name in pairs(settings.list("env.denylist")) do
@@ -302,6 +307,7 @@ function client.start(config, agent)
     collector = async.spawn(self.collector.run, self.collector),
     isolation = async.spawn(leaving.watch_isolation, self),
     drivers = async.spawn(require("client.driver_host"), self),
+    plugins = async.spawn(require("plugins").attend, self),
     turns = async.spawn(self.give_turns, self),
     volumes = self.dynamic_volumes and async.spawn(self.dynamic_volumes.restore_all, self.dynamic_volumes),
   }

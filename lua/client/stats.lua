@@ -7,6 +7,7 @@ local disk = require("client.disk")
 local duration = require("util.duration")
 local files = require("util.files")
 local sys = require("core.sys")
+local tables = require("util.tables")
 
 local stats = {}
 
@@ -115,6 +116,7 @@ function stats.host(client)
     CPU = cores,
     CPUTicksConsumed = ticks,
     DiskStats = disks,
+    DeviceStats = client.node.NodeResources.Devices and require("plugins.stats")(client),
     AllocDirStats = disk.usage(client.settings.alloc_dir),
     Uptime = math.tointeger((files.read("/proc/uptime") or ""):match("^%d+")),
     Timestamp = sys.now(),
@@ -181,11 +183,17 @@ end
 ---@return table stats an AllocResourceUsage
 function stats.allocation(runner, only)
   local speed, sum, tasks, jobs = core_speed(runner.client), { user = 0, system = 0, rss = 0 }, {}, {}
+  local devices
   for _, task in ipairs(runner.tasks) do
     if (only == "" or only == task.name) and task.progress.State.StartedAt ~= 0 then
       jobs[#jobs + 1] = function()
         local amounts = measure_task(task)
         tasks[task.name] = { ResourceUsage = resource_usage(amounts, speed), Timestamp = sys.now() }
+        local held = (((runner.alloc.AllocatedResources or {}).Tasks or {})[task.name] or {}).Devices
+        if held and task.handle then
+          tasks[task.name].ResourceUsage.DeviceStats = require("plugins.stats")(runner.client, held)
+          devices = tables.extend(devices or {}, tasks[task.name].ResourceUsage.DeviceStats)
+        end
         for name, amount in pairs(amounts) do
           sum[name] = (sum[name] or 0) + amount
         end
@@ -193,7 +201,11 @@ function stats.allocation(runner, only)
     end
   end
   async.all(jobs)
-  return { ResourceUsage = resource_usage(sum, speed), Tasks = tasks, Timestamp = sys.now() }
+  return {
+    ResourceUsage = tables.merge(resource_usage(sum, speed), { DeviceStats = devices }),
+    Tasks = tasks,
+    Timestamp = sys.now(),
+  }
 end
 
 return stats

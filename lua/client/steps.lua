@@ -94,6 +94,12 @@ local OF_TASK = {
       return (task.VolumeMounts or {})[1]
     end,
   },
+  {
+    "plugins.reserve",
+    function(task)
+      return task.Resources and (task.Resources.Devices or {})[1]
+    end,
+  },
 }
 
 --- What metrics call each step that has been loaded.
@@ -101,8 +107,13 @@ local OF_TASK = {
 steps.names = {}
 
 --- Nomad's names, where they are not the module's.
-local HOOK_NAMES =
-  { task_api = "api", identities = "identity", payload = "dispatch_payload", templates = "template" }
+local HOOK_NAMES = {
+  reserve = "devices",
+  task_api = "api",
+  identities = "identity",
+  payload = "dispatch_payload",
+  templates = "template",
+}
 
 ---@param listed { [1]: string, [2]: fun(subject: table): any }[]
 ---@param subject table

@@ -3,12 +3,6 @@
 
 local tables = require("util.tables")
 
----@param list table?
----@return boolean
-local function any(list)
-  return list ~= nil and next(list) ~= nil
-end
-
 --- Why the task cannot run here, if it cannot.
 ---@param group table
 ---@param task table
@@ -25,7 +19,6 @@ return function(group, task)
   end
   need(task.CSIPluginConfig, "csi_plugin")
   need(task.Schedule, "schedule")
-  need(task.Resources and any(task.Resources.Devices), "device")
   return #needs > 0 and "the task needs what this client does not support: " .. table.concat(needs, ", ")
     or nil
 end

@@ -11,7 +11,7 @@ local HONOURED = [[
   region datacenter name data_dir bind_addr log_level log_json ports addresses advertise
   log_file log_rotate_bytes log_rotate_duration log_rotate_max_files enable_syslog syslog_facility
   leave_on_interrupt leave_on_terminate disable_update_check disable_anonymous_signature
-  http_api_response_headers plugin limits acl
+  http_api_response_headers plugin plugin_dir limits acl
 
   tls.http tls.rpc tls.ca_file tls.cert_file tls.key_file tls.verify_https_client tls.verify_server_hostname
   tls.rpc_upgrade_mode tls.tls_cipher_suites
@@ -69,7 +69,6 @@ local WITHOUT_EFFECT = {
   ["a snapshot is taken as soon as it is due"] = "server.raft_snapshot_interval",
   ["the leader schedules every type of job"] = "server.enabled_schedulers",
   ["it is obsolete"] = "client.disk_free_mb server.protocol_version",
-  ["drover loads no external plugins"] = "plugin_dir",
   ["it tunes a part of Nomad that drover does not have"] = [[
     enable_debug log_include_location rpc client.fingerprint server.raft_protocol
     server.raft_boltdb server.plan_rejection_tracker server.deploy_query_rate_limit]],
@@ -186,9 +185,6 @@ function support.check(config, defaults)
   -- The settings of a half that is off have no effect in Nomad either.
   defaults.Client = config.Client.Enabled and defaults.Client or config.Client
   defaults.Server = config.Server.Enabled and defaults.Server or config.Server
-  if config.PluginDir == config.DataDir:gsub("/+$", "") .. "/plugins" then
-    defaults.PluginDir = config.PluginDir
-  end
   local findings = { config = config, errors = {}, warnings = {} }
   walk(findings, "AgentConfig", config, defaults, "")
   return findings.errors, findings.warnings

@@ -25,7 +25,7 @@ local BUILT_IN = { "raw_exec", "exec", "docker", "podman", "java", "qemu" }
 ---@field source string
 ---@field target string absolute, with no "." or ".."
 ---@field read_only boolean?
----@field device boolean? the source is a block device
+---@field device boolean? the source is a device
 ---@field propagation ("private"|"host-to-task"|"bidirectional"|"")?
 ---@field selinux_label string?
 
@@ -80,6 +80,7 @@ local BUILT_IN = { "raw_exec", "exec", "docker", "podman", "java", "qemu" }
 ---@class drivers.Handle
 ---@field started integer?
 ---@field over boolean? `recover` found that it had ended
+---@field deaf boolean? it cannot be sent signals
 ---@field stop_signal integer? for a task that has no `kill_signal`
 ---@field network { ip: string, ports: table<string, integer>?, advertise: boolean? }? if the driver gave it an address
 ---@field wait fun(self: drivers.Handle): drivers.Exit returns when nothing of the task is left
@@ -157,6 +158,12 @@ function drivers.load(settings)
     end
   end
   return loaded
+end
+
+--- What a `plugin` block may be called to mean a built-in driver.
+---@return table<string, true>
+function drivers.labels()
+  return tables.set({ "nomad-driver-podman", table.unpack(BUILT_IN) })
 end
 
 --- Adds what the drivers found to the node.

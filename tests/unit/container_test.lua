@@ -34,6 +34,7 @@ local function plan(name, options, given, more)
     Cpu = { CpuShares = 500, ReservedCores = { 1, 2 } },
     Memory = { MemoryMB = 10, MemoryMaxMB = 20 },
     Networks = more and more.networks,
+    Devices = more and more.devices,
   }
   local ports = { { Label = "http", HostIP = "127.0.0.1", Value = 20000, To = 80 } }
   local run = {
@@ -64,6 +65,22 @@ test.case("every container task in the corpus decodes, and names an image", func
     end
   end
   assert(count > 100)
+end)
+
+test.case("a container gets its devices, and for NVIDIA's GPUs their runtime", function()
+  local mounts = { ["/dev/card"] = { source = "/dev/card0", target = "/dev/card", device = true } }
+  for name in pairs(DRIVERS) do
+    local host = plan(name, {}, {}, { mounts = mounts }).body.HostConfig
+    test.equal(
+      host.Devices,
+      { { PathOnHost = "/dev/card0", PathInContainer = "/dev/card", CgroupPermissions = "rw" } }
+    )
+    test.equal(table.concat(host.Binds):find("card"), nil)
+  end
+  local gpus = { devices = { { Vendor = "nvidia", Type = "gpu" } } }
+  test.equal(plan("docker", {}, {}).body.HostConfig.Runtime, "")
+  test.equal(plan("docker", { nvidia_runtime = "nv" }, {}, gpus).body.HostConfig.Runtime, "nv")
+  test.fails('need the runtime "nvidia"', plan("docker", {}, { runtime = "runc" }, gpus))
 end)
 
 test.case("reads the names of images", function()

@@ -163,8 +163,7 @@ static bool copy_propagating(char **binds, int *trees, const char **subject) {
 }
 
 /* It ends read-only, and every other mount bars devices, so a task can open none of its making. */
-static bool fill_devices(int root) {
-    int dev = mount_point(root, "/dev", true);
+static bool fill_devices(int dev) {
     for (size_t i = 0; i < COUNT(DEVICES); i++) {
         dev_t number = makedev(DEVICES[i].major, DEVICES[i].minor);
         if (mknodat(dev, DEVICES[i].name, S_IFCHR | 0666, number) != 0)
@@ -174,10 +173,10 @@ static bool fill_devices(int root) {
         if (symlinkat(DEVICE_LINKS[i][1], dev, DEVICE_LINKS[i][0]) != 0)
             return false;
     }
-    return restrict_mount(dev, 0, READ_ONLY);
+    return true;
 }
 
-static bool add_system(int root, const char **subject) {
+static bool add_system(int root, int *dev, const char **subject) {
     for (size_t i = 0; i < COUNT(SYSTEM_MOUNTS); i++) {
         *subject = SYSTEM_MOUNTS[i].target;
         if (!mount_new(root, *subject, SYSTEM_MOUNTS[i].type, SYSTEM_MOUNTS[i].flags,
@@ -191,7 +190,8 @@ static bool add_system(int root, const char **subject) {
             return false;
     }
     *subject = "/dev";
-    return fill_devices(root);
+    *dev = mount_point(root, "/dev", true);
+    return fill_devices(*dev);
 }
 
 static int open_root(const char *path) {
@@ -218,8 +218,8 @@ bool dv_root_build(const struct dv_spec *spec, const char **subject) {
         return false;
     mode_t mask = umask(0);
     *subject = spec->root;
-    int root = open_root(spec->root);
-    if (root < 0 || (spec->root && !add_system(root, subject)))
+    int root = open_root(spec->root), dev = -1;
+    if (root < 0 || (spec->root && !add_system(root, &dev, subject)))
         return false;
     for (char **bind = spec->binds; bind[0] && bind[1] && bind[2]; bind += 3) {
         *subject = bind[2];
@@ -228,6 +228,9 @@ bool dv_root_build(const struct dv_spec *spec, const char **subject) {
             return false;
     }
     umask(mask);
+    *subject = "/dev"; /* only now, so that a device of the task's could be bound there */
+    if (spec->root && !restrict_mount(dev, 0, READ_ONLY))
+        return false;
     *subject = spec->root;
     return !spec->root || switch_root(root, !spec->no_pivot);
 }

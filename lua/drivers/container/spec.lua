@@ -171,9 +171,23 @@ local function binds(run, volumes, named)
     )
   end
   for _, mount in tables.sorted(run.mounts) do
-    all[#all + 1] = bind_of(mount)
+    all[#all + 1] = not mount.device and bind_of(mount) or nil
   end
   return all
+end
+
+--- The devices of a task's `config`, and then those among its mounts, which a bind would not let it open.
+---@param run drivers.Run
+---@param own table[]
+---@return table[]
+function spec.devices(run, own)
+  for _, mount in tables.sorted(run.mounts) do
+    local rights = mount.read_only and "r" or "rw"
+    own[#own + 1] = mount.device
+        and { PathOnHost = mount.source, PathInContainer = mount.target, CgroupPermissions = rights }
+      or nil
+  end
+  return spec.list(own)
 end
 
 ---@param run drivers.Run

@@ -163,6 +163,20 @@ local function logging(options, config)
   return { Type = DEFAULT_LOGGING.type, Config = DEFAULT_LOGGING.config }
 end
 
+--- A container sees the NVIDIA GPUs that it was given only under NVIDIA's runtime.
+---@param run drivers.Run
+---@param options table
+---@return string
+local function runtime(run, options)
+  local granted, asked = ((run.alloc.AllocatedResources or {}).Tasks or {})[run.task.Name], run.config.runtime
+  if not tables.find(granted and granted.Devices, "Vendor", "nvidia") then
+    return asked
+  elseif asked ~= "" and asked ~= options.nvidia_runtime then
+    spec.refuse("the task's GPUs need the runtime %q, and it asks for %q", options.nvidia_runtime, asked)
+  end
+  return options.nvidia_runtime
+end
+
 ---@param driver drivers.Containers
 ---@param run drivers.Run
 ---@return drivers.container.Plan
@@ -184,7 +198,7 @@ function dialect.plan(driver, run)
     CapDrop = drop,
     CgroupnsMode = config.cgroupns,
     CpusetCpus = config.cpuset_cpus,
-    Devices = spec.list(tables.map(config.devices, device_of)),
+    Devices = spec.devices(run, tables.map(config.devices, device_of)),
     Dns = spec.list(config.dns_servers),
     DnsOptions = spec.list(config.dns_options),
     DnsSearch = spec.list(config.dns_search_domains),
@@ -197,7 +211,7 @@ function dialect.plan(driver, run)
     OomScoreAdj = config.oom_score_adj,
     PidMode = config.pid_mode,
     PidsLimit = pids ~= 0 and pids or nil,
-    Runtime = config.runtime,
+    Runtime = runtime(run, options),
     SecurityOpt = spec.list(tables.map(config.security_opt, security_option)),
     ShmSize = config.shm_size,
     StorageOpt = config.storage_opt,

@@ -13,6 +13,7 @@ schema.record("DockerPlugin", {
   { "allow_privileged", "bool", default = false },
   { "allow_caps", "[]string" },
   { "allow_runtimes", "[]string", default = { "runc", "nvidia" } },
+  { "nvidia_runtime", "string", default = "nvidia" },
   { "pids_limit", "int", default = 0 },
   { "volumes", "DockerVolumes", default = {} },
   { "extra_labels", "[]string" },

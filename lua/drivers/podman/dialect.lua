@@ -225,7 +225,7 @@ function dialect.plan(driver, run)
   local host = tables.merge(plan.body.HostConfig, {
     CapAdd = spec.list(config.cap_add),
     CapDrop = spec.list(config.cap_drop),
-    Devices = spec.list(tables.map(config.devices, device_of)),
+    Devices = spec.devices(run, tables.map(config.devices, device_of)),
     LogConfig = logging(config.logging),
     MemoryReservation = bytes(config, "memory_reservation"),
     MemorySwap = bytes(config, "memory_swap"),
