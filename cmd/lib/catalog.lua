@@ -45,6 +45,7 @@ catalog.groups = {
   recommendation = "Work with recommended sizes of tasks",
   scaling = "Work with what autoscalers use",
   ["scaling policy"] = "Read scaling policies",
+  script = "Work with cluster scripts",
   server = "Work with servers",
   service = "Work with the catalogue of services",
   sink = "Have events delivered",

@@ -143,7 +143,7 @@ struct dv_ask {
     int64_t desired, amounts[DV_DIMENSIONS];
     struct dv_slice pool, preferred, only;
     struct dv_rules constraints[DV_SCOPES], affinities;
-    struct dv_tallies copies[DV_SCOPES], penalty;
+    struct dv_tallies copies[DV_SCOPES], penalty, bonus;
     const struct dv_slice *datacenters, *drivers;
     const struct dv_spread *spreads;
     const struct dv_port_ask *ports;

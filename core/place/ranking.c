@@ -82,6 +82,17 @@ static void add_affinities(struct dv_run *run) {
     }
 }
 
+static void add_bonuses(struct dv_run *run) {
+    const struct dv_tallies *bonus = &run->ask->bonus;
+    run->has_affinities |= bonus->count > 0;
+    for (size_t i = 0; i < bonus->count; i++) {
+        const struct dv_row *row = dv_map_get(&run->placer->by_id, bonus->list[i].name);
+        if (row)
+            run->placer->scores[row->number / DV_BLOCK].affinity[row->number % DV_BLOCK] +=
+                (float)bonus->list[i].number / 1e6F;
+    }
+}
+
 static void add_history(struct dv_run *run) {
     struct dv_placer *placer = run->placer;
     const struct dv_tallies *copies = &run->ask->copies[DV_GROUP], *penalty = &run->ask->penalty;
@@ -113,6 +124,7 @@ void dv_ranking_begin(struct dv_run *run) {
         scores->penalty = 0;
     }
     add_affinities(run);
+    add_bonuses(run);
     add_history(run);
 
     size_t size = run->end - run->first;

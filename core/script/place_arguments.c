@@ -179,6 +179,11 @@ READER(read_quota) {
     MAP("nodes", quota->nodes.list, quota->nodes.count, read_copies);
 }
 
+READER(read_bonus) {
+    *(struct dv_tally *)item = (struct dv_tally){
+        to_slice(L, -2, "a node's ID"), clamp(luaL_checkinteger(L, -1), -DV_PLACE_MAX_AMOUNT)};
+}
+
 READER(read_unit_name) {
     *(struct dv_unit *)item = (struct dv_unit){.name = to_slice(L, -1, "a unit's name")};
 }
@@ -291,6 +296,7 @@ struct dv_ask dv_check_ask(lua_State *L, int index) {
     LIST("quotas", ANY_LENGTH, ask.quotas, ask.quota_count, read_quota);
     MAP("job_on", ask.copies[DV_JOB].list, ask.copies[DV_JOB].count, read_copies);
     MAP("group_on", ask.copies[DV_GROUP].list, ask.copies[DV_GROUP].count, read_copies);
+    MAP("bonus", ask.bonus.list, ask.bonus.count, read_bonus);
     MAP("penalty", ask.penalty.list, ask.penalty.count, read_copies);
     return ask;
 }

@@ -162,6 +162,15 @@ static int txn_index(lua_State *L) {
     return push_number(L, &txn->view, dv_state_index(txn->applied) + 1);
 }
 
+static int txn_table_index(lua_State *L) {
+    struct dv_txn *txn = dv_check_txn(L, 1);
+    lua_Integer table = luaL_checkinteger(L, 2);
+    luaL_argcheck(L, table >= 1 && table <= 255, 2, "a table is from 1 to 255");
+    uint64_t index = txn->table_indexes[table];
+    return push_number(L, &txn->view,
+                       index ? index : dv_store_table_index(&txn->view, (uint8_t)table));
+}
+
 static int txn_size(lua_State *L) {
     struct dv_txn *txn = dv_check_txn(L, 1);
     return push_number(L, &txn->view, dv_txn_size(txn));
@@ -247,10 +256,15 @@ void dv_open_replica_access(lua_State *L) {
         {"__gc", view_close},    {NULL, NULL},
     };
     static const luaL_Reg txn_methods[] = {
-        {"get", txn_get},       {"scan", txn_scan},
-        {"put", txn_put},       {"delete", txn_delete},
-        {"index", txn_index},   {"size", txn_size},
-        {"format", txn_format}, {"raise_format", txn_raise_format},
+        {"get", txn_get},
+        {"scan", txn_scan},
+        {"put", txn_put},
+        {"delete", txn_delete},
+        {"index", txn_index},
+        {"size", txn_size},
+        {"format", txn_format},
+        {"raise_format", txn_raise_format},
+        {"table_index", txn_table_index},
         {NULL, NULL},
     };
     static const luaL_Reg replica_methods[] = {

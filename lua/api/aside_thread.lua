@@ -32,6 +32,9 @@ function TASKS.handle(name, packed, settings_text)
   if request then
     reply, problem, status = method.handler(request, ctx)
   end
+  if package.loaded["server.scripts.journal"] then
+    require("server.scripts.journal").settle()
+  end
   return reply and schema.type(method.reply_type):pack(reply), problem, status
 end
 

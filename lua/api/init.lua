@@ -47,6 +47,7 @@ local SERVICES = {
   Recommendation = { "recommendation" },
   Region = { "status", "region" },
   Scaling = { "scaling" },
+  Script = { "script" },
   Search = { "search" },
   ServiceRegistration = { "service" },
   Sink = { "sink" },
@@ -79,6 +80,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field read (fun(db: server.Db, request: any): any, string?, integer?)? on a snapshot; it can be a blocking query
 ---@field finish (fun(reply: any, server: server.Server): string?)? of a read: completes the reply that is to be sent, and may wait
 ---@field write (fun(db: server.Db, request: any): any, string?, integer?)? in a transaction on the writer
+---@field vet (fun(request: any, server: server.Access): string?, integer?)? of a write: runs first on the leader, may wait, and may refuse it
 ---@field leader api.Handler? on the leader; it may wait
 ---@field server api.Handler? on any server of the region
 ---@field agent api.Handler? on the agent that is asked, over HTTP only

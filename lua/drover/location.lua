@@ -65,16 +65,24 @@ local function message(format, ...)
   return plain:format(table.unpack(values))
 end
 
+---@param at drover.Location
+---@param text string
+---@return string
+local function located(at, text)
+  local path = at:path()
+  return path == "" and text or path .. ": " .. text
+end
+
 ---@param format string
 ---@param ... any
 function Location:reject(format, ...)
-  self.ctx:reject(self:path(), message(format, ...))
+  self.ctx:reject(located(self, message(format, ...)))
 end
 
 ---@param format string
 ---@param ... any
 function Location:warn(format, ...)
-  self.ctx:warn(self:path(), message(format, ...))
+  self.ctx:warn(located(self, message(format, ...)))
 end
 
 return location

@@ -10,21 +10,36 @@ local admission = {}
 ---@field max_priority integer? 100 if absent
 ---@field max_count integer? of all a job's groups together; 50,000 if absent, and 0 is no limit
 
----@param job table a Job, which is changed in place
 ---@param settings jobspec.Settings?
----@return table? job nil if it is refused
----@return string[] warnings or, if it is refused, the errors
----@return string[]? warnings if it is refused
-function admission.run(job, settings)
+---@return hooks.Context
+function admission.context(settings)
   settings = settings or {}
-  local ctx = hooks.context({
+  return hooks.context({
     region = settings.region,
     default_priority = settings.default_priority,
     max_priority = settings.max_priority,
     max_count = settings.max_count,
   })
+end
+
+---@param job table a Job, which is changed in place, unless a script makes another of it
+---@param settings jobspec.Settings?
+---@param judges scripting.Judges? operators' scripts
+---@return table? job nil if it is refused
+---@return string[] warnings or, if it is refused, the errors
+---@return string[]? warnings if it is refused
+function admission.run(job, settings, judges)
+  local ctx = admission.context(settings)
   hooks.run("admit_job", job, ctx)
+  if judges then
+    job = judges:admit(job, ctx, function(changed)
+      hooks.run("admit_job", changed, ctx)
+    end)
+  end
   hooks.run("validate_job", job, ctx)
+  if judges and not ctx.errors[1] then
+    judges:validate(job, ctx)
+  end
   if ctx.errors[1] then
     return nil, ctx.errors, ctx.warnings
   end
@@ -50,12 +65,13 @@ end
 --- What `job validate` says of a job.
 ---@param candidate table a Job, which is changed in place
 ---@param settings jobspec.Settings?
----@param further (fun(): string?)? one more check, made once the job has its defaults
+---@param further (fun(job: table): string?)? one more check, made once the job has its defaults
+---@param judges scripting.Judges?
 ---@return { DriverConfigValidated: boolean, ValidationErrors: string[]?, Error: string, Warnings: string }
-function admission.verdict(candidate, settings, further)
-  local job, remarks, warnings = admission.run(candidate, settings)
+function admission.verdict(candidate, settings, further, judges)
+  local job, remarks, warnings = admission.run(candidate, settings, judges)
   local errors = job and {} or remarks
-  errors[#errors + 1] = further and further()
+  errors[#errors + 1] = further and further(job or candidate)
   return {
     DriverConfigValidated = true,
     ValidationErrors = errors[1] and errors,

@@ -72,6 +72,16 @@ schema.record("PlanAsk", {
   { "volumes", "[]VolumeRequest" },
 })
 
+schema.record("PlanScreen", { { "reason", "string" }, { "nodes", "map[int]" }, { "others", "bool" } })
+
+schema.record("PlanRating", {
+  doc = "What scripts say of the nodes.",
+  { "Screens", "[]PlanScreen", doc = "Those that they reject, as the placer's quotas." },
+  { "Bonus", "map[int]", doc = "Their scores, in millionths." },
+  { "Seen", "[]string", doc = "If there is a filter, all the nodes that it knew of." },
+  { "NodesIndex", "uint", doc = "The last change to the nodes that they knew of." },
+})
+
 schema.record("PlanGroup", {
   doc = "What to place and update of one version of one group.",
   { "Name", "string" },
@@ -81,6 +91,7 @@ schema.record("PlanGroup", {
   { "Sticky", "bool", doc = "A replacement prefers its predecessor's node." },
   { "Ask", "PlanAsk" },
   { "Granted", "AllocatedResources" },
+  { "Rating", "?PlanRating" },
   { "Place", "[]PlanPlacement" },
   { "Update", "[]PlanAlloc" },
 })

@@ -43,6 +43,23 @@ function Access:await_change(prefixes, index, patience, stream)
   end)
 end
 
+--- For each hook, the scripts that have it and cover a namespace.
+---@param namespace string
+---@return table<string, table[]>
+function Access:scripts(namespace)
+  return self:look(require("server.state").scripts.by_hook, namespace)
+end
+
+--- The scripts that have a say in a namespace's jobs, if any have.
+---@param namespace string
+---@param operation string
+---@return scripting.Judges?
+function Access:judges(namespace, operation)
+  local by_hook = self:scripts(namespace)
+  return (by_hook.admit_job or by_hook.validate_job)
+    and require("server.scripts.jobs").judges(self, by_hook, operation)
+end
+
 --- Waits until a snapshot opened now is linearizable.
 ---@return boolean current false if this server does not lead
 function Access:catch_up()
@@ -65,6 +82,20 @@ function Access:write(name, request)
     return nil, index, status
   end
   return codec.raw(packed, { Index = index })
+end
+
+--- As `write`, for a caller's request, which its method may vet first.
+---@param method api.Method
+---@param request table
+---@return any reply, string? problem, integer? status
+function Access:vet_and_write(method, request)
+  if method.vet then
+    local problem, status = method.vet(request, self)
+    if problem then
+      return nil, problem, status
+    end
+  end
+  return self:write(method.name, request)
 end
 
 ---@param name string

@@ -41,6 +41,7 @@ local USUAL_ENTRY_BYTES = 2048
 ---@field keyring server.Keyring
 ---@field schedulers server.Schedulers
 ---@field sinks server.Sinks? once it has led a cluster that has one
+---@field script_threads { close: function }? once a script has had a thread
 ---@field peers server.Peers
 ---@field gossip gossip.Pool
 ---@field membership server.Membership
@@ -192,6 +193,9 @@ function Server:stop()
   self.schedulers:close()
   if self.sinks then
     self.sinks:close()
+  end
+  if self.script_threads then
+    self.script_threads.close()
   end
   self.replica:close()
   self.writer:join()

@@ -73,12 +73,33 @@ local function serve_sinks(server)
   server.sinks:lead()
 end
 
+---@param server server.Server
+local function run_scripts(server)
+  local prefixes = { keys.scripts(), keys.gated_deployments() }
+  repeat
+    local wanted, index = server:look(function(db)
+      return db:has_any(prefixes[1]) or db:has_any(prefixes[2]), db.index
+    end)
+    if not wanted then
+      server:await_change(prefixes, index)
+    end
+  until wanted
+  require("server.scripts.duties")(server)
+end
+
 --- Runs until it is cancelled.
 ---@param server server.Server
 return function(server)
   write_until_done(server, "Leader.Establish")
-  local duties =
-    { Broker.run, fire_timers, collector.run, serve_sinks, resume_volumes, table.unpack(server.duties) }
+  local duties = {
+    Broker.run,
+    fire_timers,
+    collector.run,
+    serve_sinks,
+    run_scripts,
+    resume_volumes,
+    table.unpack(server.duties),
+  }
   for position, duty in ipairs(duties) do
     duties[position] = function()
       duty(server)

@@ -23,6 +23,7 @@ local placing = {}
 ---@field evictable integer? the highest priority that it may evict
 ---@field holders table<string, table[]> what it may evict, by node
 ---@field volumes server.Volumes?
+---@field screens core.PlaceQuota[]? from scripts
 
 --- A copy that has its node. One that has evicted others has its ID too.
 ---@class server.Found: core.Placement
@@ -132,6 +133,7 @@ local function seek_volumes(work, wanted, previous)
   local residents, most = work.plan.Progress.Residents or {}, math.maxinteger
   if work.volumes then
     work.group.Ask.quotas, most = work.volumes:quotas(wanted, previous, residents[work.group.Name] or {})
+    tables.extend(work.group.Ask.quotas, work.screens)
   end
   return most
 end
@@ -165,6 +167,12 @@ local function create(work, wanted, found, metrics)
     return id
   end
   work.write_ports(found.ports)
+  if work.group.Ask.bonus then -- the placer adds it to the affinities
+    found.scores.script = (work.group.Ask.bonus[node] or 0) / 1e6
+    found.scores["node-affinity"] = math.floor(
+      (found.scores["node-affinity"] - found.scores.script) * 1e5 + 0.5
+    ) / 1e5
+  end
   if found.units then
     units.grant(work.group.Granted, work.group.Ask.units, found.units)
   end
@@ -358,6 +366,25 @@ local function template_of(db, plan, group)
   return template
 end
 
+--- Gives the ask what scripts have said. A node that has joined since then must wait for their verdict.
+---@param db server.Db
+---@param group table
+---@return core.PlaceQuota[] screens
+local function heed_scripts(db, group)
+  local rating = group.Rating
+  local screens = tables.extend({}, rating.Screens)
+  if rating.Seen and db.store:table_index(state.keys.nodes():byte()) > rating.NodesIndex then
+    local seen = {}
+    for _, id in ipairs(rating.Seen) do
+      seen[id] = math.maxinteger
+    end
+    screens[#screens + 1] = { reason = "too new for scripts to have seen", nodes = seen }
+    state.evals.unblock(db)
+  end
+  group.Ask.quotas, group.Ask.bonus = screens, rating.Bonus
+  return screens
+end
+
 --- Once one copy finds no node, the rest of the group is not tried, unless each has a node, or volumes, of its own.
 ---@param db server.Db
 ---@param plan table
@@ -379,6 +406,7 @@ function placing.place(db, plan, group, dry)
     template = not dry and template_of(db, plan, group) or {},
     write_ports = resources.port_writer(group.Ask, group.Granted),
     node_names = {},
+    screens = group.Rating and heed_scripts(db, group),
     evictable = rules.preempts and evictable > 0 and evictable or nil,
     holders = {},
     volumes = group.Ask.volumes and require("server.volumes").of_group(db, plan, group),

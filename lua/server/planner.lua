@@ -17,6 +17,8 @@ local SLICE = 1000
 ---@field versions table<integer, string> the packed job of each JobIndex in use
 ---@field crowded table<string, true> allocations that the job's distinct_* constraints no longer allow
 ---@field index integer of the snapshot
+---@field scripts table<string, table[]> by hook
+---@field steering server.Steering? if any of those has a say
 
 ---@param db server.Db
 ---@param namespace string
@@ -33,6 +35,7 @@ function planner.read(db, namespace, id, revise)
     versions = {},
     now = db.now or sys.now(),
     index = db.index,
+    scripts = state.scripts.by_hook(db, namespace),
   }
   for _, alloc in ipairs(case.allocations) do
     alloc.packed = nil
@@ -196,10 +199,15 @@ end
 ---@return table[] plans
 function planner.plan(case, eval, misfits, most)
   local job, latest, narrow = case.job, case.deployment, narrower(case)
-  local ctx =
-    hooks.context({ effect = job and effect_finder(job, narrow, tables.merge(misfits, case.crowded)) })
+  local effect = job and effect_finder(job, narrow, tables.merge(misfits, case.crowded))
+  local ctx = hooks.context({
+    effect = function(_, alloc)
+      return assert(effect)(alloc)
+    end,
+  })
   ---@type drover.Outcome
   local outcome = hooks.run("reconcile", case, ctx)
+  outcome = case.steering and case.steering:reconcile(outcome, assert(effect)) or outcome
   local created = outcome.new_deployment and complete_deployment(assert(job), eval, outcome.new_deployment)
   local joined = outcome.deploying and (created or latest) or nil
 
@@ -262,17 +270,19 @@ function planner.plan(case, eval, misfits, most)
   end
   for _, each in ipairs(outcome.place) do
     local previous = each.previous
-    table.insert(
-      group_in_slice(each.group, previous and each.as_previous and previous.JobIndex or first.JobIndex).Place,
-      {
-        Name = each.name,
-        Canary = each.canary,
-        Node = each.node,
-        Probe = each.probe,
-        Previous = previous and seen(previous, { Reason = each.stop_previous }),
-        RescheduleTracker = each.tracker,
-      }
-    )
+    local index = previous and each.as_previous and previous.JobIndex or first.JobIndex
+    local group = group_in_slice(each.group, index)
+    if case.steering and not group.Place[1] then
+      group.Rating = case.steering:rate(narrow(index, each.group))
+    end
+    table.insert(group.Place, {
+      Name = each.name,
+      Canary = each.canary,
+      Node = each.node,
+      Probe = each.probe,
+      Previous = previous and seen(previous, { Reason = each.stop_previous }),
+      RescheduleTracker = each.tracker,
+    })
   end
   plans[#plans].Annotations = { DesiredTGUpdates = outcome.counts }
   plans[#plans].Superseded = eval.Superseded
@@ -284,8 +294,9 @@ end
 ---@param eval table
 ---@param write fun(method: string, request: table): table?, string?
 ---@param dry boolean? only try it, as a single slice
+---@param server server.Access? for scripts
 ---@return table? progress, any annotations_or_problem
-function planner.carry_out(read, eval, write, dry)
+function planner.carry_out(read, eval, write, dry, server)
   local misfits = {}
   for _ = 1, 20 do
     local case = read()
@@ -299,6 +310,11 @@ function planner.carry_out(read, eval, write, dry)
     end)
     if not ok then
       return nil, problem
+    end
+    local scripts = case.job and not case.job.Stop and case.scripts
+    if server and scripts and (scripts.reconcile or scripts.filter_node or scripts.score_node) then
+      case.steering = require("server.scripts.steering").new(server, case, scripts)
+      case.steering:narrow_suited()
     end
     for _, plan in ipairs(planner.plan(case, eval, misfits, dry and math.maxinteger or SLICE)) do
       plan.Progress = outcome and outcome.Progress or plan.Progress

@@ -45,7 +45,8 @@ return function(server, job, with_diff)
     function(method, request)
       return server:write_and_read(method, request)
     end,
-    true
+    true,
+    server
   )
   if problem or not progress then
     return nil, problem or annotations, status

@@ -115,7 +115,7 @@ local function run(server, method, request, ctx)
     metrics.count("nomad.nomad.rpc.query")
     reply, problem, status = reads(server, method, request, ctx.stream)
   elseif not problem and method.kind == "write" then
-    reply, problem, status = server:write(method.name, request)
+    reply, problem, status = server:vet_and_write(method, request)
   elseif not problem then
     reply, problem, status = dispatch.run(method, request, ctx)
   end

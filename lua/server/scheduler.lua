@@ -11,14 +11,13 @@ local sys = require("core.sys")
 local writes = require("server.writes")
 local logger = require("log").named("server.scheduler")
 
----@param replica core.Replica
----@param settings server.Settings
+---@param server server.Access
 ---@param ticket table
 ---@return any done, string? problem worth another try
-local function evaluate(replica, settings, ticket)
-  local began, job_type = sys.steady(), nil
+local function evaluate(server, ticket)
+  local replica, began, job_type = server.replica, sys.steady(), nil
   local function read()
-    local db <close> = Db.reading(replica:view(), settings)
+    local db <close> = Db.reading(replica:view(), server.settings)
     local eval = state.evals.get(db, ticket.ID)
     job_type = eval and eval.Type
     return eval and state.evals.is_open(eval) and planner.read(db, ticket.Namespace, ticket.JobID) or nil
@@ -28,7 +27,7 @@ local function evaluate(replica, settings, ticket)
     local reply, refusal, status = writes.submit_and_read(replica, method, request)
     metrics.since("nomad.nomad.plan.submit", submitted)
     return reply, refusal, status
-  end)
+  end, false, server)
   if job_type then
     metrics.since("nomad.nomad.worker.invoke_scheduler." .. job_type, began)
   end
@@ -43,6 +42,7 @@ end
 ---@param settings_text string
 return function(settings_text)
   local settings, replica = json.decode(settings_text), assert(require("core.replica").current())
+  local server = setmetatable({ replica = replica, settings = settings }, require("server.access"))
   local parent = assert(require("core.thread").parent)
   async.await(function(wake)
     parent:listen(function(message)
@@ -51,7 +51,7 @@ return function(settings_text)
       end
       async.spawn(function()
         local ticket = json.decode(message)
-        local done, problem = evaluate(replica, settings, ticket)
+        local done, problem = evaluate(server, ticket)
         parent:send(ticket.ID .. (done and "" or " " .. problem))
       end)
     end)

@@ -37,8 +37,6 @@ local rollout = require("policies.reconcile.rollout")
 ---@field deployment_status { Status: string, Description: string }? for the latest one
 ---@field deploying boolean? what is placed and updated joins the new deployment, or else the latest
 
---- `ctx.effect(alloc)` says what the job's version means for an allocation: "none", "in-place" or
---- "destructive".
 ---@param situation drover.Situation
 ---@param ctx drover.Context
 ---@return drover.Outcome
@@ -56,6 +54,9 @@ local function reconcile(situation, ctx)
     table.insert(members[alloc.TaskGroup], alloc)
   end
 
+  local function effect(alloc)
+    return ctx:effect(alloc)
+  end
   local progress = rollout.begin(situation, outcome)
   local everywhere = job and (job.Type == "system" or job.Type == "sysbatch")
   for _, name in ipairs(names) do
@@ -63,7 +64,7 @@ local function reconcile(situation, ctx)
       situation = situation,
       outcome = outcome,
       rollout = progress,
-      effect = ctx.effect,
+      effect = effect,
       name = name,
       group = groups[name],
     })

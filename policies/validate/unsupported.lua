@@ -81,7 +81,7 @@ function unsupported.warn(job, ctx)
     end
   end
   for _, name in ipairs(used) do
-    ctx:warn("", ("not supported by this version of drover: %s"):format(name))
+    ctx:warn("not supported by this version of drover: %s", name)
   end
 end
 

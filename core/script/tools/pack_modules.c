@@ -3,6 +3,7 @@
 #include "core/script/module_pack.h"
 
 #include <lauxlib.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 struct source {
     const char *path;
     char name[256];
+    bool as_text; /* the module gives the file's text, for `script show` */
 };
 
 /* lua/hcl/init.lua is "hcl"; cmd/job/run.lua is "cmd.job.run". */
@@ -18,7 +20,8 @@ static void name_source(struct source *source) {
     size_t len = strlen(path) - strlen(".lua");
     if (len > 5 && strncmp(path + len - 5, "/init", 5) == 0)
         len -= 5;
-    snprintf(source->name, sizeof source->name, "%.*s", (int)len, path);
+    snprintf(source->name, sizeof source->name, "%s%.*s", source->as_text ? "text." : "", (int)len,
+             path);
     for (char *slash = source->name; (slash = strchr(slash, '/'));)
         *slash = '.';
 }
@@ -32,6 +35,25 @@ static int write_code(lua_State *L, const void *data, size_t len, void *file) {
     return len && fwrite(data, len, 1, file) != 1;
 }
 
+static int load_as_text(lua_State *L, const char *path) {
+    FILE *file = fopen(path, "rb");
+    if (!file) {
+        lua_pushfstring(L, "cannot open %s", path);
+        return LUA_ERRFILE;
+    }
+    luaL_Buffer chunk;
+    luaL_buffinit(L, &chunk);
+    luaL_addstring(&chunk, "return [======[\n");
+    for (int byte; (byte = getc(file)) != EOF;)
+        luaL_addchar(&chunk, (char)byte);
+    fclose(file);
+    luaL_addstring(&chunk, "]======]");
+    luaL_pushresult(&chunk);
+    int status = luaL_loadbuffer(L, lua_tostring(L, -1), lua_rawlen(L, -1), path);
+    lua_remove(L, -2);
+    return status;
+}
+
 static int pack(lua_State *L, FILE *file, const struct source *sources, uint32_t count) {
     fwrite(&count, sizeof count, 1, file);
     long end = (long)(sizeof count + count * sizeof(struct dv_packed_module));
@@ -41,7 +63,8 @@ static int pack(lua_State *L, FILE *file, const struct source *sources, uint32_t
                     sources[i].path);
             return 1;
         }
-        if (luaL_loadfilex(L, sources[i].path, "t") != LUA_OK) {
+        const char *path = sources[i].path;
+        if ((sources[i].as_text ? load_as_text(L, path) : luaL_loadfilex(L, path, "t")) != LUA_OK) {
             fprintf(stderr, "%s\n", lua_tostring(L, -1));
             return 1;
         }
@@ -65,15 +88,18 @@ int main(int argc, char **argv) {
         perror("pack_modules");
         return 1;
     }
-    uint32_t count = (uint32_t)argc - 2;
-    struct source *sources = calloc(count, sizeof *sources);
+    uint32_t count = 0;
+    struct source *sources = calloc(2 * (size_t)argc, sizeof *sources);
     lua_State *L = luaL_newstate();
     if (!sources || !L)
         abort();
-    for (uint32_t i = 0; i < count; i++) {
-        sources[i].path = argv[i + 2];
-        name_source(&sources[i]);
+    for (int i = 2; i < argc; i++) {
+        sources[count++].path = argv[i];
+        if (strncmp(argv[i], "policies/", strlen("policies/")) == 0)
+            sources[count++] = (struct source){.path = argv[i], .as_text = true};
     }
+    for (uint32_t i = 0; i < count; i++)
+        name_source(&sources[i]);
     qsort(sources, count, sizeof *sources, by_name);
     int failed = pack(L, file, sources, count);
     failed |= fclose(file);

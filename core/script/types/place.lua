@@ -101,6 +101,7 @@ local place = {}
 ---@field job_on table<string, integer>? those of the whole job, this group included
 ---@field desired integer? the group's count; `count` if left out
 ---@field penalty table<string, true>? nodes to avoid, where a copy has failed
+---@field bonus table<string, integer>? by node, millionths to add to its affinity
 ---@field preferred string? a node that wins whenever it fits
 ---@field only string? the one node to consider, for a system job
 ---@field algorithm "binpack"|"spread"|nil

@@ -94,6 +94,7 @@ function Reader:format() end
 ---@class core.Txn: core.Reader
 ---@field put fun(self: core.Txn, key: string, value: string) an effect even if nothing changes
 ---@field delete fun(self: core.Txn, key: string) no effect if the key is absent
+---@field table_index fun(self: core.Txn, table: integer): integer the last write to it before this one, or 0
 ---@field size fun(self: core.Txn): integer bytes of effects so far
 ---@field raise_format fun(self: core.Txn, format: integer)
 

@@ -70,7 +70,8 @@ api.method("Deployment.Allocations", {
 ---@param doc string
 ---@param fields table[]
 ---@param act fun(db: server.Db, deployment: table, request: table): string?, integer?
-local function action(name, path, doc, fields, act)
+---@param vet function?
+local function action(name, path, doc, fields, act, vet)
   api.method("Deployment." .. name, {
     doc = doc,
     route = ("PUT /v1/deployment/%s/{DeploymentID}"):format(path),
@@ -82,6 +83,7 @@ local function action(name, path, doc, fields, act)
       { "RevertedJobVersion", "?uint" },
     },
     allow = { namespace = "submit-job " .. CAPABILITIES[name], of = "deployment" },
+    vet = vet,
     write = function(db, request)
       local deployment = state.deployments.edit(db, request.DeploymentID)
       if not deployment then
@@ -139,6 +141,11 @@ action(
       2,
       state.deployments.promote(db, deployment, not request.All and tables.set(request.Groups) or nil)
     )
+  end,
+  function(request, server)
+    local objection = server:look(state.scripts.all)[1]
+      and require("server.scripts.gates").objection(server, request.DeploymentID)
+    return objection and "promotion is held by " .. objection, 409
   end
 )
 

@@ -9,6 +9,7 @@ require("schema.job.spec")
 require("schema.job_status")
 
 local JOB_ID = { "JobID", "string" }
+local VETTED = { "Warnings", "string", json = false, doc = "Set by the leader, for the reply." }
 local MOST_SCALING_EVENTS = 20
 
 local REGISTERED = {
@@ -54,8 +55,9 @@ end
 --- Runs the admission policies on the request's job.
 ---@param request table
 ---@param ctx api.Context
+---@param operation string
 ---@return string? warnings, string? problem, integer? status
-local function admit(request, ctx)
+local function admit(request, ctx, operation)
   local admission, settings, job = require("jobspec.admission"), assert(ctx.server).settings, request.Job
   if not job then
     return nil, "Job must be specified", 400
@@ -65,17 +67,29 @@ local function admit(request, ctx)
     return nil, ("a periodic job's ID is longer than %d bytes"):format(state.periodic.MOST_ID), 400
   end
   job.Region, job.Namespace = settings.region, request.Namespace
-  local admitted, notes = admission.run(job, settings)
+  local admitted, notes = admission.run(job, settings, assert(ctx.server):judges(job.Namespace, operation))
   if not admitted then
     return nil, admission.error_text(notes)
   end
-  require("util.tables").extend(notes, assert(ctx.server):look(state.scheduling.warnings, job))
+  request.Job = admitted
+  require("util.tables").extend(notes, assert(ctx.server):look(state.scheduling.warnings, admitted))
   local source = request.Submission
   if source and #(source.Source or "") + #(source.Variables or "") > settings.max_source then
     notes[#notes + 1] = ("the job's source exceeds %d bytes, and is not kept"):format(settings.max_source)
     request.Submission = nil
   end
   return admission.warning_text(notes)
+end
+
+--- Has scripts validate the job that a change to a stored one would make.
+---@param operation "revert"|"scale"
+---@return fun(request: table, server: server.Access): string?
+local function vetted(operation)
+  return function(request, server)
+    local judges = server:judges(request.Namespace, operation)
+    request.Warnings = ""
+    return judges and require("server.scripts.jobs").vet(server, judges, operation, request)
+  end
 end
 
 ---@param db server.Db
@@ -122,7 +136,7 @@ api.method("Job.Register", {
   reply = REGISTERED,
   allow = { namespace = "submit-job register-job", when = demands.job },
   leader = function(request, ctx)
-    local warnings, problem, status = admit(request, ctx)
+    local warnings, problem, status = admit(request, ctx, "register")
     if not warnings then
       return nil, problem, status
     end
@@ -191,7 +205,11 @@ api.method("Job.Plan", {
   },
   allow = { namespace = "submit-job plan-job", when = demands.override },
   leader = function(request, ctx)
-    local warnings, problem, status = admit(request, ctx)
+    local steering = ctx.agent and assert(ctx.server):scripts(request.Namespace)
+    if steering and (steering.reconcile or steering.filter_node or steering.score_node) then
+      return require("api.aside").handle(assert(api.find("Job.Plan")), request, ctx) -- off the main loop
+    end
+    local warnings, problem, status = admit(request, ctx, "plan")
     if not warnings then
       return nil, problem, status
     end
@@ -277,9 +295,10 @@ api.method("Job.Evaluate", {
 api.method("Job.Revert", {
   doc = "Makes an earlier version of a job the next one.",
   route = "PUT /v1/job/{JobID}/revert",
-  request = { JOB_ID, { "JobVersion", "uint" }, { "EnforcePriorVersion", "?uint" } },
+  request = { JOB_ID, { "JobVersion", "uint" }, { "EnforcePriorVersion", "?uint" }, VETTED },
   reply = REGISTERED,
   allow = { namespace = "submit-job revert-job" },
+  vet = vetted("revert"),
   write = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
     if not state.scheduling.accepts_jobs(db) then
@@ -303,7 +322,9 @@ api.method("Job.Revert", {
     if problem then
       return nil, problem, status
     end
-    return evaluated(db, state.jobs.store_from(db, head, version.JobModifyIndex, {}), "job-register")
+    local reply = evaluated(db, state.jobs.store_from(db, head, version.JobModifyIndex, {}), "job-register")
+    reply.Warnings = request.Warnings
+    return reply
   end,
 })
 
@@ -350,9 +371,11 @@ api.method("Job.Scale", {
     { "PolicyOverride", "bool" },
     { "EnforceIndex", "bool" },
     { "JobModifyIndex", "uint" },
+    VETTED,
   },
   reply = REGISTERED,
   allow = { namespace = "submit-job scale-job", when = demands.override },
+  vet = vetted("scale"),
   write = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
     if not state.scheduling.accepts_jobs(db) then
@@ -379,7 +402,7 @@ api.method("Job.Scale", {
       head = state.jobs.store(db, schema.type("Job"):pack(job))
       reply = evaluated(db, head, "job-scaling")
     end
-    event.EvalID = reply.EvalID
+    event.EvalID, reply.Warnings = reply.EvalID, request.Warnings
     note_scaling(db, head, group.Name, event)
     return reply
   end,

@@ -23,15 +23,16 @@ api.method("Job.Validate", {
   },
   allow = { namespace = "read-job" },
   heavy = api.LARGE,
-  server = function(request, ctx)
+  stale = true,
+  leader = function(request, ctx)
     local job, server = request.Job, assert(ctx.server)
     if not job then
       return nil, "Job must be specified", 400
     end
     job.Namespace = request.Namespace
-    return require("jobspec.admission").verdict(job, server.settings, function()
-      return server:look(require("server.succession").check, nil, job.Namespace, job.NodePool, job)
-    end)
+    return require("jobspec.admission").verdict(job, server.settings, function(admitted)
+      return server:look(require("server.succession").check, nil, job.Namespace, admitted.NodePool, admitted)
+    end, server:judges(job.Namespace, "validate"))
   end,
 })
 

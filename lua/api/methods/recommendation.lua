@@ -154,15 +154,15 @@ end
 ---@return table? reply, string? problem
 local function register(server, job)
   local admission = require("jobspec.admission")
-  local admitted, notes = admission.run(job, server.settings)
+  local admitted, notes = admission.run(job, server.settings, server:judges(job.Namespace, "register"))
   if not admitted then
     return nil, admission.error_text(notes)
   end
   return server:write_and_read("Job.Store", {
     Namespace = job.Namespace,
     JobID = job.ID,
-    NodePool = job.NodePool,
-    PackedJob = schema.type("Job"):pack(job),
+    NodePool = admitted.NodePool,
+    PackedJob = schema.type("Job"):pack(admitted),
     Warnings = admission.warning_text(notes),
     EnforceIndex = true,
     JobModifyIndex = job.JobModifyIndex,

@@ -244,6 +244,26 @@ local DECLARED = {
     record = "SinkStub",
     module = "schema.sink",
   },
+  {
+    name = "Script",
+    rows = keys.scripts,
+    key = "Name",
+    allow = { operator = "read" },
+    changed = "ScriptApplied",
+    removed = "ScriptDeleted",
+    record = "ScriptStub",
+    module = "schema.script",
+  },
+  {
+    name = "Script",
+    rows = keys.script_failures,
+    key = "Name",
+    allow = { operator = "read" },
+    changed = "ScriptFailed",
+    record = "ScriptHealth",
+    module = "schema.script",
+    field = "Health",
+  },
 }
 
 --- Tables whose changes are no events, but which a topic's `show` reads.

@@ -231,11 +231,15 @@ function deployments.count_health(db, alloc, was)
     deployments.fail(db, deployment, "Failed due to unhealthy allocations", { group })
   elseif healthy then
     deployments.renew(db, deployment, group)
-    local automatic = true
+    local automatic, complete = true, true
     for _, waiting in pairs(awaiting_promotion(deployment)) do
       automatic = automatic and waiting.AutoPromote
+      complete = complete and waiting.HealthyAllocs >= waiting.DesiredCanaries
     end
-    if automatic and alloc.DeploymentStatus.Canary then
+    automatic = automatic and alloc.DeploymentStatus.Canary
+    if automatic and complete and state.scripts.by_hook(db, deployment.Namespace).gate_promotion then
+      db:put(keys.gated_deployments(deployment.ID), keys.number(db.index))
+    elseif automatic then
       deployments.promote(db, deployment) -- refused until the last canary is healthy
     end
     deployments.evaluate(db, deployment)

@@ -3,7 +3,7 @@
 local PARTS = [[
   allocs autopilot children collection deployments drains evals garbage jobs keyring keys listing
   namespaces nodes periodic plans recommendations scaling scheduling services stubs summaries tags timers
-  logins policies shared sinks tokens variables]]
+  logins policies scripts shared sinks tokens variables]]
 
 ---@class server.State
 ---@field allocs state.allocs
@@ -27,6 +27,7 @@ local PARTS = [[
 ---@field recommendations state.recommendations
 ---@field scaling state.scaling
 ---@field scheduling state.scheduling
+---@field scripts state.scripts
 ---@field services state.services
 ---@field shared state.shared
 ---@field sinks state.sinks

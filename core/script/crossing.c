@@ -1,0 +1,96 @@
+#include "core/script/crossing.h"
+
+#include "core/script/values.h"
+
+enum { MOST_DEPTH = 64, VALUE_COST = 24, TABLE_COST = 64 };
+
+/* Its address is a key of the registry, which can be looked up with no allocation. */
+static const char LIST_MARK;
+
+struct crossing {
+    lua_State *from, *to;
+    const void *mark; /* in `from` */
+    size_t room;
+};
+
+static void copy(struct crossing *c, int index, int depth);
+
+static void spend(struct crossing *c, size_t bytes) {
+    if (bytes > c->room)
+        luaL_error(c->to, "it is too large");
+    c->room -= bytes;
+}
+
+static void copy_table(struct crossing *c, int index, int depth) {
+    if (depth > MOST_DEPTH)
+        luaL_error(c->to, "its tables are nested too deeply, or hold themselves");
+    if (!lua_checkstack(c->from, 3) || !lua_checkstack(c->to, 4))
+        luaL_error(c->to, "it is too large");
+    spend(c, TABLE_COST);
+    int top = lua_gettop(c->from), items = 0, fields = 0;
+    for (lua_pushnil(c->from); lua_next(c->from, index); lua_pop(c->from, 1)) {
+        int type = lua_type(c->from, -2);
+        if (type != LUA_TSTRING && !lua_isinteger(c->from, -2))
+            luaL_error(c->to, "it has a key that is neither a string nor an integer");
+        spend(c, VALUE_COST);
+        ++*(type == LUA_TSTRING ? &fields : &items);
+    }
+    lua_createtable(c->to, items, fields);
+    for (lua_pushnil(c->from); lua_next(c->from, index); lua_pop(c->from, 1)) {
+        copy(c, top + 1, depth + 1);
+        copy(c, top + 2, depth + 1);
+        lua_rawset(c->to, -3);
+    }
+    if (lua_getmetatable(c->from, index) && lua_topointer(c->from, -1) == c->mark) {
+        lua_rawgetp(c->to, LUA_REGISTRYINDEX, &LIST_MARK);
+        lua_setmetatable(c->to, -2);
+    }
+    lua_settop(c->from, top);
+}
+
+static void copy(struct crossing *c, int index, int depth) {
+    struct dv_slice text;
+    switch (lua_type(c->from, index)) {
+    case LUA_TNIL:
+        lua_pushnil(c->to);
+        break;
+    case LUA_TBOOLEAN:
+        lua_pushboolean(c->to, lua_toboolean(c->from, index));
+        break;
+    case LUA_TLIGHTUSERDATA: /* JSON's null */
+        lua_pushlightuserdata(c->to, NULL);
+        break;
+    case LUA_TNUMBER:
+        if (lua_isinteger(c->from, index))
+            lua_pushinteger(c->to, lua_tointeger(c->from, index));
+        else
+            lua_pushnumber(c->to, lua_tonumber(c->from, index));
+        break;
+    case LUA_TSTRING:
+        text.data = lua_tolstring(c->from, index, &text.len);
+        spend(c, text.len);
+        dv_push_slice(c->to, text);
+        break;
+    case LUA_TTABLE:
+        copy_table(c, index, depth);
+        break;
+    default:
+        luaL_error(c->to, "it holds a %s", luaL_typename(c->from, index));
+    }
+}
+
+void dv_cross(lua_State *from, int first, lua_State *to, size_t most) {
+    int last = lua_gettop(from);
+    if (!lua_checkstack(from, 1) || !lua_checkstack(to, last - first + 2))
+        luaL_error(to, "it is too large");
+    lua_rawgetp(from, LUA_REGISTRYINDEX, &LIST_MARK);
+    struct crossing c = {from, to, lua_topointer(from, -1), most};
+    lua_pop(from, 1);
+    for (int index = first; index <= last; index++)
+        copy(&c, index, 1);
+}
+
+void dv_crossing_prepare(lua_State *L) {
+    luaL_newmetatable(L, DV_ARRAY);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &LIST_MARK);
+}

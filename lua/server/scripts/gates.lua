@@ -1,0 +1,58 @@
+--- Asks scripts whether a deployment's canaries may be promoted.
+local keys = require("server.state.keys")
+local schema = require("schema")
+local scripts = require("server.scripts")
+local state = require("server.state")
+
+local gates = {}
+
+---@param db server.Db
+---@param id string
+---@return table[]? scripts, table? deployment, table? job
+local function read(db, id)
+  local packed = state.deployments.rows:get(db, id)
+  local deployment = packed and schema.type("Deployment"):unpack(packed)
+  local head = deployment
+    and state.deployments.is_active(deployment)
+    and state.jobs.head(db, deployment.Namespace, deployment.JobID)
+  if head then
+    return state.scripts.by_hook(db, head.Namespace).gate_promotion, deployment, state.jobs.decode(db, head)
+  end
+end
+
+--- Why the promotion must wait, if it must.
+---@param server server.Access
+---@param id string
+---@return string?
+function gates.objection(server, id)
+  local keepers, deployment, job = server:look(read, id)
+  local reasons = {}
+  for _, script in ipairs(keepers or {}) do
+    local errors = scripts.call(server, script, "gate_promotion", deployment, { job = job }).errors
+    local text = table.concat(errors, "; ")
+    if errors[1] and script.WarnOnly then
+      scripts.would(server, script, "gate_promotion", "hold deployment %s: %s", id, text)
+    elseif errors[1] then
+      reasons[#reasons + 1] = ('script "%s": %s'):format(script.Name, text)
+    end
+  end
+  return reasons[1] and require("scripting.results").line(table.concat(reasons, "; "))
+end
+
+--- Promotes a deployment that was waiting for its gates, or shows why it still waits.
+---@param db server.Db
+---@param id string
+---@param objection string empty if there is none
+function gates.settle(db, id, objection)
+  local deployment = db:get(keys.gated_deployments(id)) and state.deployments.edit(db, id)
+  local active = deployment and state.deployments.is_active(deployment)
+  if deployment and active and objection ~= "" then
+    deployment.StatusDescription = "Promotion is held by " .. objection
+    return
+  elseif deployment and active then
+    state.deployments.promote(db, deployment)
+  end
+  db:delete(keys.gated_deployments(id))
+end
+
+return gates
