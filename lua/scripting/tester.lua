@@ -101,7 +101,6 @@ DRIVERS.score_node = DRIVERS.filter_node
 ---@return table
 local function member(job, given, position)
   local group = given.TaskGroup or job.TaskGroups[1].Name
-  require("server.state.allocs")
   return schema.type("AllocBrief"):copy(tables.merge({
     ID = "alloc-" .. position,
     Name = ("%s.%s[%d]"):format(job.ID, group, position - 1),
@@ -115,6 +114,8 @@ local function member(job, given, position)
 end
 
 function DRIVERS.reconcile(try, given, options, result)
+  require("schema.plan")
+  require("server.state.allocs")
   local job = given.job or error("the situation needs a job", 0)
   local situation = tables.merge({ now = options.now, trigger = "job-register", nodes = {} }, given)
   situation.allocations = {}

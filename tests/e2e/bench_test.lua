@@ -17,6 +17,8 @@ test.case("the benchmark places and verifies a small fleet's jobs", function()
     "0.05",
     "place",
     "place_volumes",
+    "place_script",
+    "script_jobs",
     "spread",
     "pack",
     "jobs",

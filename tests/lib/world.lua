@@ -172,7 +172,9 @@ function World:evaluate(ticket)
     ticket,
     function(method, request)
       return self:write(method, request)
-    end
+    end,
+    false,
+    self
   ))
 end
 

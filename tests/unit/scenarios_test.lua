@@ -1,5 +1,6 @@
 --- Runs the files in tests/scenarios. Each line is a step, and the lines under it that start with ">"
 --- are what changed. DROVER_REGENERATE=1 writes those again, for review.
+local Db = require("server.db")
 local World = require("tests.lib.world")
 local duration = require("util.duration")
 local files = require("util.files")
@@ -146,8 +147,9 @@ local function picture(world)
   return lines
 end
 
-local function play(text)
+local function play(text, script)
   local world <close> = World.new()
+  assert(not script or world:write("Script.Store", { Script = script }))
   local output, before = {}, {}
   world.jobs = {}
   for line in text:gmatch("([^\n]*)\n") do
@@ -168,6 +170,11 @@ local function play(text)
       before = after
     end
   end
+  if script then
+    assert(world:look(state.scripts.named, script.Name).sandbox, "the script was not called")
+    require("server.scripts.journal").settle()
+    test.equal(world:look(Db.get_as, state.keys.script_failures(script.Name), "ScriptHealth"), nil)
+  end
   return table.concat(output, "\n") .. "\n"
 end
 
@@ -177,5 +184,13 @@ for name in tables.sorted(tables.set(fs.list("tests/scenarios"))) do
     require("tests.lib.generated")(path, play(assert(files.read(path))))
   end)
 end
+
+test.case("the reconciler that `script show` prints does the same as an operator's script", function()
+  local script = assert(require("scripting.manifest").compile(assert(require("scripting.built_in").source("reconcile")), {}))
+  for _, name in ipairs(assert(fs.list("tests/scenarios"))) do
+    local text = assert(files.read("tests/scenarios/" .. name))
+    test.equal(play(text, script), text, name)
+  end
+end)
 
 return test.run()

@@ -1,0 +1,51 @@
+--- What a validating script costs: the same new jobs on a server with one, and on a server without.
+local Servers = require("tests.bench.servers")
+local files = require("util.files")
+local json = require("json")
+local measure = require("tests.bench.measure")
+local sys = require("core.sys")
+
+local ROUNDS, JOBS, CONNECTIONS = 9, 1500, 64
+
+local function owned(id)
+  local body = json.decode(Servers.job(id))
+  body.Job.Meta = { owner = "bench" }
+  return json.encode(body)
+end
+
+local function rate_of(agent, bodies)
+  local began = sys.steady()
+  measure.in_parallel(CONNECTIONS, #bodies, function(number)
+    assert(agent:submit(bodies[number]))
+  end)
+  local rate = #bodies / measure.ms_since(began)
+  Servers.drain(agent)
+  return rate
+end
+
+return {
+  figures = {
+    { key = "share", label = "With a validating script: new jobs, of the rate without", unit = "share", higher = true },
+  },
+  run = function(subject, scale)
+    if subject.name ~= "drover" then
+      return {}
+    end
+    local plain <close> = subject:agent("server", 1):start():wait_until_ready()
+    local scripted <close> = subject:agent("server", 2):start():wait_until_ready()
+    assert(scripted.client.Script.Apply({ Source = assert(files.read("examples/scripts/require-owner.lua")) }))
+    local share = measure.median(math.ceil(ROUNDS * scale), function(round)
+      local bodies, rates = {}, {}
+      for number = 1, math.ceil(JOBS * scale) do
+        bodies[number] = owned(("job-%d-%d"):format(round, number))
+      end
+      for _, agent in ipairs(round % 2 == 0 and { plain, scripted } or { scripted, plain }) do
+        rates[agent] = rate_of(agent, bodies)
+      end
+      return rates[scripted] / rates[plain]
+    end)
+    assert(not scripted:submit(Servers.job("unowned")), "the script refuses nothing")
+    assert(scripted.client.Script.Info({ Name = "require-owner" }).Failures == 0, "the script failed")
+    return { share = share }
+  end,
+}
