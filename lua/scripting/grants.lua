@@ -15,7 +15,7 @@ schema.record("ScriptHttpRequest", {
 })
 
 --- These would let a script widen its own rights.
-local WITHHELD = tables.set({ "ACL", "Keyring", "Operator", "Script" })
+local WITHHELD = tables.set({ "ACL", "Keyring", "Operator", "Script", "Sink" })
 
 local FRAMING = tables.set({ "host", "content-length", "transfer-encoding", "connection", "upgrade" })
 
