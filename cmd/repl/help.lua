@@ -20,7 +20,7 @@ Ctrl-C stops what is running. Ctrl-D leaves.]]
 ---@param rows any[][]
 ---@return string
 local function listing(rows)
-  return rows[1] and "\n\n" .. format.indent(format.columns(rows, ""), "  "):gsub(" +\n", "\n") or ""
+  return rows[1] and "\n\n" .. format.indent(format.columns(rows, ""), "  "):gsub(" +%f[\n%z]", "") or ""
 end
 
 ---@param fields schema.Field[]

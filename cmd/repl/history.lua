@@ -25,7 +25,11 @@ function history.open(path)
   local text = files.read(path)
   for line in (text or ""):gmatch("[^\n]+") do
     local entry = json.decode(line)
-    entries[#entries + 1] = type(entry) == "string" and not entry:find("[\0-\9\11-\31]") and entry or nil
+    entries[#entries + 1] = type(entry) == "string"
+        and utf8.len(entry)
+        and not entry:find("[\0-\9\11-\31]")
+        and entry
+      or nil
   end
   table.move(entries, math.max(#entries - KEPT + 1, 1), #entries, 1, self)
   local ok, problem = files.make_directories(files.directory_of(path), PRIVATE_FOLDER)

@@ -109,7 +109,7 @@ Tab completes. Ctrl-C stops what is running, and Ctrl-D leaves.]],
     rawset(_G, "help", function(subject)
       cli:say(require("cmd.repl.help")(subject))
     end)
-    if not (sys.isatty(0) and sys.isatty(1)) then
+    if not (sys.isatty(0) and sys.isatty(1)) or os.getenv("TERM") == "dumb" then
       return read_lines(cli)
     end
     converse(cli)

@@ -100,8 +100,9 @@ local function host_memory()
 end
 
 ---@param client client.Client
+---@param with_devices boolean? measuring them may run a program
 ---@return table stats a HostStats
-function stats.host(client)
+function stats.host(client, with_devices)
   local cores, ticks = host_cpu(client)
   local disks = {}
   for _, mount in ipairs(disk.mounts()) do
@@ -116,7 +117,8 @@ function stats.host(client)
     CPU = cores,
     CPUTicksConsumed = ticks,
     DiskStats = disks,
-    DeviceStats = client.node.NodeResources.Devices and require("plugins.stats")(client),
+    DeviceStats = with_devices and client.node.NodeResources.Devices and require("plugins.stats")(client)
+      or nil,
     AllocDirStats = disk.usage(client.settings.alloc_dir),
     Uptime = math.tointeger((files.read("/proc/uptime") or ""):match("^%d+")),
     Timestamp = sys.now(),
@@ -180,8 +182,9 @@ end
 
 ---@param runner client.AllocRunner
 ---@param only string a task's name, or "" for all
+---@param with_devices boolean?
 ---@return table stats an AllocResourceUsage
-function stats.allocation(runner, only)
+function stats.allocation(runner, only, with_devices)
   local speed, sum, tasks, jobs = core_speed(runner.client), { user = 0, system = 0, rss = 0 }, {}, {}
   local devices
   for _, task in ipairs(runner.tasks) do
@@ -190,7 +193,7 @@ function stats.allocation(runner, only)
         local amounts = measure_task(task)
         tasks[task.name] = { ResourceUsage = resource_usage(amounts, speed), Timestamp = sys.now() }
         local held = (((runner.alloc.AllocatedResources or {}).Tasks or {})[task.name] or {}).Devices
-        if held and task.handle then
+        if with_devices and held and task.handle then
           tasks[task.name].ResourceUsage.DeviceStats = require("plugins.stats")(runner.client, held)
           devices = tables.extend(devices or {}, tasks[task.name].ResourceUsage.DeviceStats)
         end

@@ -77,7 +77,11 @@ function record_class(wanted, record, name, use)
   local declared, fields = schema.get(record), {}
   for spelling, entry in tables.sorted(use == "block" and layout.of(record).entries or {}) do
     local one = entry.record and type_of(wanted, schema.parse(entry.record), use)
-    local type = one and (entry.type.kind == "record" and one or ("%s|%s[]"):format(one, one))
+    local type = one
+      and (
+        entry.type.kind == "record" and one
+        or ("%s|(%s%s)[]"):format(one, one, entry.label_count > 0 and "|string" or "")
+      )
     fields[#fields + 1] =
       { spelling, ("(%s)?"):format(type or type_of(wanted, entry.type, use)), entry.field.doc }
   end
@@ -206,6 +210,37 @@ local function file(name, parts)
   return HEADING:format(name, library.drover.version) .. "\n" .. table.concat(parts, "\n\n") .. "\n"
 end
 
+--- Adds what cluster scripts see: their tables, and a file for each module that they can require.
+---@param files table<string, string>
+---@param wanted sdk.Wanted
+local function add_scripting(files, wanted)
+  local declared = require("scripting.declaration")
+  local hooks = tables.map(declared.hooks, function(hook)
+    local results = hook.returns and ": " .. hook.returns or ""
+    local signature = "(fun(%s: %s, ctx: drover.Context)%s)?"
+    return { hook.name, signature:format(hook.subject[1], hook.subject[2], results), hook.doc }
+  end)
+  local classes = tables.extend({
+    { name = "drover.Script", doc = "What a cluster script returns.", fields = declared.script },
+    { name = "drover.Hooks", doc = "A script has any of these.", fields = hooks },
+    { name = "drover.Context", doc = "Each hook has some of these.", fields = declared.context },
+  }, declared.classes)
+  files["scripts.lua"] = file("_", class_parts(classes))
+  for _, module in ipairs(declared.libraries) do
+    local name = module.name:gsub("%.", ".module.")
+    local text = class(name, module.doc, module.members) .. "\nlocal module = {}\n\nreturn module"
+    files[module.name:gsub("%.", "/") .. ".lua"] = file(module.name, { text })
+  end
+  require("schema.plan")
+  local named = {}
+  for record in files["scripts.lua"]:gmatch("drover%.(%u%w*)") do
+    named[record] = not tables.find(classes, "name", "drover." .. record) or nil
+  end
+  for record in tables.sorted(named) do
+    type_of(wanted, schema.parse(record), "result")
+  end
+end
+
 --- Every file's text, by its path.
 ---@return table<string, string>
 function luals.files()
@@ -215,6 +250,7 @@ function luals.files()
     ["library.lua"] = file("_", library_parts(wanted)),
     ["forms.lua"] = file("_", class_parts(require("sdk.forms"))),
   }
+  add_scripting(files, wanted)
   while wanted[#records + 1] do
     records[#records + 1] = wanted[#records + 1]()
   end

@@ -27,6 +27,17 @@ local function named_by(field)
   }
 end
 
+--- As `job run` does, it goes where the job says, and not where the client happens to point.
+---@type sdk.Adapter
+local WITH_JOB = {
+  adapt = function(request)
+    local job = type(request.Job) == "table" and request.Job or {}
+    for _, name in ipairs({ "Namespace", "Region" }) do
+      request[name] = request[name] or type(job[name]) == "string" and job[name] ~= "" and job[name] or nil
+    end
+  end,
+}
+
 ---@type table<string, sdk.Adapter>
 local ADAPTERS = {
   ["ACL.DeleteAuthMethods"] = named_by("Name"),
@@ -48,9 +59,12 @@ local ADAPTERS = {
   ["Job.Plan"] = {
     hides = { "JobID" },
     adapt = function(request)
-      request.JobID = (request.Job or {}).ID
+      WITH_JOB.adapt(request)
+      request.JobID = type(request.Job) == "table" and request.Job.ID or nil
     end,
   },
+  ["Job.Register"] = WITH_JOB,
+  ["Job.Validate"] = WITH_JOB,
   ["Variables.Apply"] = {
     fields = {
       { "Op", "string", doc = "set, which is the default; delete, lock-acquire or lock-release." },
@@ -206,6 +220,7 @@ local SCALARS = {
 local function describe(value)
   return type(value) == "string" and ("%q"):format(value:sub(1, 40))
     or (type(value) == "table" or type(value) == "function") and "a " .. type(value)
+    or value == json.null and "null"
     or tostring(value)
 end
 
@@ -221,7 +236,9 @@ local function fit_record(record, given, path)
   local result = {}
   for key, value in pairs(given) do
     local field = record.by_name[key]
-    if field then
+    if field and value == json.null then
+      result[key] = nil
+    elseif field then
       result[key] = fit(schema.parse(field.type), value, ("%s.%s"):format(path, key))
     elseif not (read_as and read_as.by_name[key]) then
       local hint = require("hcl.diagnostic").suggest(tostring(key), record.by_name)
@@ -237,7 +254,7 @@ end
 ---@return any copy
 function fit(wanted, value, path)
   local kind, scalar = wanted.kind, SCALARS[wanted.kind]
-  if kind == "any" or value == json.null then
+  if kind == "any" or kind == "optional" and value == json.null then
     return value
   elseif kind == "optional" then
     return fit(wanted.element, value, path)
@@ -284,6 +301,9 @@ function requests.prepare(method, given)
   local request, problem = requests.attempt(fit, schema.parse(record.name), given or {}, method.name)
   if not request then
     return nil, problem
+  elseif request.Filter and not method.filters then
+    -- Nomad would give everything, and the script would act on all of it.
+    return nil, method.name .. ": it takes no Filter"
   end
   request.upload, request.Upload = request.Upload, nil
   local adapter = ADAPTERS[method.name]

@@ -17,6 +17,7 @@ local function environment(home, agent, more)
     XDG_STATE_HOME = false,
     XDG_CONFIG_HOME = false,
     NO_COLOR = "1",
+    TERM = "xterm",
     DROVER_ADDR = agent and agent.address or "unix://" .. home .. "/no-agent",
   }, more)
 end

@@ -51,6 +51,22 @@ local function check_writes(client)
   assert(client.Job.Register({ Job = job, EnforceIndex = true, JobModifyIndex = job.JobModifyIndex }))
   test.equal(client.Job.GetJob({ JobID = "a" }).Meta, { owner = "ops" })
 
+  assert(client.Namespace.UpsertNamespaces({ Name = "ops" }))
+  client.namespace = "default"
+  local events <close> = assert(client.Event.Stream({ Topic = { "Job:own" }, Namespace = "ops" }))
+  assert(client.Job.Register({ Job = tables.merge(idle_job("own", 0), { Namespace = "ops" }) }))
+  for line in events:lines() do
+    local event = (drover.json.decode(line).Events or {})[1]
+    if event then
+      test.equal({ event.Type, event.Namespace }, { "JobRegistered", "ops" })
+      break
+    end
+  end
+  for _, value in ipairs({ "r1", drover.json.null }) do
+    local reply = assert(client.NodeMeta.Apply({ Meta = { rack = value } }))
+    test.equal((reply.Meta or {}).rack, value == "r1" and value or nil)
+  end
+
   assert(client.Variables.Apply({ Path = "app/db", Items = { user = "u" }, CheckIndex = 0 }))
   test.equal(
     select(3, client.Variables.Apply({ Path = "app/db", Items = { user = "v" }, CheckIndex = 0 })),

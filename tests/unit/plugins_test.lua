@@ -19,7 +19,7 @@ local function start(source, block)
       end,
     },
   }
-  return plugins.start(client) or client.plugins[1] and client.plugins[1].problem, client.node
+  return plugins.start(client) or client.plugins[1] and client.plugins[1].problem, client.node, client
 end
 
 local function plugin(kind, body, more)
@@ -78,6 +78,11 @@ test.case("a fingerprint that fails, spins or gives nonsense adds nothing to the
       "return { a = 1, ['cpu.arch'] = 'x' }"
     ),
     ['the attribute "a" is a table'] = plugin("fingerprinter", "return { a = {} }"),
+    ["devices: expected a list, got null"] = plugin("device", "return drover.json.null"),
+    ["a device needs a plain text as its id"] = plugin(
+      "device",
+      [=[return drover.json.decode('[{"id":null}]')]=]
+    ),
     ["devices: expected a list, got nil"] = plugin("device", ""),
     ["a device needs a plain text as its vendor"] = plugin("device", "return { { id = '0' } }"),
     ['the ID "0" is given twice'] = plugin("device", ("return { %s, %s }"):format(card, card)),
@@ -89,6 +94,37 @@ test.case("a fingerprint that fails, spins or gives nonsense adds nothing to the
   local _, node = start(plugin("driver", "return nil, 'no daemon'"))
   test.equal({ node.Drivers.p.Healthy, node.Drivers.p.HealthDescription }, { false, "no daemon" })
   test.equal(node.Attributes["driver.p"], nil)
+end)
+
+local STUBBORN = [[
+local heard, failed = {}, false
+local function hear(_, signal) heard[#heard + 1] = signal end
+return { name = "p", api = 1, kind = "driver", hooks = {
+  start = function(task) return task.name == "t" and { id = 7 } or { print } end,
+  signal = hear,
+  stop = hear,
+  wait = function(state)
+    if not failed then failed = true error("a passing failure") end
+    drover.wait_for(function() return heard[3] end, { interval = "1ms" })
+    return table.concat(heard, " ") == "SIGHUP SIGTERM SIGKILL" and state.id or 99
+  end,
+} }]]
+
+test.case("a remote task is signalled, killed after its grace, and found again", function()
+  local driver, signals = select(3, start(STUBBORN)).drivers.p.instance, require("core.sys").signals
+  local run = { record = test.directory() .. "/run", alloc = {}, task = { Name = "t" }, config = {} }
+  test.equal(driver:recover(run.record), nil)
+  assert(driver:start(run))
+  local handle = driver:recover(run.record)
+  handle:signal(signals.SIGHUP)
+  handle:stop(signals.SIGTERM, 1000000)
+  test.equal({ handle.over, handle:wait().code }, { false, 7 })
+  handle = driver:recover(run.record)
+  test.equal({ handle.over, handle:wait().code }, { true, 7 })
+
+  run.task.Name = "with a state that JSON cannot hold"
+  test.fails("cannot save what the plugin's start gave", driver:start(run))
+  test.contains(driver:recover(run.record):wait().message, "ended while the plugin started")
 end)
 
 return test.run()

@@ -55,6 +55,7 @@ test.case("a mistake in a call is raised, and says what is wrong", function()
       { Job = { Datacenters = { a = "b" } } },
     },
     ["Job.Register has no :watch()"] = { client.Job.Register.watch, client.Job.Register },
+    ["Job.Allocations: it takes no Filter"] = { client.Job.Allocations, { JobID = "a", Filter = "x" } },
     ["call it with a colon"] = { client.Job.List.each, {} },
     ['time must be a duration such as "30s"'] = { drover.sleep, 5 },
     ['options has no field "limti"'] = { drover.parallel, {}, print, { limti = 1 } },
@@ -325,6 +326,7 @@ test.case("types are written for all that they name, and over no other file", fu
     assert(defined[name], name .. " is not defined")
   end
   test.contains(all, "---@field GetJob drover.method.Job.GetJob")
+  test.contains(all, "---@field validate_job (fun(job: drover.Job, ctx: drover.Context))?")
   assert(fs.write(folder .. "/client.lua", "mine"))
   test.contains(run(folder, { "types", "." }), "did not write it")
   test.equal(files.read(folder .. "/client.lua"), "mine")

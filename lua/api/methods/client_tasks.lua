@@ -24,7 +24,7 @@ api.method("ClientStats.Stats", {
   result = "HostStats",
   allow = { node = "read" },
   node = function(_, ctx)
-    return { HostStats = require("client.stats").host(ctx.client) }
+    return { HostStats = require("client.stats").host(ctx.client, true) }
   end,
 })
 
@@ -38,7 +38,7 @@ api.method("Allocations.Stats", {
   result = "Stats",
   allow = { namespace = "read-job", of = "alloc" },
   node = with_allocation({}, function(runner, request)
-    return { Stats = require("client.stats").allocation(runner, request.Task) }
+    return { Stats = require("client.stats").allocation(runner, request.Task, true) }
   end),
 })
 
