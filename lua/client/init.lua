@@ -309,8 +309,10 @@ function client.start(config, agent)
     drivers = async.spawn(require("client.driver_host"), self),
     plugins = async.spawn(require("plugins").attend, self),
     turns = async.spawn(self.give_turns, self),
-    volumes = self.dynamic_volumes and async.spawn(self.dynamic_volumes.restore_all, self.dynamic_volumes),
   }
+  if self.dynamic_volumes then
+    self.loops.volumes = async.spawn(self.dynamic_volumes.restore_all, self.dynamic_volumes)
+  end
   logger:info("started client", "node_id", self.node_id, "alloc_dir", settings.alloc_dir)
   return self
 end

@@ -143,11 +143,12 @@ function Confinement:binds(directory, mounts)
   end
   local binds = { "write", directory:match("^(.*)/") .. "/alloc", "/alloc" }
   for target, source in tables.sorted(sources) do
-    local has_own = next(fs.list(directory .. target) or {})
+    local has_own = next(fs.list(directory .. target) or {}) ~= nil
     -- The host's directory is read-only, so a mount point is made in the task's, and laid over it.
     for inside, mount in tables.sorted(mounts) do
       if inside:sub(1, #target + 1) == target .. "/" then
-        has_own = tables.extend(binds, { "point", mount.source, inside })
+        tables.extend(binds, { "point", mount.source, inside })
+        has_own = true
       end
     end
     tables.extend(binds, { has_own and "merge" or "read", source, target })

@@ -22,7 +22,10 @@ local HALVES = {
 ---@return cmd.VolumeHalf
 function volume.half(cli, kind)
   local half = require("util.tables").find(HALVES, "type", kind:lower())
-  return require(half and half.module or cli:fail('No such volume type "%s"', kind) --[[@as string]])
+  if not half then
+    cli:fail('No such volume type "%s"', kind)
+  end
+  return (require(assert(half).module))
 end
 
 ---@param cli cmd.Session

@@ -62,6 +62,7 @@ api.method("HostVolume.Delete", {
   route = { "DELETE /v1/volume/host/{VolumeID}", "DELETE /v1/volume/host/{VolumeID}/delete" },
   query = { force = "Force" },
   request = { { "VolumeID", "string" }, { "Force", "bool", doc = "Forget it, if its node is gone." } },
+  reply = {},
   allow = { namespace = "host-volume-delete" },
   leader = function(request, ctx)
     return require("server.volumes.operations").run(assert(ctx.server), {
@@ -209,6 +210,7 @@ api.method("TaskGroupHostVolumeClaim.Delete", {
   doc = "Removes a claim, so that its group may be given another volume.",
   route = "DELETE /v1/volumes/claim/{ClaimID}",
   request = { { "ClaimID", "string" } },
+  reply = {},
   allow = { namespace = "host-volume-write" },
   write = function(db, request)
     local found, values = db:scan(state.keys.volume_claims(request.Namespace))

@@ -1,5 +1,6 @@
 --- This node's dynamic host volumes. Operations on one name take turns, and each can be repeated.
 local async = require("async")
+local duration = require("util.duration")
 local files = require("util.files")
 local fs = require("core.fs")
 local modes = require("util.volume_modes")
@@ -10,12 +11,16 @@ local logger = require("log").named("client.volumes")
 
 local dynamic = {}
 
+--- A registration lists every volume, so the more there are, the longer changes are gathered for one.
+local GATHERING_PER_VOLUME, LONGEST_GATHERING = duration.MILLISECOND // 2, 5 * duration.SECOND
 local RESTORERS, UNLISTABLE = 8, tonumber("711", 8)
 
 ---@class client.DynamicVolumes
 ---@field package client client.Client
 ---@field package saved table<string, table> ClientVolumes, by name
 ---@field package unrestored table<string, true> those that are offered, but that their plugins have not confirmed yet
+---@field package listed integer
+---@field package announcing boolean?
 ---@field package busy table<string, async.Signal>
 local Volumes = {}
 Volumes.__index = Volumes
@@ -24,7 +29,7 @@ Volumes.__index = Volumes
 ---@return client.DynamicVolumes
 function dynamic.of(client)
   client.dynamic_volumes = client.dynamic_volumes
-    or setmetatable({ client = client, saved = {}, unrestored = {}, busy = {} }, Volumes)
+    or setmetatable({ client = client, saved = {}, unrestored = {}, busy = {}, listed = 0 }, Volumes)
   return client.dynamic_volumes
 end
 
@@ -42,6 +47,17 @@ function Volumes:take_turn(name)
   end)
 end
 
+function Volumes:announce()
+  if not self.announcing then
+    self.announcing = true
+    async.spawn(function()
+      async.sleep(math.min(self.listed * GATHERING_PER_VOLUME, LONGEST_GATHERING))
+      self.announcing = false
+      self.client.presence:announce()
+    end)
+  end
+end
+
 --- Lists a volume in the node, or with no path takes it out.
 ---@param volume table
 ---@param path string?
@@ -52,7 +68,8 @@ function Volumes:offer(volume, path)
   if (not listed or listed.ID == volume.ID) and (listed and listed.Path) ~= path then
     node.HostVolumes[volume.Name] = path
       and { Name = volume.Name, ID = volume.ID, Path = path, ReadOnly = false }
-    self.client.presence:announce()
+    self.listed = self.listed + (path and 1 or 0) - (listed and 1 or 0)
+    self:announce()
   end
 end
 
@@ -120,8 +137,8 @@ end
 ---@param volume table
 ---@return table? reply, string? problem
 function Volumes:delete(volume)
-  local saved = self.saved[volume.Name]
-  saved = saved and saved.ID == volume.ID and saved or nil
+  local named = self.saved[volume.Name]
+  local saved = named and named.ID == volume.ID and named or nil
   -- The servers count an allocation as gone once its node has been silent.
   local user = saved and require("client.volumes.host").users(self.client, volume.Name)[1]
   if user then

@@ -9,6 +9,13 @@ require("schema.host_volume")
 local host_volumes = {}
 
 schema.record("StoredVolumeClaim", { { embed = "TaskGroupHostVolumeClaim" }, { "NodeID", "string" } })
+schema.record("VolumeHost", {
+  doc = "The part of a node that its volumes need. The whole can be large, since it lists them.",
+  { "ID", "string" },
+  { "Datacenter", "string" },
+  { "NodePool", "string" },
+  { "Attributes", "map[string]" },
+})
 schema.record("HostVolumeSlot", {
   { "Listed", "string", doc = "The ID that the node gives; read or write if it is static; or down." },
   { "Namespace", "string" },
@@ -36,6 +43,13 @@ end
 ---@return table? StoredHostVolume
 function host_volumes.get(db, namespace, id)
   return db:get_as(keys.host_volumes(namespace, id), "StoredHostVolume")
+end
+
+---@param db server.Db
+---@param id string
+---@return table? VolumeHost
+function host_volumes.node(db, id)
+  return db:get_as(keys.nodes(id), "VolumeHost")
 end
 
 ---@param db server.Db
@@ -115,7 +129,7 @@ function host_volumes.save(db, volume)
   end
   if put_slot(db, volume.NodeID, volume.Name, slot, volume) and volume.State == "ready" then
     state.evals.unblock(db)
-    state.nodes.evaluate_system_jobs(db, assert(state.nodes.get(db, volume.NodeID)))
+    state.nodes.evaluate_system_jobs(db, assert(host_volumes.node(db, volume.NodeID)))
   end
 end
 

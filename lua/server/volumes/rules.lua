@@ -144,7 +144,7 @@ local function settle_node(db, wanted, operation)
   if id == "" then
     id, problem = choose_node(db, wanted)
   end
-  local node = id and state.nodes.get(db, id)
+  local node = id and host_volumes.node(db, id)
   if not node then
     return problem or ("node %s does not exist"):format(quote(wanted.NodeID))
   elseif wanted.NodePool ~= "" and wanted.NodePool ~= "all" and wanted.NodePool ~= node.NodePool then
