@@ -77,9 +77,10 @@ catalog.aliases = {
   validate = "job validate",
 }
 
---- A file named init.lua would be its folder's module.
+--- A file named init.lua would be its folder's module, and `monitor` is a command as well as a folder.
 local MODULES = {
   ["job init"] = "cmd.job.example",
+  ["monitor export"] = "cmd.monitor.export",
   ["node pool init"] = "cmd.node.pool.example",
   ["var init"] = "cmd.var.example",
   ["volume init"] = "cmd.volume.example",
@@ -120,7 +121,7 @@ function catalog.find(words)
   local group = ""
   while words[1] do
     local name = group == "" and words[1] or group .. " " .. words[1]
-    if not catalog.groups[name] then
+    if not catalog.groups[name] and not MODULES[name .. " " .. (words[2] or "")] then
       name = catalog.aliases[name] or name
       local command = catalog.load(name) or require("cmd.lib.user").load(name)
       if command then
@@ -145,7 +146,7 @@ function catalog.all()
   for _, module in ipairs(require("core.modules")) do
     local path = module:match("^cmd%.(.*)")
     local name = names[module] or path and path:gsub("[._]", { ["."] = " ", _ = "-" })
-    if name and (catalog.groups[name:match("^(.*) ")] or not name:find(" ")) then
+    if name and (names[module] or catalog.groups[name:match("^(.*) ")] or not name:find(" ")) then
       commands[name] = catalog.load(name)
     end
   end

@@ -4,10 +4,12 @@
 #include "core/base/quote.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -17,6 +19,17 @@ static atomic_bool as_json;
 static atomic_bool to_syslog;
 static int output = STDERR_FILENO;
 static struct dv_log_file file = {.fd = -1};
+
+enum { MOST_TAPS = 16, ROOMY_PIPE = 1 << 20 };
+
+static struct tap {
+    enum dv_log_level level;
+    bool json;
+    int pipe, room;
+    size_t dropped;
+} taps[MOST_TAPS];
+static size_t tap_count;
+static atomic_int lowest_tapped = DV_LOG_OFF;
 
 void dv_log_configure(enum dv_log_level level, bool json, int fd) {
     pthread_mutex_lock(&lock);
@@ -28,7 +41,11 @@ void dv_log_configure(enum dv_log_level level, bool json, int fd) {
 
 int dv_log_to_file(const char *path, struct dv_log_rotation rotation) {
     pthread_mutex_lock(&lock);
-    int problem = dv_log_file_open(&file, path, rotation);
+    int problem = path ? dv_log_file_open(&file, path, rotation) : 0;
+    if (!path && file.fd >= 0) {
+        close(file.fd);
+        file = (struct dv_log_file){.fd = -1};
+    }
     pthread_mutex_unlock(&lock);
     return problem;
 }
@@ -38,8 +55,36 @@ void dv_log_to_syslog(int facility) {
     to_syslog = true;
 }
 
+bool dv_log_tap(enum dv_log_level level, bool json, int pipe) {
+    fcntl(pipe, F_SETFL, O_NONBLOCK);
+    fcntl(pipe, F_SETPIPE_SZ, ROOMY_PIPE);
+    /* A pipe's pages are not all filled, and half a line must never be written. */
+    int room = fcntl(pipe, F_GETPIPE_SZ) / 3;
+    pthread_mutex_lock(&lock);
+    bool fits = tap_count < MOST_TAPS;
+    if (fits) {
+        taps[tap_count++] = (struct tap){level, json, pipe, room, 0};
+        lowest_tapped = (int)level < lowest_tapped ? (int)level : lowest_tapped;
+    }
+    pthread_mutex_unlock(&lock);
+    return fits;
+}
+
+void dv_log_untap(int pipe) {
+    pthread_mutex_lock(&lock);
+    int lowest = DV_LOG_OFF;
+    for (size_t i = tap_count; i-- > 0;) {
+        if (taps[i].pipe == pipe)
+            taps[i] = taps[--tap_count];
+        else if ((int)taps[i].level < lowest)
+            lowest = (int)taps[i].level;
+    }
+    lowest_tapped = lowest;
+    pthread_mutex_unlock(&lock);
+}
+
 bool dv_log_enabled(enum dv_log_level level) {
-    return (int)level >= threshold;
+    return (int)level >= threshold || (int)level >= lowest_tapped;
 }
 
 static void put_time(struct dv_buf *line, int digits) {
@@ -132,21 +177,54 @@ static void write_syslog(enum dv_log_level level, struct dv_slice line, bool jso
     syslog(priorities[level], "%.*s", (int)(line.len - skip), line.data + skip);
 }
 
+static void write_tap(struct tap *tap, struct dv_slice line) {
+    int waiting = 0;
+    ioctl(tap->pipe, FIONREAD, &waiting);
+    if ((size_t)waiting + line.len > (size_t)tap->room) {
+        tap->dropped++;
+        return;
+    }
+    if (tap->dropped) {
+        char number[24];
+        snprintf(number, sizeof number, "%zu", tap->dropped);
+        struct dv_log_field field = {DV_SLICE("count"), dv_slice_of(number)};
+        struct dv_buf notice = {0};
+        (tap->json ? format_json : format_text)(&notice, DV_LOG_WARN, "monitor",
+                                                DV_SLICE("lines were dropped"), &field, 1);
+        dv_buf_byte(&notice, '\n');
+        write_all(tap->pipe, dv_buf_slice(&notice));
+        dv_buf_free(&notice);
+        tap->dropped = 0;
+    }
+    write_all(tap->pipe, line);
+}
+
 void dv_log_fields(enum dv_log_level level, const char *module, struct dv_slice message,
                    const struct dv_log_field *fields, size_t count) {
     if (!dv_log_enabled(level) || level >= DV_LOG_OFF)
         return;
-    struct dv_buf line = {0};
-    bool json = as_json;
-    (json ? format_json : format_text)(&line, level, module, message, fields, count);
-    if (to_syslog)
-        write_syslog(level, dv_buf_slice(&line), json);
-    dv_buf_byte(&line, '\n');
+    struct dv_buf forms[2] = {0}; /* text and JSON */
+    bool json = as_json, kept = (int)level >= threshold, tapped = (int)level >= lowest_tapped;
+    for (int form = 0; form < 2; form++) {
+        if (tapped || form == json) {
+            (form ? format_json : format_text)(&forms[form], level, module, message, fields, count);
+            dv_buf_byte(&forms[form], '\n');
+        }
+    }
+    struct dv_slice line = dv_buf_slice(&forms[json]);
+    if (kept && to_syslog)
+        write_syslog(level, (struct dv_slice){line.data, line.len - 1}, json);
     pthread_mutex_lock(&lock);
-    write_all(output, dv_buf_slice(&line));
-    write_all(dv_log_file_reserve(&file, line.len), dv_buf_slice(&line));
+    if (kept) {
+        write_all(output, line);
+        write_all(dv_log_file_reserve(&file, line.len), line);
+    }
+    for (size_t i = 0; tapped && i < tap_count; i++)
+        if (level >= taps[i].level)
+            write_tap(&taps[i], dv_buf_slice(&forms[taps[i].json]));
     pthread_mutex_unlock(&lock);
-    dv_buf_free(&line);
+    dv_buf_free(&forms[0]);
+    dv_buf_free(&forms[1]);
 }
 
 void dv_log(enum dv_log_level level, const char *module, const char *format, ...) {

@@ -20,12 +20,19 @@ struct dv_log_field {
 /* Lines go to `fd`. The default is INFO, as text, on 2. */
 void dv_log_configure(enum dv_log_level level, bool json, int fd);
 
-/* Lines also go to this file, in place of any earlier one. Returns 0 or an errno. */
+/* Lines also go to this file, in place of any earlier one; with NULL, to none. Returns 0 or an
+ * errno. */
 [[nodiscard]] int dv_log_to_file(const char *path, struct dv_log_rotation rotation);
 
 /* Lines also go to the system's log. `facility` is one of syslog.h's. */
 void dv_log_to_syslog(int facility);
 
+/* Lines also go to a pipe, at a level and in a form of its own. Those that its reader is too slow
+ * for are dropped, and it is told how many. False if there are too many taps. */
+[[nodiscard]] bool dv_log_tap(enum dv_log_level level, bool json, int pipe);
+void dv_log_untap(int pipe);
+
+/* Whether anyone would see a line of that level. */
 bool dv_log_enabled(enum dv_log_level level);
 
 void dv_log_fields(enum dv_log_level level, const char *module, struct dv_slice message,

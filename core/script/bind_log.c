@@ -19,7 +19,7 @@ static int log_configure(lua_State *L) {
 static int log_to_file(lua_State *L) {
     struct dv_log_rotation rotation = {luaL_checkinteger(L, 2), luaL_checkinteger(L, 3),
                                        luaL_checkinteger(L, 4)};
-    const char *path = luaL_checkstring(L, 1);
+    const char *path = luaL_optstring(L, 1, NULL);
     errno = dv_log_to_file(path, rotation);
     return luaL_fileresult(L, errno == 0, path);
 }
@@ -27,6 +27,22 @@ static int log_to_file(lua_State *L) {
 static int log_to_syslog(lua_State *L) {
     dv_log_to_syslog((int)luaL_checkinteger(L, 1) << 3);
     return 0;
+}
+
+static int log_tap(lua_State *L) {
+    lua_pushboolean(
+        L, dv_log_tap(check_level(L, 1), lua_toboolean(L, 2), (int)luaL_checkinteger(L, 3)));
+    return 1;
+}
+
+static int log_untap(lua_State *L) {
+    dv_log_untap((int)luaL_checkinteger(L, 1));
+    return 0;
+}
+
+static int log_enabled(lua_State *L) {
+    lua_pushboolean(L, dv_log_enabled(check_level(L, 1)));
+    return 1;
 }
 
 static int log_write(lua_State *L) {
@@ -48,11 +64,10 @@ static int log_write(lua_State *L) {
 }
 
 int luaopen_core_log(lua_State *L) {
-    static const luaL_Reg functions[] = {{"configure", log_configure},
-                                         {"to_file", log_to_file},
-                                         {"to_syslog", log_to_syslog},
-                                         {"write", log_write},
-                                         {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"configure", log_configure}, {"to_file", log_to_file},
+                                         {"to_syslog", log_to_syslog}, {"tap", log_tap},
+                                         {"untap", log_untap},         {"enabled", log_enabled},
+                                         {"write", log_write},         {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -5,6 +5,7 @@ local files = require("util.files")
 local net = require("net")
 local security = require("net.security")
 local tables = require("util.tables")
+local watch = require("tls.watch")
 
 local SETTLED = 2 * duration.SECOND
 
@@ -133,20 +134,6 @@ function Agent:join()
   return self.server and self:join_servers()
 end
 
----@param config table
-function Agent:reload_tls(config)
-  local _, problem = security.reload(tables.merge(self.config, { TLSConfig = config.TLSConfig }))
-  if problem then
-    return require("log").named("agent"):error("the TLS configuration stays as it was", "error", problem)
-  end
-  self.config.TLSConfig = config.TLSConfig
-  local client = self.client
-  if client and client.node.TLSEnabled ~= config.TLSConfig.EnableHTTP then
-    client.node.TLSEnabled = config.TLSConfig.EnableHTTP
-    client.presence:register_again()
-  end
-end
-
 --- Puts `config.Telemetry` into effect.
 function Agent:start_telemetry()
   local settings = self.config.Telemetry
@@ -158,22 +145,20 @@ function Agent:start_telemetry()
   self.sender = sends and async.spawn(require("telemetry.statsd").run, self) or nil
 end
 
---- Applies those settings of a new configuration that can change while the agent runs.
----@param config table
-function Agent:reload(config)
-  self:reload_tls(config)
-  self.config.LogLevel, self.config.Telemetry = config.LogLevel, config.Telemetry
-  self:start_telemetry()
-  if self.client then
-    self.client:find_plugins()
+--- Moves the client's work away if `drain_on_shutdown` asks for that, and then takes the server out of the
+--- cluster. The drain comes first, since it may need this server.
+function Agent:leave()
+  if self.client and self.config.Client.Drain then
+    require("client.leaving").drain(self.client, self.config.Client.Drain)
   end
   if self.server then
-    self.server:set_schedulers(config.Server.NumSchedulers or require("core.sys").cpus())
+    self.server.membership:leave()
   end
 end
 
 --- Tasks run on, unless this is a -dev agent.
 function Agent:stop()
+  watch.enable(false)
   if self.tidying then
     self.tidying:close()
   end
@@ -202,6 +187,7 @@ end
 ---@return agent.Agent?, string?
 function Agent.start(config, on_failure)
   local self = setmetatable({ config = config, listeners = {}, joiners = {}, on_failure = on_failure }, Agent)
+  watch.enable(true)
   local problem = select(2, security.configure(config))
     or config.Server.Enabled and self:start_server()
     or config.Client.Enabled and self:start_client()

@@ -13,31 +13,36 @@ local FACILITIES = {
   LOCAL6 = 22, LOCAL7 = 23,
 }
 
----@param config table
----@return true?, string?
-local function open_file(config)
+local logging = {}
+
+---@param config table an AgentConfig
+---@return string? path
+function logging.file_of(config)
   local path = config.LogFile
   if path:find("/$") or (fs.stat(path) or {}).kind == "directory" then
-    path = path:gsub("/+$", "") .. "/" .. DEFAULT_NAME
+    return path:gsub("/+$", "") .. "/" .. DEFAULT_NAME
   end
-  local age = duration.parse(config.LogRotateDuration) or 0
-  return log.to_file(path, config.LogRotateBytes, age > 0 and age or DEFAULT_AGE, config.LogRotateMaxFiles)
+  return path ~= "" and path or nil
 end
 
 --- Calling it again opens the file anew, as logrotate expects.
 ---@param config table an AgentConfig
 ---@return true?, string?
-return function(config)
+function logging.apply(config)
   local facility = FACILITIES[config.SyslogFacility:upper()]
   if config.EnableSyslog and not facility then
     return nil,
       ("syslog_facility: %q is not a facility, such as DAEMON or LOCAL0"):format(config.SyslogFacility)
   end
-  if config.LogFile ~= "" then
-    local ok, problem = open_file(config)
-    if not ok then
-      return nil, "log_file: " .. problem
-    end
+  local age = duration.parse(config.LogRotateDuration) or 0
+  local ok, problem = log.to_file(
+    logging.file_of(config),
+    config.LogRotateBytes,
+    age > 0 and age or DEFAULT_AGE,
+    config.LogRotateMaxFiles
+  )
+  if not ok then
+    return nil, "log_file: " .. problem
   end
   if config.EnableSyslog then
     log.to_syslog(facility)
@@ -45,3 +50,5 @@ return function(config)
   log.configure(config.LogLevel:lower(), config.LogJson, STDOUT)
   return true
 end
+
+return logging

@@ -143,8 +143,12 @@ function dispatch.call(method, request, ctx)
   request.caller = Caller.OPEN -- until a check finds a narrower one
   -- What a server sends to a client is that client's to answer, even if only with an error.
   local from_server = ctx.session and not server
-  if
-    method.kind == "agent" or method.kind == "node" and client and (from_server or is_for(client, request))
+  local for_server = method.any_agent and request.ServerID ~= ""
+  if for_server and request.NodeID ~= "" then
+    return nil, "Cannot target node and server simultaneously", 400
+  elseif
+    method.kind == "agent"
+    or method.kind == "node" and client and (from_server or not for_server and is_for(client, request))
   then
     return dispatch.run_here(method, request, ctx)
   elseif server then

@@ -3,9 +3,11 @@ local codec = require("core.codec")
 local dispatch = require("api.dispatch")
 local duration = require("util.duration")
 local errors = require("api.errors")
+local log = require("core.log")
 local message = require("net.http.message")
 local read = require("api.http_request")
 local schema = require("schema")
+local sys = require("core.sys")
 
 local JSON = "Content-Type: application/json\r\n"
 
@@ -118,11 +120,27 @@ local function answer(agent, exchange)
   return true
 end
 
+---@param exchange net.Exchange
+---@param took integer
+local function log_request(exchange, took)
+  local target = exchange.target:gsub("([?&][^=&]*)=[^&]*", function(name)
+    local lower = name:lower()
+    return (lower:find("token") or lower:find("secret") or lower:find("%%")) and name .. "=hidden" or nil
+  end)
+  -- stylua: ignore
+  log.write("debug", "http", "request complete",
+    "method", exchange.method, "path", target, "duration", duration.format(took))
+end
+
 ---@param agent api.Agent
 ---@return fun(exchange: net.Exchange)
 return function(agent)
   return function(exchange)
+    local began = log.enabled("debug") and sys.steady()
     local ok, problem, status = answer(agent, exchange)
+    if began then
+      log_request(exchange, sys.steady() - began)
+    end
     if not ok then
       problem = tostring(problem)
       exchange:fail(status or select(3, errors.decode(problem)), problem)

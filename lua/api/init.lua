@@ -23,7 +23,7 @@ local api = { LARGE = 32 * 1024 }
 --- The modules in `api.methods` that declare each service. They are loaded on first use.
 local SERVICES = {
   ACL = { "acl_token", "acl_policy", "acl_role", "acl_entry", "acl_login", "acl_methods", "node_identity" },
-  Agent = { "agent", "membership", "metrics" },
+  Agent = { "agent", "membership", "metrics", "monitor" },
   Alloc = { "workload", "alloc", "service" },
   Allocations = { "client_tasks", "client_exec", "client_snapshot" },
   ClientAllocations = { "client_tasks" },
@@ -42,7 +42,7 @@ local SERVICES = {
   NodeIdentity = { "node_identity" },
   NodeMeta = { "node_meta" },
   NodePool = { "node_pool" },
-  Operator = { "autopilot", "raft", "scheduler", "snapshot" },
+  Operator = { "autopilot", "raft", "scheduler", "snapshot", "utilization" },
   Periodic = { "job_launch" },
   Recommendation = { "recommendation" },
   Region = { "status", "region" },
@@ -85,6 +85,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field server api.Handler? on any server of the region
 ---@field agent api.Handler? on the agent that is asked, over HTTP only
 ---@field node api.Handler? on the node that has the request's `AllocID`, or else its `NodeID`
+---@field any_agent boolean? of a `node` handler: it runs on the agent that is asked, unless `node_id` or `server_id` names another
 ---@field streams boolean? the handler gives its reply in pieces to `ctx.send`
 ---@field content_type (fun(request: any): string)? of a stream; JSON if absent
 ---@field lines boolean? of a stream: each piece is lines without their last newline, which RPC carries as Nomad does events
@@ -148,6 +149,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@type table<string, api.Method>
 local methods = {}
 local NONE = {}
+local SERVER_ID = { "ServerID", "string", doc = 'The name or ID of a server, or "leader".' }
 
 ---@param name string
 ---@param embed string
@@ -202,6 +204,10 @@ function api.method(name, declaration)
 
   method.name, method.routes, method.guarded =
     name, parse_routes(method.route), rule.needs_caller(method.allow)
+  if method.any_agent then
+    method.request = { { "NodeID", "string" }, SERVER_ID, table.unpack(method.request or NONE) }
+    method.query = require("util.tables").merge(method.query, { node_id = "NodeID", server_id = "ServerID" })
+  end
   method.metric, method.only_reads = metric_of(name), (method.routes[1] or NONE).verb == "GET"
   method.request_record = declare_record(name .. "Request", "RequestOptions", method.request)
   method.body_record = method.body and declare_record(name .. "Body", "RequestOptions", method.body)

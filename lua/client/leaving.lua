@@ -45,16 +45,30 @@ local function wait_for_servers(client)
   end
 end
 
+---@param config table a DrainOnShutdownConfig
+---@return integer
+local function deadline_of(config)
+  return config.Deadline and duration.parse(config.Deadline) or duration.HOUR
+end
+
+--- The longest that `drain` waits for tasks.
+---@param client client.Client
+---@param config table a DrainOnShutdownConfig
+---@return integer
+function leaving.patience(client, config)
+  local deadline = deadline_of(config)
+  return deadline > 0 and deadline + client.settings.max_kill_timeout + PATIENCE or math.maxinteger // 2
+end
+
 --- Drains the node, and waits until its tasks have ended.
 ---@param client client.Client
 ---@param config table a DrainOnShutdownConfig
 function leaving.drain(client, config)
-  local deadline = config.Deadline and duration.parse(config.Deadline) or duration.HOUR
   local in_time, reply, problem = async.timeout(PATIENCE, function()
     return client:call("Node.UpdateDrain", {
       NodeID = client.node_id,
       DrainStrategy = {
-        Deadline = config.Force and -1 or deadline,
+        Deadline = config.Force and -1 or deadline_of(config),
         IgnoreSystemJobs = config.IgnoreSystemJobs,
       },
       Meta = { message = "shutting down" },
@@ -64,9 +78,7 @@ function leaving.drain(client, config)
     return logger:error("cannot drain the node", "error", in_time and problem or "no server answered")
   end
   logger:info("draining the node before shutting down; a second signal ends the wait")
-  local limit = deadline > 0 and deadline + client.settings.max_kill_timeout + PATIENCE
-    or math.maxinteger // 2
-  local drained = async.timeout(limit, function()
+  local drained = async.timeout(leaving.patience(client, config), function()
     wait_for_servers(client)
     for _, runner in pairs(require("util.tables").merge(client.allocs)) do
       if not (config.IgnoreSystemJobs and runner.alloc.Job.Type == "system") then

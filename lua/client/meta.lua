@@ -10,6 +10,7 @@ local meta = {}
 ---@field package client client.Client
 ---@field package static table<string, string>
 ---@field package dynamic table<string, any> null hides a static key
+---@field package changes table the ClientMeta in force
 ---@field package saving boolean?
 ---@field package saved async.Signal
 local Meta = {}
@@ -26,6 +27,7 @@ end
 
 ---@param saved table a ClientMeta
 function Meta:adopt(saved)
+  self.changes = saved
   local client, merged = self.client, tables.merge(self.static, saved.Set)
   self.dynamic = tables.merge(saved.Set)
   for _, key in ipairs(saved.Unset or {}) do
@@ -40,6 +42,16 @@ function Meta:restore()
   local saved, problem = self.client.store:meta()
   self:adopt(saved or {})
   return problem
+end
+
+--- Takes the metadata of a reloaded configuration.
+---@param static table<string, string>?
+function Meta:configure(static)
+  if not tables.deep_equal(static or {}, self.static) then
+    self.static = tables.merge(static)
+    self:adopt(self.changes)
+    self.client.presence:announce()
+  end
 end
 
 ---@return { Meta: table, Dynamic: table, Static: table }

@@ -55,6 +55,8 @@ local HONOURED = [[
   telemetry.disable_dispatched_job_summary_metrics telemetry.statsd_address telemetry.statsite_address
   telemetry.datadog_address telemetry.datadog_tags
 
+  reporting.export_interval reporting.snapshot_retention_time reporting.disable_product_usage_reporting
+
   keyring server.start_timeout server.oidc_issuer server.root_key_gc_interval server.root_key_gc_threshold
   server.root_key_rotation_threshold
   server.enable_event_broker server.event_buffer_size server.events
@@ -64,7 +66,7 @@ local HONOURED = [[
 local WITHOUT_EFFECT = {
   ["drover's metrics have no such labels"] = "telemetry.disable_rpc_rate_metrics_labels",
   ["drover has no web interface"] = "ui",
-  ["drover sends no reports and needs no licence"] = "reporting server.license_path",
+  ["drover sends no reports and needs no licence"] = "reporting.license server.license_path",
   ["it is for Windows"] = "eventlog client.client_min_port client.client_max_port",
   ["a snapshot is taken as soon as it is due"] = "server.raft_snapshot_interval",
   ["the leader schedules every type of job"] = "server.enabled_schedulers",

@@ -59,11 +59,18 @@ local function set_rule(port, rule)
   end
 end
 
---- Reads the files that the configuration names. After a failure all is as it was. Connections
+local function set_rules()
+  local shared = material and { material.authorities, block.TLSMinVersion, block.TLSCipherSuites }
+  set_rule("http", block.EnableHTTP and { shared, block.VerifyHTTPSClient } or nil)
+  set_rule("rpc", block.EnableRPC and { shared, block.VerifyServerHostname, block.RPCUpgradeMode } or nil)
+end
+
+--- Reads the files that the configuration names, and returns the function that puts them to use. Connections
 --- outlive a new key pair, but not a change to who is trusted.
 ---@param config table an AgentConfig
----@return true?, string?
-function security.configure(config)
+---@param replaced table<tls.Material, true>
+---@return fun()?, string?
+function security.prepare(config, replaced)
   local tls, fresh = config.TLSConfig, nil
   if tls.EnableHTTP or tls.EnableRPC then
     local problem
@@ -72,31 +79,32 @@ function security.configure(config)
       return nil, "tls: " .. problem
     end
   end
-  if fresh and fresh.leaf and fresh.leaf.expiry < os.date("!%Y%m%d%H%M%S") then
-    logger:warn("the certificate has expired, and peers will refuse it", "file", tls.CertFile)
-  end
   if material then
-    require("tls.registry").forget(material)
+    replaced[material] = true
   end
-  block, region, is_server = tls, config.Region, config.Server.Enabled
-  material = fresh --[[@as tls.Material]]
-  timeouts.http = duration.parse(config.Limits.HTTPSHandshakeTimeout) or timeouts.http
-  timeouts.rpc = duration.parse(config.Limits.RPCHandshakeTimeout) or timeouts.rpc
-  local shared = fresh and { fresh.authorities, tls.TLSMinVersion, tls.TLSCipherSuites }
-  set_rule("http", tls.EnableHTTP and { shared, tls.VerifyHTTPSClient } or nil)
-  set_rule("rpc", tls.EnableRPC and { shared, tls.VerifyServerHostname, tls.RPCUpgradeMode } or nil)
-  return true
+  return function()
+    if fresh and fresh.leaf and fresh.leaf.expiry < os.date("!%Y%m%d%H%M%S") then
+      logger:warn("the certificate has expired, and peers will refuse it", "file", tls.CertFile)
+    end
+    block, region, is_server = tls, config.Region, config.Server.Enabled
+    material = fresh --[[@as tls.Material]]
+    timeouts.http = duration.parse(config.Limits.HTTPSHandshakeTimeout) or timeouts.http
+    timeouts.rpc = duration.parse(config.Limits.RPCHandshakeTimeout) or timeouts.rpc
+    if fresh then
+      fresh.on_change = set_rules
+    end
+    set_rules()
+  end
 end
 
---- As `configure`, and also reads again every other key pair and authority in the process.
----@param config table
+---@param config table an AgentConfig
 ---@return true?, string?
-function security.reload(config)
-  local registry = package.loaded["tls.registry"]
-  for _, problem in ipairs(registry and registry.reload(material) or {}) do
-    logger:error("a certificate stays as it was", "error", problem)
+function security.configure(config)
+  local apply, problem = security.prepare(config, {})
+  if apply then
+    apply()
   end
-  return security.configure(config)
+  return apply and true, problem
 end
 
 --- For `net.http.client`, to reach the HTTPS port of a client agent in this region.

@@ -5,6 +5,8 @@ local codec = require("core.codec")
 local loop = require("core.loop")
 local writes = require("server.writes")
 
+local PAGE = 500
+
 ---@class server.Access
 ---@field replica core.Replica
 ---@field settings server.Settings
@@ -58,6 +60,23 @@ function Access:judges(namespace, operation)
   local by_hook = self:scripts(namespace)
   return (by_hook.admit_job or by_hook.validate_job)
     and require("server.scripts.jobs").judges(self, by_hook, operation)
+end
+
+--- Visits a table a page at a time, and lets other tasks run in between. Each page is of a snapshot of its own.
+---@param prefix string
+---@param visit fun(packed: string, db: server.Db)
+function Access:each_row(prefix, visit)
+  local from
+  repeat
+    from = self:look(function(db)
+      local found, rows = db:scan(prefix, from, PAGE)
+      for _, packed in ipairs(rows) do
+        visit(packed, db)
+      end
+      return found[PAGE] and found[PAGE] .. "\0"
+    end)
+    async.pause()
+  until not from
 end
 
 --- Waits until a snapshot opened now is linearizable.

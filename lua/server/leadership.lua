@@ -87,6 +87,18 @@ local function run_scripts(server)
   require("server.scripts.duties")(server)
 end
 
+---@param server server.Server
+local function record_utilization(server)
+  local interval = server.config.Reporting.ExportInterval
+  while true do
+    async.sleep(interval > 0 and math.min(interval, duration.HOUR) or duration.HOUR)
+    local done, problem = require("server.utilization").keep_up(server)
+    if not done then
+      logger:warn("no snapshot of utilization was stored", "error", problem)
+    end
+  end
+end
+
 --- Runs until it is cancelled.
 ---@param server server.Server
 return function(server)
@@ -97,6 +109,7 @@ return function(server)
     collector.run,
     serve_sinks,
     run_scripts,
+    record_utilization,
     resume_volumes,
     table.unpack(server.duties),
   }

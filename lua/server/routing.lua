@@ -232,6 +232,32 @@ end
 ---@param request table
 ---@param ctx api.Context
 ---@return any reply, string? problem, integer? status
+local function on_named_server(server, method, request, ctx)
+  local wanted = request.ServerID == "leader" and server.status.leader or request.ServerID
+  local refusal, status = server.callers:check_anywhere(method, request, ctx.client)
+  if refusal then
+    return nil, refusal, status
+  elseif wanted == "" or wanted == server.id or wanted == server.gossip.me.Name then
+    return dispatch.run(method, request, ctx)
+  end
+  for _, member in ipairs(request.Forwarded and {} or server.membership:live()) do
+    if member.Name == wanted or member.Tags.id == wanted then
+      local session, problem = server.peers:session(server.membership.address(member))
+      if not session then
+        return nil, problem
+      end
+      request.Forwarded, request.ServerID = true, member.Tags.id
+      return dispatch.forward(session, method.name, method, request, ctx)
+    end
+  end
+  return nil, wanted == "leader" and errors.NO_LEADER or ("unknown server %q"):format(wanted), 404
+end
+
+---@param server server.Server
+---@param method api.Method
+---@param request table
+---@param ctx api.Context
+---@return any reply, string? problem, integer? status
 local function in_region(server, method, request, ctx)
   local addresses = server:neighbours(request.Region)
   while addresses[1] do
@@ -263,6 +289,8 @@ return function(server, method, request, ctx)
     return nil, "ACL support disabled", 400
   elseif request.Region ~= "" and request.Region ~= server.settings.region then
     return in_region(server, method, request, ctx)
+  elseif method.any_agent and request.NodeID == "" then
+    return on_named_server(server, method, request, ctx)
   elseif method.kind == "node" then
     return on_node(server, method, request, ctx)
   elseif method.allow == "client" then

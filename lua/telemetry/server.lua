@@ -1,30 +1,9 @@
 --- Gauges of a server. Those of the cluster come from the leader alone, so that sums over servers are right.
-local async = require("async")
 local duration = require("util.duration")
 local keys = require("server.state.keys")
 local metrics = require("util.metrics")
 local schema = require("schema")
 local tables = require("util.tables")
-
-local PAGE = 500
-
---- Visits a table a page at a time, with other requests served in between.
----@param server server.Server
----@param prefix string
----@param visit fun(packed: string, db: server.Db)
-local function each_row(server, prefix, visit)
-  local from
-  repeat
-    from = server:look(function(db)
-      local found, rows = db:scan(prefix, from, PAGE)
-      for _, packed in ipairs(rows) do
-        visit(packed, db)
-      end
-      return found[PAGE] and found[PAGE] .. "\0"
-    end)
-    async.pause()
-  until not from
-end
 
 schema.record("JobHeadForMetrics", {
   { "ID", "string" },
@@ -38,7 +17,7 @@ schema.record("JobHeadForMetrics", {
 ---@param settings table
 local function report_jobs(report, server, settings)
   local statuses, Head = { pending = 0, running = 0, dead = 0 }, schema.type("JobHeadForMetrics")
-  each_row(server, keys.jobs(), function(packed, db)
+  server:each_row(keys.jobs(), function(packed, db)
     local head = assert(Head:unpack(packed))
     statuses[head.Status] = (statuses[head.Status] or 0) + 1
     if settings.DisableDispatchedJobSummaryMetrics and metrics.of_child(head).dispatch_id then
@@ -64,7 +43,7 @@ end
 ---@param server server.Server
 local function report_evaluations(report, server)
   local blocked = 0
-  each_row(server, keys.blocked_evals(), function()
+  server:each_row(keys.blocked_evals(), function()
     blocked = blocked + 1
   end)
   report("nomad.nomad.blocked_evals.total_blocked", blocked)

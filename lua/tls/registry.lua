@@ -5,6 +5,7 @@ local der = require("tls.der")
 local fs = require("core.fs")
 local suites = require("tls.suites")
 local tables = require("util.tables")
+local watch = require("tls.watch")
 
 local registry = {}
 
@@ -30,6 +31,9 @@ local SYSTEM_BUNDLES = {
 ---@field context core.TlsContext
 ---@field authorities string[]
 ---@field leaf tls.Certificate?
+---@field stamp string? of its files, when they were read
+---@field last_seen string? the same, when they were last looked at
+---@field on_change fun()? called when changed files have been read with no reload
 
 ---@type table<tls.Material, true>
 local held = setmetatable({}, { __mode = "k" })
@@ -109,7 +113,7 @@ local function load(settings)
   elseif (settings.oldest or 12) > core.newest then
     return nil, "TLS 1.3 needs a drover that is built with mbedTLS 3.6"
   end
-  local chain, problem
+  local stamp, chain, problem = watch.stamp(settings), nil, nil
   if settings.cert_file then
     chain, problem = der.read(settings.cert_file, "CERTIFICATE")
   end
@@ -118,8 +122,12 @@ local function load(settings)
   if problem or not numbers then
     return nil, problem or fault
   end
-  local material =
-    { settings = settings, context = core.context(settings.oldest or 12, numbers), leaf = leaf }
+  local material = {
+    settings = settings,
+    context = core.context(settings.oldest or 12, numbers),
+    leaf = leaf,
+    stamp = stamp,
+  }
   problem = load_authorities(material) or chain and load_pair(material, chain)
   return not problem and material or nil, problem
 end
@@ -144,6 +152,9 @@ function registry.open(settings)
   if material then
     held[material] = true
   end
+  if material and (settings.cert_file or settings.ca_file or settings.ca_path) then
+    watch.start()
+  end
   return material, problem
 end
 
@@ -165,21 +176,60 @@ function registry.system()
   return system, problem
 end
 
---- Reads all files again. Material whose files are bad stays as it was.
----@param except tls.Material? one that its owner reloads
----@return string[] problems
-function registry.reload(except)
-  local problems = {}
+---@return tls.Material[]
+function registry.all()
+  local all = {}
   for material in pairs(held) do
-    if material ~= except then
+    all[#all + 1] = material
+  end
+  return all
+end
+
+---@param material tls.Material
+---@param fresh tls.Material
+local function adopt(material, fresh)
+  for key, value in pairs(fresh) do
+    material[key] = value
+  end
+end
+
+--- Reads its files again. If they are bad it stays as it was.
+---@param material tls.Material
+---@return tls.Material?, string?
+function registry.refresh(material)
+  local fresh, problem = load(material.settings)
+  if fresh then
+    adopt(material, fresh)
+  end
+  if fresh and material.on_change then
+    material.on_change()
+  end
+  return fresh, problem
+end
+
+--- Reads all files again, and returns the function that puts them to use.
+---@param except table<tls.Material, true> those that their owners replace
+---@return fun()?, string?
+function registry.prepare(except)
+  collectgarbage() -- what nobody holds any more has no say
+  local read = {}
+  for material in pairs(held) do
+    if not except[material] then
       local fresh, problem = load(material.settings)
-      problems[#problems + 1] = problem
-      for key, value in pairs(fresh or {}) do
-        material[key] = value
+      if not fresh then
+        return nil, problem
       end
+      read[material] = fresh
     end
   end
-  return problems
+  return function()
+    for material, fresh in pairs(read) do
+      adopt(material, fresh)
+    end
+    for material in pairs(except) do
+      held[material] = nil
+    end
+  end
 end
 
 return registry

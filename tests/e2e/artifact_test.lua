@@ -206,9 +206,17 @@ test.case("git, HTTPS, S3 and GCS", function()
     directory
   )
   serve(directory, "8443", directory .. "/cert", directory .. "/key")
+  assert(
+    fs.write(
+      directory .. "/aws",
+      "[ann]\naws_access_key_id = ann\naws_secret_access_key = sesame\n",
+      tonumber("644", 8)
+    )
+  )
   local agent = cluster.dev({
-    config = 'client { artifact { set_environment_variables = "STORAGE_EMULATOR_HOST,GOOGLE_OAUTH_ACCESS_TOKEN" } }',
+    config = 'client { artifact { set_environment_variables = "STORAGE_EMULATOR_HOST,GOOGLE_OAUTH_ACCESS_TOKEN,AWS_SHARED_CREDENTIALS_FILE" } }',
     env = {
+      AWS_SHARED_CREDENTIALS_FILE = directory .. "/aws",
       SSL_CERT_FILE = directory .. "/cert",
       STORAGE_EMULATOR_HOST = WEB,
       GOOGLE_OAUTH_ACCESS_TOKEN = "sesame",
@@ -229,7 +237,7 @@ test.case("git, HTTPS, S3 and GCS", function()
     artifact("https://127.0.0.1:8443/plain.txt"),
     artifact("https://127.0.0.2:8443/one.gz", "insecure = true"),
     artifact(s3 .. "one file.txt", to("local/s3"), key("sesame")),
-    artifact(s3 .. "site", to("local/s3"), key("sesame")),
+    artifact(s3 .. "site", to("local/s3"), options('aws_profile = "ann"')),
     artifact(gcs .. "one%20file.txt", to("local/gcs")),
     artifact(gcs .. "site", to("local/gcs"), 'mode = "dir"')
   )
@@ -240,6 +248,7 @@ test.case("git, HTTPS, S3 and GCS", function()
   expect_failures(agent, {
     ref = { artifact(repository .. "?ref=nothing"), "git failed" },
     certificate = { artifact("https://127.0.0.2:8443/plain.txt"), "certificate" },
+    profile = { artifact(s3 .. "site", options('aws_profile = "nobody"')), 'profile "nobody"' },
     secret = { artifact(s3 .. "site", key("wrong")), "403" },
     absent = { artifact(gcs .. "absent"), "404" },
   })

@@ -196,6 +196,39 @@ test.case("a bad file keeps the old material, and a good one at the same path re
   end)
 end)
 
+test.case("changed files are taken up with no signal, and a metric says when each expires", function()
+  cluster.only_drover("Nomad needs the signal")
+  local old, new, directory = Pki.new(), Pki.new(), test.directory()
+  local paths =
+    { ca_file = directory .. "/ca", cert_file = directory .. "/cert", key_file = directory .. "/key" }
+  local function install(ca, cert, key)
+    for name, source in pairs({ ca_file = ca, cert_file = cert, key_file = key }) do
+      assert(fs.write(paths[name], assert(files.read(source))))
+    end
+  end
+  install(old.ca, old:pair("server"))
+  local server = cluster.server(old:agent("server", paths))
+  install(nil, (new:pair("server")))
+  test.wait_for("a complaint", function()
+    return server:log():find("a changed certificate is not used.*does not match")
+  end)
+  assert(serves(server, old, "server"))
+  install(new.ca, new:pair("server"))
+  test.wait_for("the new certificate", function()
+    return serves(server, new, "server")
+  end)
+  assert(not pcall(server.get, server, "/v1/agent/self"), "a connection outlived its authority")
+  server.tls = new:caller()
+  server:connect()
+  local days = {}
+  for _, gauge in ipairs(server:get("/v1/metrics").Gauges) do
+    if gauge.Name == "drover.tls.expiry_timestamp_seconds" then
+      days[gauge.Labels.file] = math.floor((gauge.Value - os.time()) / 86400 + 0.5)
+    end
+  end
+  test.equal(days, { [paths.ca_file] = 1825, [paths.cert_file] = 365 })
+end)
+
 test.case("servers of two regions know each other by their regions' names", function()
   local pki = Pki.new()
   pki:tls({ "cert", "create", "-server", "-region=away" })

@@ -75,7 +75,7 @@ record("AgentConfig", {
   { "Vaults", "[]VaultConfig", "A Vault cluster.", hcl = "vault", key = "Name", merge = true, default = { {} } },
   { "UI", "UIConfig", "The web interface." },
   { "Eventlog", "EventlogConfig", "The Windows event log." },
-  { "Reporting", "ReportingConfig", "Licence reports, which drover never sends." },
+  { "Reporting", "ReportingConfig", "Snapshots of the cluster's use, which drover keeps and never sends." },
   { "DevMode", "bool", hcl = false },
   { "Files", "[]string", hcl = false, append = true },
 })
@@ -131,9 +131,9 @@ record("EventlogConfig", {
 
 record("ReportingConfig", {
   { "License", "LicenseReportingConfig", "Reports of licence use." },
-  { "ExportInterval", "duration", "Time between reports." },
-  { "SnapshotRetentionTime", "duration", "How long their data is kept." },
-  { "DisableProductUsageReporting", "bool", "Leave out the use of features.", json = false },
+  { "ExportInterval", "duration", "Time between snapshots; a day, if not set." },
+  { "SnapshotRetentionTime", "duration", "How long they are kept; 400 days, if not set." },
+  { "DisableProductUsageReporting", "bool", "Count only servers and nodes.", json = false },
 })
 
 record("LicenseReportingConfig", {

@@ -74,6 +74,7 @@ local keys = {
   volume_slots = stored(82), -- "node", node, name: HostVolumeSlot; "underway", namespace, ID
   volume_users = stored(83), -- name, kind of use, node, allocation
   volume_claims = stored(84), -- namespace, job, digest of group and name, node: StoredVolumeClaim
+  utilization = stored(93), -- time: UtilizationSnapshot
 }
 
 --- A number as a key part that sorts.

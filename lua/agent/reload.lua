@@ -1,0 +1,129 @@
+--- Applies a new configuration to a running agent, whole or not at all.
+local layout = require("hcl.layout")
+local schema = require("schema")
+local security = require("net.security")
+local tables = require("util.tables")
+
+--- Does all that can fail and changes nothing, then returns the function that makes the change. An owner of TLS
+--- material that it has opened anew puts the old one in `replaced`.
+---@alias agent.Preparation fun(agent: agent.Agent, fresh: table, replaced: table<tls.Material, true>): fun()?, string?
+
+--- What can change, in order: settings as a file names them, and how. Each is copied into `agent.config`
+--- before the first change is made.
+---@type { [1]: string, [2]: agent.Preparation }[]
+local PARTS = {
+  {
+    "tls",
+    function(agent, fresh, replaced)
+      local apply, problem =
+        security.prepare(tables.merge(agent.config, { TLSConfig = fresh.TLSConfig }), replaced)
+      return apply and function()
+        apply()
+        local client = agent.client
+        if client and client.node.TLSEnabled ~= fresh.TLSConfig.EnableHTTP then
+          client.node.TLSEnabled = fresh.TLSConfig.EnableHTTP
+          client.presence:register_again()
+        end
+      end,
+        problem
+    end,
+  },
+  {
+    "telemetry",
+    function(agent)
+      return function()
+        agent:start_telemetry()
+      end
+    end,
+  },
+  {
+    "server.num_schedulers",
+    function(agent, fresh)
+      return function()
+        if agent.server then
+          agent.server:set_schedulers(fresh.Server.NumSchedulers or require("core.sys").cpus())
+        end
+      end
+    end,
+  },
+  {
+    "client.meta",
+    function(agent, fresh)
+      return function()
+        if agent.client then
+          agent.client.meta:configure(fresh.Client.Meta)
+          agent.client:find_plugins()
+        end
+      end
+    end,
+  },
+  {
+    "",
+    function(_, _, replaced)
+      local registry = package.loaded["tls.registry"]
+      if registry then
+        return registry.prepare(replaced)
+      end
+      return function() end
+    end,
+  },
+  -- It is last, because to open the log's file is already to use it.
+  {
+    "log_level log_json log_file log_rotate_bytes log_rotate_duration log_rotate_max_files",
+    function(agent, fresh)
+      local syslog =
+        { EnableSyslog = agent.config.EnableSyslog, SyslogFacility = agent.config.SyslogFacility }
+      local ok, problem = require("agent.logging").apply(tables.merge(fresh, syslog))
+      return ok and function() end, problem
+    end,
+  },
+}
+
+local RELOADED = {}
+for _, part in ipairs(PARTS) do
+  for path in part[1]:gmatch("%S+") do
+    RELOADED[path] = true
+  end
+end
+
+--- Copies the settings that are reloaded, and lists the others that differ.
+---@param record string
+---@param current table
+---@param fresh table
+---@param prefix string
+---@param left string[]
+---@return string[] left
+local function take_over(record, current, fresh, prefix, left)
+  for _, field in ipairs(schema.get(record).fields) do
+    local name, path = field.name, field.hcl and prefix .. layout.name(field)
+    local inner = layout.plain(schema.parse(field.type)).name
+    if RELOADED[path] then
+      current[name] = fresh[name]
+    elseif path and inner and current[name] and fresh[name] then
+      take_over(inner, current[name], fresh[name], path .. ".", left)
+    elseif path and not tables.deep_equal(current[name], fresh[name]) then
+      left[#left + 1] = path
+    end
+  end
+  return left
+end
+
+---@param agent agent.Agent
+---@param fresh table an AgentConfig
+---@return string[]? left the changed settings that need a restart
+---@return string? problem
+return function(agent, fresh)
+  local changes, replaced = {}, {}
+  for position, part in ipairs(PARTS) do
+    local change, problem = part[2](agent, fresh, replaced)
+    if not change then
+      return nil, problem
+    end
+    changes[position] = change
+  end
+  local left = take_over("AgentConfig", agent.config, fresh, "", {})
+  for _, change in ipairs(changes) do
+    change()
+  end
+  return left
+end
