@@ -29,6 +29,12 @@ static void put_integer(struct dv_buf *out, uint64_t magnitude, bool negative) {
 static bool put_float(const struct encoder *e, double number) {
     if (!isfinite(number))
         return dv_fail(e->err, ": JSON cannot hold the number %f", number);
+    /* Most scores are whole, and printf is slow. */
+    if (fabs(number) < 1e15 && (double)(int64_t)number == number) {
+        put_integer(e->out, (uint64_t)fabs(number), signbit(number));
+        dv_buf_text(e->out, ".0");
+        return true;
+    }
     char text[32];
     for (int digits = 15; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, number);
