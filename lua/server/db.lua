@@ -16,7 +16,7 @@ local UNWRITTEN_TABLE = 255
 ---@field now integer nanoseconds; the same for all of a write
 ---@field settings server.Settings
 ---@field edits table<string, any> records being changed, which are stored once when the write ends
----@field changes events.Change[]? of a write that records events
+---@field changes events.Changes? of a write that records events
 ---@field package touched table<integer, true>
 ---@field package watches string[]?
 ---@field package finishers function[]
@@ -105,6 +105,16 @@ end
 function Db:put(key, value)
   if FOLLOWED[key:byte()] and self.changes then
     journal.note(self, key, value)
+  end
+  self.store:put(key, value)
+end
+
+--- As `put`, for a new row whose key starts with the index of this write.
+---@param key string
+---@param value string
+function Db:append(key, value)
+  if FOLLOWED[key:byte()] and self.changes then
+    journal.note_new(self, key, value)
   end
   self.store:put(key, value)
 end

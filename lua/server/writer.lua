@@ -18,14 +18,14 @@ local function run(method, db, packed)
   if not request then
     return false, "-" .. errors.encode("cannot read the request: " .. unreadable, 400)
   end
-  db.changes = db.settings.events and not method.dry and {} or nil
+  db.changes = db.settings.events and not method.dry and journal.begin(method.name) or nil
   local reply, problem, status = method.handler(db, request)
   if not reply then
     return false, "-" .. errors.encode(problem, status)
   end
   db:finish()
   if db.changes then
-    journal.record(db, method.name)
+    journal.record(db)
   end
   return not method.dry, "+" .. schema.type(method.reply_type):pack(reply)
 end

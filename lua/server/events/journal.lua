@@ -7,6 +7,8 @@ local topics = require("server.events.topics")
 
 local journal = {}
 
+local pack = string.pack
+
 --- An entry starts with the time, the events and bytes that came before it, and its own.
 local HEAD = "<i8I8I8I4I4"
 
@@ -21,6 +23,8 @@ local MOST_TRIMMED = 8 * TRIM_STEP
 
 local LONGEST_PLAIN_KEY = require("core.replica").max_key - 32
 
+local STEM_END = 1 + #keys.number(0)
+
 local ENTRIES, PASTS = keys.events(), keys.event_pasts()
 local DROPPED, PAUSED = keys.event_marks("dropped"), keys.event_marks("paused")
 
@@ -28,7 +32,15 @@ local DROPPED, PAUSED = keys.event_marks("dropped"), keys.event_marks("paused")
 ---@field key string
 ---@field old string? as the write found it
 ---@field new string?
----@field kept boolean? `old` has been moved to the pasts
+---@field kept boolean `old` has been moved to the pasts
+
+--- What a write has changed so far: in order, and by key. A new row is listed in its stored form at once,
+--- and the start of its key, which the new rows of a table share, is set to true.
+---@class events.Changes
+---@field cause string the method
+---@field new_table integer? of the last new row
+---@field new_type (string|false)?
+---@field [integer|string] any
 
 ---@class events.Head
 ---@field index integer
@@ -111,15 +123,58 @@ local function is_forgotten(db, topic, old)
   return stamp and codec.type("uint"):unpack(stamp) <= journal.dropped(db) or false
 end
 
---- Called before each change to a table of `topics.by_table`.
+---@param cause string the method of a write
+---@return events.Changes
+function journal.begin(cause)
+  return { cause = cause }
+end
+
+---@param topic events.Topic|true
+---@param cause string
+---@param old string?
+---@param new string?
+---@return string|false|nil
+local function type_of(topic, cause, old, new)
+  if topic == true or new == old or not (new or topic.removed) then
+    return nil
+  end
+  local by_cause = topic.causes and topic.causes[cause]
+  if by_cause ~= nil then
+    return by_cause
+  end
+  local usual = new and topic.changed or topic.removed
+  return type(usual) == "function" and usual(old, new) or usual --[[@as string]]
+end
+
+--- For a new row of a table with a topic, whose key starts with the index of this write. It needs no
+--- look-up and no past, which keeps placing cheap.
+---@param db server.Db
+---@param key string
+---@param value string
+function journal.note_new(db, key, value)
+  local changes, id = db.changes --[[@as events.Changes]], key:byte()
+  if id ~= changes.new_table then
+    changes.new_table, changes.new_type = id, type_of(topics.by_table[id], changes.cause, nil, value)
+    changes[key:sub(1, STEM_END)] = true
+  end
+  if changes.new_type then
+    changes[#changes + 1] = pack(CHANGE, 0, changes.new_type, key)
+  end
+end
+
+--- Called before each other change to a table of `topics.by_table`.
 ---@param db server.Db
 ---@param key string
 ---@param value string? nil if the row is deleted
 function journal.note(db, key, value)
-  local changes = db.changes --[[@as table]]
+  local changes = db.changes --[[@as events.Changes]]
+  if changes[key:sub(1, STEM_END)] == true then
+    assert(value, "a row is deleted by the write that added it")
+    return
+  end
   local change = changes[key]
   if not change then
-    change = { key = key, old = db.store:get(key), new = value }
+    change = { key = key, old = db.store:get(key), new = value, kept = false }
     changes[key], changes[#changes + 1] = change, change
   end
   change.new = value
@@ -131,22 +186,6 @@ function journal.note(db, key, value)
       db.store:put(pasts_of(key) .. keys.number(db.index), old)
     end
   end
-end
-
----@param change events.Change
----@param cause string
----@return string|false|nil
-local function type_of(change, cause)
-  local topic, new = topics.by_table[change.key:byte()], change.new
-  if topic == true or new == change.old or not (new or topic.removed) then
-    return nil
-  end
-  local by_cause = topic.causes and topic.causes[cause]
-  if by_cause ~= nil then
-    return by_cause
-  end
-  local usual = new and topic.changed or topic.removed
-  return type(usual) == "function" and usual(change.old, new) or usual --[[@as string]]
 end
 
 --- Keeps the events after `index` for a reader, up to the limit of the backlog.
@@ -213,29 +252,37 @@ end
 
 --- Stores the entry of a write that has made all its changes.
 ---@param db server.Db
----@param cause string the method
-function journal.record(db, cause)
-  local parts, events, bytes = { "" }, 0, journal.FIRST_CHANGE
-  for _, change in ipairs(db.changes) do
-    local type = type_of(change, cause)
-    if type or change.kept then
-      local flags = (change.new and 0 or REMOVED) | (change.kept and HAS_PAST or 0)
-      local part = CHANGE:pack(flags, type or "", change.key)
-      parts[#parts + 1], events = part, events + (type and 1 or 0)
-      bytes = bytes + #part + (change.kept and #change.key + #change.old or 0)
-    end
-  end
-  if not parts[2] then
+function journal.record(db)
+  local changes = db.changes --[[@as events.Changes]]
+  if not changes[1] then
     return
   end
+  local events, bytes = 0, journal.FIRST_CHANGE
+  for position = 1, #changes do
+    local change = changes[position]
+    if type(change) == "string" then
+      events = events + 1
+    else
+      local key, old, new, kept = change.key, change.old, change.new, change.kept
+      local name = type_of(topics.by_table[key:byte()], changes.cause, old, new)
+      local flags = (new and 0 or REMOVED) | (kept and HAS_PAST or 0)
+      changes[position] = (name or kept) and pack(CHANGE, flags, name or "", key) or ""
+      events, bytes = events + (name and 1 or 0), bytes + (kept and #key + #old or 0)
+    end
+  end
+  local listed = table.concat(changes)
+  if listed == "" then
+    return
+  end
+  bytes = bytes + #listed
   local last = select(2, db.store:scan(ENTRIES, nil, 1, true))[1]
   local events_before, bytes_before = 0, 0
   if last then
     local _, earlier_events, earlier_bytes, last_events, last_bytes = HEAD:unpack(last)
     events_before, bytes_before = earlier_events + last_events, earlier_bytes + last_bytes
   end
-  parts[1] = HEAD:pack(db.now, events_before, bytes_before, events, bytes)
-  db.store:put(keys.events(keys.number(db.index)), table.concat(parts))
+  local head = pack(HEAD, db.now, events_before, bytes_before, events, bytes)
+  db.store:put(keys.events(keys.number(db.index)), head .. listed)
   if (bytes_before + bytes) // TRIM_STEP ~= bytes_before // TRIM_STEP then
     journal.trim(db)
   end

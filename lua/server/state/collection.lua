@@ -46,7 +46,7 @@ end
 ---@param packed string
 function Collection:insert(db, id, namespace, job, packed)
   local index = keys.number(db.index)
-  db:put(self.rows(index .. id), packed)
+  db:append(self.rows(index .. id), packed)
   db:put(self.ages(id), index)
   db:put(self.by_job(namespace, job, index .. id), "")
 end

@@ -1,5 +1,5 @@
---- A signed webhook while nodes report 10,000 changes of allocations a second; then the same events
---- again, as a backlog. Nomad has no sinks.
+--- A signed webhook, beside a sink whose endpoint is dead. It is given a backlog of placements, whose
+--- events are large, and then follows 10,000 changes of node pools a second. Nomad has no sinks.
 local async = require("async")
 local copies = require("tests.bench.copies")
 local duration = require("util.duration")
@@ -8,21 +8,19 @@ local remote = require("api.remote")
 local sys = require("core.sys")
 local tables = require("util.tables")
 
-local RATE, SECONDS, NODES, JOBS, COPIES = 10000, 5, 100, 20, 100
-local PORT, REPORTERS = 18080, 8
+local NODES, JOBS, COPIES = 1000, 100, 100
+local RATE, SECONDS, PER_WRITE, WRITERS = 10000, 5, 50, 8
+local PORT = 18080
 
 --- An endpoint that counts events, and keeps when each index came.
 local function listen()
   local inbox = { count = 0, arrivals = {} }
   inbox.listener = assert(require("net.http.server").listen("127.0.0.1", PORT, function(exchange)
-    local body, at, last = exchange.body, 0, nil
+    local body, last = exchange.body, nil
     assert(body:find('"Gap":null', 1, true) and exchange.headers["x-drover-signature"])
-    while true do
-      at = body:find('{"Topic":"Allocation"', at + 1, true)
-      if not at then
-        break
-      end
-      inbox.count, last = inbox.count + 1, at
+    local at = body:find('{"Topic":', 1, true)
+    while at do
+      inbox.count, last, at = inbox.count + 1, at, body:find('{"Topic":', at + 1, true)
     end
     table.insert(inbox.arrivals, { index = tonumber(body:match('"Index":(%d+)', last)), at = sys.steady() })
     exchange:respond(200, "", "")
@@ -30,26 +28,19 @@ local function listen()
   return inbox
 end
 
---- Has the nodes report at a steady rate. Returns how many changes they made, and when each index was written.
-local function report(nodes, allocs, total)
-  local by_node = {}
-  for _, alloc in pairs(allocs) do
-    by_node[alloc.NodeID] = tables.extend(by_node[alloc.NodeID] or {}, { alloc.ID })
-  end
-  local turns, made, written, began = tables.keys(by_node), 0, {}, sys.steady()
-  local function work(number)
-    local node = turns[number % #turns + 1]
-    local due = began + made * duration.SECOND // RATE
-    made = made + #by_node[node]
-    async.sleep(math.max(due - sys.steady(), 0))
-    local request = { Region = "global", AuthToken = tables.find(nodes.members, "id", node).token }
-    request.Alloc = tables.map(by_node[node], function(id)
-      return { ID = id, NodeID = node, ClientStatus = "running", ClientDescription = "report " .. number }
-    end)
-    written[assert(remote.call(nodes.session, "Node.UpdateAlloc", request)).Index] = sys.steady()
-  end
-  measure.in_parallel(REPORTERS, math.ceil(total / #tables.keys(allocs) * #turns), work)
-  return made, written, made / measure.ms_since(began) * 1000
+--- Writes at a steady rate. Returns when each index was acknowledged, and the events made a second.
+local function change_pools(session, writes)
+  local written, began = {}, sys.steady()
+  measure.in_parallel(WRITERS, writes, function(number)
+    async.sleep(math.max(began + number * PER_WRITE * duration.SECOND // RATE - sys.steady(), 0))
+    local request = { Region = "global", NodePools = {} }
+    for pool = 1, PER_WRITE do
+      request.NodePools[pool] = { Name = "pool-" .. pool, Description = "change " .. number }
+    end
+    local index = assert(remote.call(session, "NodePool.UpsertNodePools", request)).Index
+    written[index] = sys.steady()
+  end)
+  return written, writes * PER_WRITE / measure.ms_since(began) * 1000
 end
 
 local function longest_lag(arrivals, written)
@@ -65,9 +56,9 @@ end
 
 return {
   figures = {
+    { key = "backlog", label = "Sink: a backlog of allocations", unit = "1/s", higher = true },
     { key = "offered", label = "Sink: events made, of 10,000 asked for", unit = "1/s", higher = true },
-    { key = "lag", label = "Sink: the longest that one waited", unit = "ms" },
-    { key = "backlog", label = "Sink: delivering a backlog", unit = "1/s", higher = true },
+    { key = "lag", label = "Sink: the longest that one of those waited", unit = "ms" },
   },
   run = function(subject, scale)
     if subject.name ~= "drover" then
@@ -75,16 +66,13 @@ return {
     end
     local agent <close> = subject:agent("server"):start()
     agent:wait_until_ready()
-    local nodes <close> = copies.fleet(math.ceil(NODES * scale))
-    local inbox, jobs = listen(), math.ceil(JOBS * scale)
+    local inbox = listen()
     local _ <close> = async.defer(function()
       inbox.listener:close()
     end)
-    copies.place(agent, 1, jobs, COPIES)
-    local allocs = copies.verify(agent, nodes, jobs * COPIES)
-    local function register(name, from)
-      local sink =
-        { Name = name, Type = "webhook", URL = "http://127.0.0.1:" .. PORT, Topics = { "Allocation" } }
+    local function register(name, port, from)
+      local sink = { Name = name, Type = "webhook", URL = "http://127.0.0.1:" .. port }
+      sink.Topics = { "Allocation", "NodePool" }
       return select(2, assert(agent.client.Sink.Register({ Sink = sink, FromIndex = from }))).Index
     end
     local function await(count)
@@ -94,15 +82,17 @@ return {
       assert(inbox.count == count, "an event was delivered twice")
     end
 
-    -- This one is refused its connections, and so keeps the backlog for the second part.
-    local dead = { Name = "dead", Type = "webhook", URL = "http://127.0.0.1:" .. PORT + 1 }
-    assert(agent.client.Sink.Register({ Sink = dead }))
-    local start = register("live")
-    local made, written, offered = report(nodes, allocs, RATE * SECONDS * scale)
-    await(made)
-    local lag, began = longest_lag(inbox.arrivals, written), sys.steady()
-    register("late", start)
-    await(2 * made)
-    return { offered = offered, lag = lag, backlog = made / measure.ms_since(began) * 1000 }
+    local nodes <close> = copies.fleet(math.ceil(NODES * scale))
+    local start, jobs = register("dead", PORT + 1), math.ceil(JOBS * scale)
+    copies.place(agent, 1, jobs, COPIES)
+    local began = sys.steady()
+    register("live", PORT, start)
+    await(jobs * COPIES)
+    local backlog = inbox.count / measure.ms_since(began) * 1000
+
+    local writes = math.ceil(RATE * SECONDS * scale / PER_WRITE)
+    local written, offered = change_pools(nodes.session, writes)
+    await(jobs * COPIES + writes * PER_WRITE)
+    return { backlog = backlog, offered = offered, lag = longest_lag(inbox.arrivals, written) }
   end,
 }
