@@ -35,7 +35,10 @@ local function take(cli, line, place)
     cli:fail("The event stream has ended: %s", frame.Error)
   elseif frame.Gap then
     cli:warn("The events from index %d to %d are no longer kept", frame.Gap.From, frame.Gap.To)
-    place.index, place.printed, place.to_skip = frame.Index + 1, 0, 0
+  end
+  local reached = frame.Gap and frame.Gap.To or frame.Reached
+  if reached and reached >= (place.index or 0) then
+    place.index, place.printed, place.to_skip = reached + 1, 0, 0
   end
   for _, event in ipairs(json.is_array(frame.Events) and frame.Events or {}) do
     if event.Index ~= place.index then
@@ -91,8 +94,8 @@ If the connection is lost, it connects again and carries on from where it was.]]
   run = function(options, _, cli)
     local place, opened = { index = options.index, printed = 0, to_skip = 0 }, false
     while true do
-      local response <close>, problem, status =
-        cli.client.Event.Stream({ Topic = options.topic, Index = place.index })
+      local request = { Topic = options.topic, Index = place.index, Positions = true }
+      local response <close>, problem, status = cli.client.Event.Stream(request)
       if response then
         opened = true
         follow(cli, response, place)

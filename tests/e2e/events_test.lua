@@ -179,6 +179,7 @@ test.case("the command follows events through kill -9, and repeats none", functi
   test.equal(agent:lines("template"), { "first", "second" })
   assert(agent:lines("plain")[2]:find("^%d+ +NodePool +NodePoolUpserted +%- +second$"))
   test.equal(json.decode(agent:lines("json")[2]).Payload.NodePool.Name, "second")
+  test.equal(events.stream(agent, { Index = 3, Positions = true }).frames[1], { Reached = 2 })
   test.contains(agent:cli({ "event", "stream", "-topic", "a:b:c" }, { code = 1 }).stderr, "TOPIC:KEY")
 end)
 

@@ -130,6 +130,48 @@ case("a webhook trusts only the authority that it is given", function()
   assert(is_signed(hook.requests[1], secret))
 end)
 
+case("a script is a sink, within its budget and its namespaces", function()
+  local scripts = require("tests.lib.scripts")
+  local agent, hook = cluster.server(), events.webhook()
+  local origin = hook.url:match("^http://[^/]*")
+  agent:put("/v1/namespace/other", { Name = "other" })
+  local refused = agent:cli({ "sink", "register", "-script", "relay", "own" }, { code = 1 })
+  test.contains(refused.stderr, 'there is no script "relay"')
+  scripts.apply(agent, scripts.text("relay", "", "deliver_events = function() while true do end end"))
+  register(agent, "own", "-script", "relay", "-topic", "Job")
+  agent:put("/v1/jobs?namespace=other", idle_job("hidden"))
+  agent:put("/v1/jobs", idle_job("a"))
+  test.contains(wait_progress(agent, "own", "its budget to end", is_failing).LastError, "of processor time")
+
+  local relay = [[deliver_events = function(events, ctx)
+    local seen = {}
+    for position, event in ipairs(events) do
+      seen[position] = { Key = ctx.sink .. "/" .. event.Payload.Job.ID }
+    end
+    local reply = ctx:http({ url = "%s", body = require("drover.json").encode({ Events = seen }) })
+    if not reply or reply.status ~= 200 then
+      ctx:reject("it was not taken")
+    end
+  end]]
+  hook.status = 500
+  local source = scripts.text("relay", 'needs = { "http" },', relay:format(hook.url))
+  scripts.apply(agent, source, "-grant", origin, "-scope", "default")
+  wait_progress(agent, "own", "its rejection", function(progress)
+    return progress.LastError == "it was not taken"
+  end)
+  hook.status = 200
+  hook:wait({ Key = "own/a" })
+  test.equal(hook:keys(), { "own/a" })
+
+  -- The built-in webhook works as an operator's own script too.
+  local copy, secret = agent:cli({ "script", "show", "webhook-sink" }).stdout, "sixteen or more bytes"
+  copy = copy:gsub('name = "webhook%-sink"', 'name = "relay"')
+  scripts.apply(agent, copy, "-grant", origin, "-set", "url=" .. hook.url, "-set", "secret=" .. secret)
+  agent:put("/v1/jobs", idle_job("b"))
+  hook:wait({ Key = "b" })
+  assert(is_signed(hook.requests[#hook.requests], secret))
+end)
+
 case("a sink that falls behind its backlog is told what it has lost", function()
   local limits = block("events", 'retention = "32KiB"', 'sink_backlog = "128KiB"')
   local agent, hook = cluster.server({ config = block("server", limits) }), events.webhook()

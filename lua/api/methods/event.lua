@@ -29,8 +29,9 @@ api.method("Event.Stream", {
     { "Topic", "[]string", doc = "Over HTTP: each is TOPIC or TOPIC:KEY. None stands for all." },
     { "Topics", "map[[]string]", doc = "Over RPC: the keys of each topic." },
     { "Index", "uint", doc = "The first write whose events are wanted." },
+    { "Positions", "bool", doc = "Each heartbeat names the index that the stream has Reached." },
   },
-  query = { topic = "Topic", index = "Index" },
+  query = { topic = "Topic", index = "Index", positions = "Positions" },
   from_http = function(request)
     local problem
     request.Topics, problem = event.parse_topics(request.Topic)

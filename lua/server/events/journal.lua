@@ -152,7 +152,9 @@ end
 ---@param key string
 ---@param value string
 function journal.note_new(db, key, value)
-  local changes, id = db.changes --[[@as events.Changes]], key:byte()
+  local changes, id =
+    db.changes, --[[@as events.Changes]]
+    key:byte()
   if id ~= changes.new_table then
     changes.new_table, changes.new_type = id, type_of(topics.by_table[id], changes.cause, nil, value)
     changes[key:sub(1, STEM_END)] = true

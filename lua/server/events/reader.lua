@@ -59,25 +59,16 @@ function Reader.start_of_last(db, writes)
   return math.max(found[1] and journal.index_of(found[#found]) - 1 or db.index, journal.dropped(db))
 end
 
---- For each topic: the type that picks out of a row what filters need, and the type of an event.
----@type table<events.Topic, { subject: core.Type, event: core.Type }>
-local types_of = setmetatable({}, {
+--- For each topic, the type that picks out of a row what filters need.
+---@type table<events.Topic, core.Type>
+local subject_of = setmetatable({}, {
   __index = function(known, topic)
     require(topic.module)
-    local stem = "EventOfTable" .. topic.rows():byte()
-    local subject = { { topic.key, "string" }, topic.namespaced and { "Namespace", "string" } or nil }
+    local fields = { { topic.key, "string" }, topic.namespaced and { "Namespace", "string" } or nil }
     for _, name in ipairs(topic.filter_keys or {}) do
-      subject[#subject + 1] = { name, "string" }
+      fields[#fields + 1] = { name, "string" }
     end
-    local payload = schema.record(stem .. "Payload", {
-      { topic.field or topic.name, topic.record },
-      { "Deleted", "bool", omitempty = true },
-    })
-    local event = { { embed = "EventHeading" }, { "Payload", payload } }
-    known[topic] = {
-      subject = schema.type(schema.record(stem .. "Subject", subject)),
-      event = schema.type(schema.record(stem, event)),
-    }
+    known[topic] = schema.type(schema.record("EventSubjectOfTable" .. topic.rows():byte(), fields))
     return known[topic]
   end,
 })
@@ -109,8 +100,8 @@ function Reader:render(past, index, type, key, removed)
   if not (topic and (self.wanted[topic.name] or self.wanted["*"])) then
     return nil
   end
-  local packed, types = assert(past(key)), types_of[topic]
-  local subject = assert(types.subject:unpack(packed))
+  local packed = assert(past(key))
+  local subject = assert(subject_of[topic]:unpack(packed))
   local namespace = subject.Namespace
   if namespace and self.namespace ~= "*" and namespace ~= self.namespace then
     return nil
@@ -126,11 +117,13 @@ function Reader:render(past, index, type, key, removed)
   then
     return nil
   end
-  event.Payload = {
-    [topic.field or topic.name] = topic.show and topic.show(packed, past) or codec.raw(packed),
-    Deleted = removed and topic.marks_removal,
-  }
-  return types.event:to_json(event)
+  -- The encoder passes over a value once for each record around it, so the payload is encoded alone.
+  return ('%s,"Payload":{"%s":%s%s}}'):format(
+    schema.type("EventHeading"):to_json(event):sub(1, -2),
+    topic.field or topic.name,
+    schema.type(topic.record):to_json(topic.show and topic.show(packed, past) or codec.raw(packed)),
+    removed and topic.marks_removal and ',"Deleted":true' or ""
+  )
 end
 
 --- Moves past what can no longer be read: events that were dropped, or that came between the last of a

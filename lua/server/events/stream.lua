@@ -65,7 +65,10 @@ return function(method, request, ctx)
   end
   local after = request.Index > 0 and request.Index - 1 or server:look(Reader.start_of_last, limits.replay)
   local reader = Reader.new(request.Topics or { ["*"] = { "*" } }, request.Namespace, after)
-  local open, sent_at = send("{}"), sys.steady()
+  local function heartbeat()
+    return request.Positions and ('{"Reached":%d}'):format(reader.after) or "{}"
+  end
+  local open, sent_at = send(heartbeat()), sys.steady()
   while open do
     local batch, index = server:look(read, server, method, request, reader)
     if not batch then
@@ -74,7 +77,7 @@ return function(method, request, ctx)
     end
     local lines = lines_of(batch)
     if lines[1] or sys.steady() - sent_at >= HEARTBEAT then
-      open, sent_at = send(lines[1] and table.concat(lines, "\n") or "{}"), sys.steady()
+      open, sent_at = send(lines[1] and table.concat(lines, "\n") or heartbeat()), sys.steady()
     end
     if batch.more then
       async.pause()

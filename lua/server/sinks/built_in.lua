@@ -1,6 +1,8 @@
 --- Runs the hook of a policy in `policies/sinks`.
+local hooks = require("hooks")
 local json = require("json")
 local sys = require("core.sys")
+local tables = require("util.tables")
 
 --- Gives a sink some events, and returns nothing once it has them. It may wait.
 ---@alias sinks.Deliver fun(lines: string[], gap: table?): string?
@@ -16,14 +18,8 @@ local sys = require("core.sys")
 return function(sink, members)
   local hook = require("policies.sinks." .. sink.Type).hooks.deliver_events
   return function(lines, gap)
-    local problem
-    local ctx = setmetatable(
-      { sink = sink.Name, now = sys.now(), lines = lines, gap = gap },
-      { __index = members }
-    )
-    function ctx.reject(_, format, ...)
-      problem = format:format(...)
-    end
+    local ctx =
+      hooks.context(tables.merge(members, { sink = sink.Name, now = sys.now(), lines = lines, gap = gap }))
     -- Decoding costs more than all the rest, so an event is decoded only if it is looked at.
     local events = setmetatable({}, {
       __len = function()
@@ -34,6 +30,6 @@ return function(sink, members)
       end,
     })
     hook(events, ctx)
-    return problem
+    return ctx.errors[1]
   end
 end

@@ -58,6 +58,10 @@ function BY_TYPE.file(sink, db)
   end
 end
 
+function BY_TYPE.script(sink, db)
+  return select(2, require("server.sinks.script").find(db, sink.Script))
+end
+
 ---@param sink table
 ---@return string? problem
 local function check_topics(sink)

@@ -276,9 +276,9 @@ end
 ---@param packed string
 ---@return table
 function allocs.resource_fields(packed)
-  local granted = allocs.granted(packed)
-  local fields = resources.older_form(granted)
-  fields.AllocatedResources = granted
+  local granted = assert(codec.field(packed, "Granted"))
+  local fields = resources.older_form(assert(schema.type("AllocatedResources"):unpack(granted)))
+  fields.AllocatedResources = codec.raw(granted)
   return fields
 end
 

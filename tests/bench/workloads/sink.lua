@@ -1,5 +1,6 @@
 --- A signed webhook, beside a sink whose endpoint is dead. It is given a backlog of placements, whose
 --- events are large, and then follows 10,000 changes of node pools a second. Nomad has no sinks.
+local Servers = require("tests.bench.servers")
 local async = require("async")
 local copies = require("tests.bench.copies")
 local duration = require("util.duration")
@@ -57,6 +58,7 @@ end
 return {
   figures = {
     { key = "backlog", label = "Sink: a backlog of allocations", unit = "1/s", higher = true },
+    { key = "cpu", label = "Sink: the server's CPU for each", unit = "us" },
     { key = "offered", label = "Sink: events made, of 10,000 asked for", unit = "1/s", higher = true },
     { key = "lag", label = "Sink: the longest that one of those waited", unit = "ms" },
   },
@@ -85,14 +87,15 @@ return {
     local nodes <close> = copies.fleet(math.ceil(NODES * scale))
     local start, jobs = register("dead", PORT + 1), math.ceil(JOBS * scale)
     copies.place(agent, 1, jobs, COPIES)
-    local began = sys.steady()
+    local cpu, began = Servers.cpu({ agent }), sys.steady()
     register("live", PORT, start)
     await(jobs * COPIES)
     local backlog = inbox.count / measure.ms_since(began) * 1000
+    cpu = (Servers.cpu({ agent }) - cpu) * 1e6 / inbox.count
 
     local writes = math.ceil(RATE * SECONDS * scale / PER_WRITE)
     local written, offered = change_pools(nodes.session, writes)
     await(jobs * COPIES + writes * PER_WRITE)
-    return { backlog = backlog, offered = offered, lag = longest_lag(inbox.arrivals, written) }
+    return { backlog = backlog, cpu = cpu, offered = offered, lag = longest_lag(inbox.arrivals, written) }
   end,
 }
