@@ -7,6 +7,8 @@ local KINDS = {
   { context = "nodes", title = "Nodes", command = "node status" },
   { context = "evals", title = "Evals", command = "eval status" },
   { context = "deployment", title = "Deployment", command = "deployment status" },
+  { context = "plugins", title = "Plugins", command = "plugin status" },
+  { context = "volumes", title = "Volumes", command = "volume status" },
 }
 
 ---@param cli cmd.Session
@@ -36,7 +38,7 @@ local function identify(cli, prefix)
 end
 
 return {
-  summary = "Show a job, allocation, node, evaluation or deployment",
+  summary = "Show a job, allocation, node, evaluation, deployment, CSI plugin or volume",
   usage = "[<id>]",
   help = "Finds out what an ID, or the start of one, belongs to, and shows its status. Without one, lists the jobs.",
   flags = { "ui", "verbose" },

@@ -42,6 +42,7 @@ catalog.groups = {
   ["operator root"] = "Work with the root keys",
   ["operator root keyring"] = "Work with the keys that encrypt variables and sign identities",
   ["operator snapshot"] = "Save, check and restore the servers' state",
+  plugin = "Work with CSI plugins",
   recommendation = "Work with recommended sizes of tasks",
   scaling = "Work with what autoscalers use",
   ["scaling policy"] = "Read scaling policies",
@@ -57,6 +58,7 @@ catalog.groups = {
   var = "Work with variables",
   volume = "Work with volumes",
   ["volume claim"] = "Work with the claims on sticky host volumes",
+  ["volume snapshot"] = "Work with snapshots of CSI volumes",
 }
 
 --- Other names for commands.

@@ -1,7 +1,8 @@
 --- Lists that come a page at a time.
 local paging = {}
 
-local REPEATED = { "address", "region", "namespace", "filter", "job", "status", "per-page", "verbose" }
+local REPEATED =
+  { "address", "region", "namespace", "filter", "job", "status", "plugin", "per-page", "verbose" }
 
 --- A request for the page that `-filter`, `-per-page` and `-page-token` ask for.
 ---@param cli cmd.Session

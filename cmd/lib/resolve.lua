@@ -139,4 +139,23 @@ end
 resolve.namespace = by_name("namespace", "Namespace.ListNamespaces")
 resolve.node_pool = by_name("node pool", "NodePool.List")
 
+---@param cli cmd.Session
+---@param prefix string
+---@return string id of a CSI plugin
+function resolve.plugin(cli, prefix)
+  local matches, problem, status = cli.client.CSIPlugin.List({ Prefix = prefix })
+  if status == FORBIDDEN and prefix ~= "" then
+    return prefix
+  end
+  matches = tables.filter(cli:must("Error listing plugins", matches, problem), function(plugin)
+    return plugin.ID:sub(1, #prefix) == prefix
+  end)
+  if not matches[1] then
+    cli:fail('No plugins with prefix or ID "%s" found', prefix)
+  elseif matches[2] and not tables.find(matches, "ID", prefix) then
+    cli:fail("Prefix matched multiple plugins\n\n%s", require("cmd.lib.views.plugin").list(matches))
+  end
+  return matches[2] and prefix or matches[1].ID
+end
+
 return resolve

@@ -39,6 +39,20 @@ local function detected_drivers(node, mark_unhealthy)
   return table.concat(found, ",")
 end
 
+--- The CSI volumes that are claimed on a node, by ID; none if the caller may not list them.
+---@param cli cmd.Session
+---@param node table
+---@return table<string, table>
+local function csi_volumes(cli, node)
+  local volumes = {}
+  local listed = next(node.CSINodePlugins or {})
+    and cli.client.CSIVolume.List({ NodeID = node.ID, Namespace = "*" })
+  for _, volume in ipairs(listed or {}) do
+    volumes[volume.ID] = volume
+  end
+  return volumes
+end
+
 ---@param cli cmd.Session
 ---@param node table
 ---@param host table?
@@ -60,7 +74,7 @@ local function print_basics(cli, node, host)
   tables.extend(rows, (short or not cli.options.verbose) and {
     { "Host Volumes", names(node.HostVolumes) },
     { "Host Networks", names(node.HostNetworks) },
-    { "CSI Volumes", "" },
+    { "CSI Volumes", names(csi_volumes(cli, node)) },
     { short and "Drivers" or "Driver Status", detected_drivers(node, not short) },
   } or nil)
   cli:say(format.pairs(rows))
@@ -86,6 +100,17 @@ end
 local function print_equipment(cli, node)
   print_table(cli, "Host Volumes", { "Name", "ReadOnly", "Source" }, node.HostVolumes, function(volume)
     return { volume.ReadOnly, volume.Path }
+  end)
+  local heading = { "ID", "Name", "Namespace", "Plugin ID", "Schedulable", "Provider", "Access Mode" }
+  print_table(cli, "CSI Volumes", heading, csi_volumes(cli, node), function(volume)
+    return {
+      volume.Name,
+      volume.Namespace,
+      volume.PluginID,
+      volume.Schedulable,
+      volume.Provider,
+      volume.AccessMode,
+    }
   end)
   print_table(
     cli,

@@ -37,6 +37,7 @@ return {
     { "type", "string", "Look only at volumes of this type.", default = "", value = "csi|host" },
     { "node", "string", "List only the host volumes of this node." },
     { "node-pool", "string", "List only the host volumes in this node pool." },
+    { "plugin_id", "string", "List only the CSI volumes of this plugin." },
     { "short", "bool", "Leave out the allocations." },
     "verbose",
     "json",

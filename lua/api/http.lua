@@ -91,6 +91,8 @@ local function answer(agent, exchange)
     return nil, problem, status
   end
   request.AuthToken = read.token(exchange.headers) or request.AuthToken
+  request.Secrets = method.secrets_header and read.pairs(exchange.headers[method.secrets_header:lower()])
+    or request.Secrets
 
   local ctx = dispatch.context(agent, #body, exchange.connection)
   if method.converses then

@@ -40,6 +40,16 @@ function read.token(headers)
   return headers["x-nomad-token"] or (headers.authorization or ""):match("^[Bb][Ee][Aa][Rr][Ee][Rr] +(%S+)")
 end
 
+---@param header string? `key=value,...`
+---@return table<string, string>?
+function read.pairs(header)
+  local found = {}
+  for key, value in (header or ""):gmatch("([^,=]+)=([^,]*)") do
+    found[key] = value
+  end
+  return header and found
+end
+
 --- Whether a request's body is for its handler to read, a piece at a time.
 ---@param head core.HttpHead
 ---@return boolean?

@@ -26,7 +26,10 @@ local SERVICES = {
   Agent = { "agent", "membership", "metrics", "monitor" },
   Alloc = { "workload", "alloc", "service" },
   Allocations = { "client_tasks", "client_exec", "client_snapshot" },
+  CSIPlugin = { "csi_plugin" },
+  CSIVolume = { "csi_volume", "csi_claim" },
   ClientAllocations = { "client_tasks" },
+  ClientCSI = { "client_csi" },
   ClientHostVolume = { "client_volumes" },
   ClientStats = { "client_tasks" },
   Deployment = { "deployment" },
@@ -97,6 +100,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field route (api.Route|api.Route[])?
 ---@field query table<string, string>? the field, or dotted path, that each query parameter sets
 ---@field body table? the fields of its HTTP body, where they are not the request's; read sparsely
+---@field secrets_header string? an HTTP header whose `key=value,...` pairs are the field `Secrets`
 ---@field raw_body string? the field that is given the HTTP body as it is
 ---@field from_http (fun(request: any, query: table<string, string>): any, string?, integer?)? checks and completes what HTTP gave
 ---@field result string? the field of the reply that is the HTTP body; else the whole reply is

@@ -470,6 +470,15 @@ function Runner:abandon()
   self:wait_until_clean()
 end
 
+function Runner:abandon_unless_plugin()
+  for _, task in ipairs(self.tasks) do
+    if task.definition.CSIPluginConfig then
+      return
+    end
+  end
+  self:abandon()
+end
+
 --- Waits for the steps to clean up after tasks that have all ended.
 function Runner:wait_until_clean()
   if self.helpers.oversee then

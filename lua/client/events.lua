@@ -31,6 +31,16 @@ function events.setup(message)
   return with_message("Task Setup", message)
 end
 
+---@param id string of a CSI plugin
+---@param problem string?
+---@return table
+function events.plugin_health(id, problem)
+  return with_message(
+    problem and "Plugin became unhealthy" or "Plugin became healthy",
+    problem or "plugin: " .. id
+  )
+end
+
 ---@return table
 function events.cut_off()
   local why = "No server could be reached for longer than stop_on_client_after"

@@ -47,6 +47,7 @@ local LAST_REPORT_PATIENCE = duration.SECOND
 ---@field credentials client.Credentials
 ---@field reporter client.Reporter
 ---@field collector client.Collector
+---@field csi client.CSIRegistry? once it has had a plugin or a volume
 ---@field dynamic_volumes client.DynamicVolumes? once it has had any
 ---@field cpu_samples table? what client.stats last measured
 ---@field package turns async.Queue
@@ -179,6 +180,7 @@ function Client:stop(end_tasks)
     end))
   end
   if end_tasks then
+    each("abandon_unless_plugin") -- the others need those to unmount their volumes
     each("abandon")
   end
   async.timeout(LAST_REPORT_PATIENCE, function()

@@ -100,6 +100,12 @@ local OF_TASK = {
       return task.Resources and (task.Resources.Devices or {})[1]
     end,
   },
+  {
+    "client.csi.supervisor",
+    function(task)
+      return task.CSIPluginConfig
+    end,
+  },
 }
 
 --- What metrics call each step that has been loaded.

@@ -6,6 +6,8 @@
 ---     allocs/ID/state      how far its tasks have come
 ---     allocs/ID/network    what is needed to undo its network
 ---     allocs/ID/run.T.N    the driver's record of run N of the group's task T
+---     csi/mounts/N/mount   what is needed to undo one allocation's mount of a CSI volume
+---     csi/sockets, volumes the sockets of CSI plugins, and where those mount volumes
 ---     volumes/ID/volume    a dynamic host volume
 ---
 --- A file is a line that names its format, then msgpack. It is replaced by renaming, so a crash
@@ -29,6 +31,7 @@ local RECORDS = {
   state = "ClientAllocState",
   network = "ClientNetwork",
   volume = "ClientVolume",
+  mount = "ClientCSIMount",
 }
 
 ---@class client.Store
@@ -215,6 +218,43 @@ function Store:remove_volume(id)
     return self:sync(self.root .. "/volumes")
   end
   return nil, problem
+end
+
+---@return string
+function Store:csi_directory()
+  return self.root .. "/csi"
+end
+
+---@param complain fun(problem: string) is told of each that cannot be read
+---@return table<string, table> ClientCSIMounts by name
+function Store:csi_mounts(complain)
+  local mounts, directory = {}, self:csi_directory() .. "/mounts/"
+  for _, name in ipairs(fs.list(directory) or {}) do
+    local mount, problem = read(directory .. name .. "/mount")
+    mounts[name] = mount
+    if problem then
+      complain(problem)
+    end
+  end
+  return mounts
+end
+
+---@param name string
+---@param mount table
+---@return true?, string?
+function Store:save_csi_mount(name, mount)
+  local directory = self:csi_directory() .. "/mounts/"
+  if fs.mkdir(directory, PRIVATE_DIRECTORY) then
+    self:sync(self:csi_directory())
+    self:sync(self.root)
+  end
+  return self:add(directory .. name, "mount", mount)
+end
+
+--- One that comes back after a power cut is only undone again.
+---@param name string
+function Store:remove_csi_mount(name)
+  files.remove_tree(self:csi_directory() .. "/mounts/" .. name)
 end
 
 ---@param id string

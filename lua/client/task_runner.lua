@@ -35,7 +35,7 @@ local MAX_MESSAGE = 4096
 ---@field hidden table<string, table<string, string>> by source, the items that its events must not show
 ---@field owner client.AllocRunner
 ---@field hurried (drivers.Handle|false)? a run that is to end with no shutdown delay
----@field package position integer
+---@field position integer in its group
 ---@field package worker async.Task?
 local Runner = {}
 Runner.__index = Runner

@@ -17,7 +17,6 @@ return function(group, task)
   for _, service in ipairs(tables.extend(tables.extend({}, group.Services), task.Services)) do
     need(service.Provider ~= "nomad", ("the service %q in Consul"):format(service.Name))
   end
-  need(task.CSIPluginConfig, "csi_plugin")
   need(task.Schedule, "schedule")
   return #needs > 0 and "the task needs what this client does not support: " .. table.concat(needs, ", ")
     or nil

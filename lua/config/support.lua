@@ -58,7 +58,7 @@ local HONOURED = [[
   reporting.export_interval reporting.snapshot_retention_time reporting.disable_product_usage_reporting
 
   keyring server.start_timeout server.oidc_issuer server.root_key_gc_interval server.root_key_gc_threshold
-  server.root_key_rotation_threshold
+  server.root_key_rotation_threshold server.csi_plugin_gc_threshold
   server.enable_event_broker server.event_buffer_size server.events
 ]]
 
@@ -79,8 +79,9 @@ local WITHOUT_EFFECT = {
     server.redundancy_zone server.upgrade_version]],
   ["it concerns a feature that drover does not offer"] = [[
     telemetry.disable_quota_utilization_metrics client.artifact.hg_timeout client.template.consul_retry client.template.vault_retry
-    client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.alloc_mounts_dir
-    server.csi_plugin_gc_threshold server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval]],
+    client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.alloc_mounts_dir]],
+  ["the release of a claim starts when its allocation ends"] = [[
+    server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval]],
 }
 
 ---@param value any

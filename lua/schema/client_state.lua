@@ -47,6 +47,26 @@ schema.record("ClientNetwork", {
   { "Complete", "bool", doc = "All have succeeded." },
 })
 
+schema.record("ClientCSITarget", {
+  { "Name", "string" },
+  { "AccessMode", "string" },
+  { "AttachmentMode", "string" },
+  { "Published", "bool", doc = "The plugin has said so. Without this it may be, or not." },
+})
+
+schema.record("ClientCSIMount", {
+  doc = "One allocation's use of one CSI volume. It holds no secret.",
+  { "AllocID", "string" },
+  { "Namespace", "string" },
+  { "VolumeID", "string" },
+  { "ExternalID", "string" },
+  { "PluginID", "string" },
+  { "Directory", "string", doc = "The plugin's, on the host." },
+  { "Staged", "bool", doc = "The plugin stages volumes." },
+  { "Targets", "[]ClientCSITarget" },
+  { "Boot", "string", doc = "The ID of the boot in which they were published." },
+})
+
 schema.record("ClientIdentity", {
   { "ID", "string" },
   { "SecretID", "string" },

@@ -1,5 +1,6 @@
 --- A node: one client agent, what it offers, and what the servers know of it.
 local schema = require("schema")
+require("schema.csi_plugin")
 require("schema.node_resources")
 
 schema.record("DriverInfo", {
@@ -84,8 +85,8 @@ schema.record("Node", {
   { "IdentitySigningKeyID", "string" },
   { "Events", "[]NodeEvent" },
   { "Drivers", "map[DriverInfo]" },
-  { "CSIControllerPlugins", "map[any]" },
-  { "CSINodePlugins", "map[any]" },
+  { "CSIControllerPlugins", "map[CSIInfo]" },
+  { "CSINodePlugins", "map[CSIInfo]" },
   { "HostVolumes", "map[NodeHostVolume]" },
   { "GCVolumesOnNodeGC", "bool" },
   { "HostNetworks", "map[NodeHostNetwork]" },

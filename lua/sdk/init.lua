@@ -125,6 +125,17 @@ function Client:send(method, request)
     body = type:to_json(codec.raw(type:pack(request, true), { AuthToken = codec.null }), false, true)
   end
   local offer = method.converses and require("net.http.websocket").offer()
+  if method.secrets_header and next(request.Secrets or {}) then
+    local parts = {}
+    for key, value in tables.sorted(request.Secrets) do
+      if key:find("[,=%c]") or value:find("[,%c]") then
+        return nil,
+          ("the secret %q has a comma or a control character, which a header cannot carry"):format(key)
+      end
+      parts[#parts + 1] = key .. "=" .. value
+    end
+    offer = { [method.secrets_header] = table.concat(parts, ",") }
+  end
   local picking = flag and { [flag:match("^[^=]*")] = flag:match("=(.*)") or "" }
   local query = tables.merge(parameters.write(method, request), picking)
   return self:open(verb, path, query, body, request.AuthToken, offer)

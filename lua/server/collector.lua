@@ -8,7 +8,7 @@ local collector = {}
 ---@param force boolean
 ---@return table? reply, string? problem
 function collector.collect(server, force)
-  for _, phase in ipairs({ "jobs", "nodes", "tokens", "one_time_tokens" }) do
+  for _, phase in ipairs({ "jobs", "nodes", "csi_plugins", "tokens", "one_time_tokens" }) do
     local from = ""
     repeat
       local reply, problem =

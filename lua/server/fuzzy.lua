@@ -88,6 +88,12 @@ local CONTEXTS = {
       offer("nodes", text(packed, "Name"), text(packed, "ID"))
     end,
   },
+  plugins = {
+    rows = "csi_plugins",
+    names = function(_, _, packed, offer)
+      offer("plugins", text(packed, "ID"))
+    end,
+  },
   node_pools = {
     rows = "node_pools",
     names = function(_, _, packed, offer)

@@ -40,20 +40,38 @@ local function fire_timers(server)
   end
 end
 
+--- Waits until there is a row under one of the prefixes, so that a duty is loaded only when it has work.
+---@param server server.Server
+---@param prefixes string[]
+local function await_rows(server, prefixes)
+  while true do
+    local any, index = server:look(function(db)
+      local found = false
+      for _, prefix in ipairs(prefixes) do
+        found = found or db:has_any(prefix)
+      end
+      return found, db.index
+    end)
+    if any then
+      return
+    end
+    server:await_change(prefixes, index)
+  end
+end
+
+---@param server server.Server
+local function watch_claims(server)
+  await_rows(server, { keys.csi_unfinished() })
+  require("server.csi.watcher").run(server)
+end
+
 --- Finishes the operations on host volumes that were interrupted. With none, it only waits.
 ---@param server server.Server
 local function resume_volumes(server)
-  local underway = keys.volume_slots("underway")
   while true do
-    local any, index = server:look(function(db)
-      return db:has_any(underway), db.index
-    end)
-    if any then
-      require("server.volumes.operations").resume(server)
-      async.sleep(RETRY_DELAY)
-    else
-      server:await_change({ underway }, index)
-    end
+    await_rows(server, { keys.volume_slots("underway") })
+    require("server.volumes.operations").resume(server)
+    async.sleep(RETRY_DELAY)
   end
 end
 
@@ -75,15 +93,7 @@ end
 
 ---@param server server.Server
 local function run_scripts(server)
-  local prefixes = { keys.scripts(), keys.gated_deployments() }
-  repeat
-    local wanted, index = server:look(function(db)
-      return db:has_any(prefixes[1]) or db:has_any(prefixes[2]), db.index
-    end)
-    if not wanted then
-      server:await_change(prefixes, index)
-    end
-  until wanted
+  await_rows(server, { keys.scripts(), keys.gated_deployments() })
   require("server.scripts.duties")(server)
 end
 
@@ -111,6 +121,7 @@ return function(server)
     run_scripts,
     record_utilization,
     resume_volumes,
+    watch_claims,
     table.unpack(server.duties),
   }
   for position, duty in ipairs(duties) do

@@ -170,9 +170,10 @@ end
 
 ---@param db server.Db
 ---@param request table
+---@param by_node boolean? a server has named the node, and the allocation may be gone
 ---@return string? node, string? problem
-local function node_of(db, request)
-  if (request.AllocID or "") ~= "" then
+local function node_of(db, request, by_node)
+  if (request.AllocID or "") ~= "" and not by_node then
     local alloc = state.allocs.get(db, request.AllocID)
     return alloc and alloc.NodeID, ("Unknown allocation %q"):format(request.AllocID)
   end
@@ -206,7 +207,7 @@ local function on_node(server, method, request, ctx)
     return nil, "this agent is not a client: name a node or an allocation", 400
   end
   local refusal, status = server.callers:check_anywhere(method, request, ctx.client)
-  local id, unknown = server:look(node_of, request)
+  local id, unknown = server:look(node_of, request, method.node_name ~= nil)
   if refusal or not id then
     return nil, refusal or unknown, refusal and status or 404
   elseif ctx.client and ctx.client.node_id == id then

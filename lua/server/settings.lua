@@ -89,6 +89,7 @@ return function(config)
       job = or_default(server.JobGCThreshold, 4 * HOUR),
       node = or_default(server.NodeGCThreshold, 24 * HOUR),
       eval = or_default(server.EvalGCThreshold, HOUR),
+      csi_plugin = or_default(server.CSIPluginGCThreshold, HOUR),
       token = or_default(server.ACLTokenGCThreshold, HOUR),
       batch_eval = or_default(server.BatchEvalGCThreshold, 24 * HOUR),
       deployment = or_default(server.DeploymentGCThreshold, HOUR),

@@ -92,7 +92,15 @@ end
 ---@param at drover.Location
 local function csi_plugin(plugin, at)
   check.given(at, "id", plugin.ID)
+  if #plugin.ID > 128 or plugin.ID:find("[/\\%c]") or plugin.ID:find("^%.%.?$") then
+    at:reject("id must be a name of at most 128 bytes, and not a path")
+  end
   check_plugin_type(at, plugin.Type)
+  for _, path in ipairs({ plugin.MountDir, plugin.StagePublishBaseDir }) do
+    if not path:find("^/+[^/]") or (path .. "/"):find("/%.%.?/") or path:find("%c") then
+      at:reject("the directory %q must be absolute and not the root, with no . or .. in it", path)
+    end
+  end
   local mount_dir = plugin.MountDir:gsub("/+$", "") .. "/"
   if (plugin.StagePublishBaseDir .. "/"):sub(1, #mount_dir) == mount_dir then
     at:reject("stage_publish_base_dir must not be inside mount_dir")

@@ -24,11 +24,6 @@ unsupported.features = {
     { "multiregion", "Multiregion" },
   },
   TaskGroup = {
-    { "CSI volumes", "Volumes", function(volumes)
-      for _, volume in pairs(volumes) do
-        if volume.Type == "csi" then return true end
-      end
-    end },
     { "consul", "Consul" },
   },
   Service = {
@@ -38,7 +33,6 @@ unsupported.features = {
   Task = {
     { "drivers that are not built in", "Driver",
       other_than("raw_exec", "exec", "java", "qemu", "docker", "podman", "") },
-    { "csi_plugin", "CSIPluginConfig" },
     { "vault", "Vault" },
     { "consul", "Consul" },
     { "schedule", "Schedule" },

@@ -15,12 +15,16 @@ local function tier_of(number)
 end
 
 --- From 200 nodes up, every rack has nodes of every tier. A third of the nodes have an SSD.
---- `volumes_of(number)` gives a node's host volumes.
+--- `volumes_of(number)` gives a node's host volumes, and its CSI plugins.
 function copies.fleet(count, volumes_of)
   return fleet.register(count, function(number)
     local rack, disk = "rack-" .. number // TIERS % copies.RACKS, number % 3 == 0 and "ssd" or "hdd"
     local meta = { tier = tier_of(number), rack = rack, disk = disk }
-    return { cores = 8, memory_mb = 32 * 1024, meta = meta, volumes = volumes_of and volumes_of(number) }
+    local shape = { cores = 8, memory_mb = 32 * 1024, meta = meta }
+    if volumes_of then
+      shape.volumes, shape.plugins = volumes_of(number)
+    end
+    return shape
   end)
 end
 
@@ -33,7 +37,7 @@ local function job_body(number, count, more, volumes)
   }
   local group =
     { Name = "g", Count = count, Networks = { { DynamicPorts = { { Label = "http" } } } }, Tasks = { task } }
-  group.Volumes = volumes
+  group.Volumes = type(volumes) == "function" and volumes(number) or volumes
   local constraint = { LTarget = "${meta.tier}", Operand = "!=", RTarget = tier_of(number) }
   local job = { ID = "job-" .. number, Constraints = { constraint }, TaskGroups = { group } }
   return json.encode({ Job = tables.merge(job, more) })
@@ -48,8 +52,8 @@ local function wait_until_placed(agent, id, count)
   until summary.Summary.g.Starting == count
 end
 
---- Submits the jobs numbered `first` to `last`, with `more` fields and their groups' `volumes`, and returns
---- placements a second.
+--- Submits the jobs numbered `first` to `last`, with `more` fields and their groups' `volumes` (or a function
+--- of the number that gives them), and returns placements a second.
 function copies.place(agent, first, last, count, more, volumes)
   local bodies = {}
   for number = first, last do

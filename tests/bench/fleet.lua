@@ -18,7 +18,8 @@ local SERVICE = tables.merge(require("api.service")({}), {
   end,
 })
 
---- `shape` has `cores`, `memory_mb` and `meta`, and may have `devices`, `class`, `pool`, `reserved` and `volumes`.
+--- `shape` has `cores`, `memory_mb` and `meta`, and may have `devices`, `class`, `pool`, `reserved`, `volumes`
+--- and `plugins`.
 local function new_node(number, shape)
   local ip, cores, ids = ("10.%d.%d.%d"):format(number >> 16, number >> 8 & 255, number & 255), {}, {}
   local withheld = tables.set(shape.reserved and shape.reserved.Cpu.ReservedCpuCores)
@@ -38,6 +39,7 @@ local function new_node(number, shape)
     Meta = shape.meta,
     NodeClass = shape.class,
     HostVolumes = shape.volumes,
+    CSINodePlugins = shape.plugins,
     ReservedResources = shape.reserved,
     Drivers = { raw_exec = { Detected = true, Healthy = true } },
     NodeResources = {

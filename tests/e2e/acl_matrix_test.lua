@@ -25,7 +25,7 @@ end
 --- What needs no credential at all. Without TLS, nothing shows that a caller is not a server.
 local PUBLIC = [[ACL.Bootstrap ACL.ListAuthMethods ACL.Login ACL.OIDCAuthURL ACL.OIDCCompleteAuth Agent.Health
   Keyring.GetConfig Keyring.ListPublic Node.Register Region.List Status.Leader Status.Peers Status.Ping
-  Status.HasNodeConn ACL.LastChange Agent.Metrics ]]
+  Status.HasNodeConn ACL.LastChange Agent.Metrics CSIPlugin.ListUntyped CSIVolume.ListUntyped ]]
 
 --- What answers any user, with only what that user may see.
 local FILTERED = PUBLIC
@@ -59,6 +59,8 @@ local LEAST = {
   ["Search.PrefixSearch"] = { namespace = "read-job" },
   ["Search.FuzzySearch"] = { namespace = "read-job" },
   ["Recommendation.ApplyRecommendations"] = { namespace = "submit-job" },
+  ["CSIVolume.Create"] = { namespace = "csi-write-volume", plugin = "read" },
+  ["CSIVolume.Register"] = { namespace = "csi-write-volume", plugin = "read" },
   ["HostVolume.Create"] = { namespace = "host-volume-create" },
   ["HostVolume.Register"] = { namespace = "host-volume-register" },
   ["Allocations.Exec"] = { namespace = "alloc-exec+alloc-node-exec" },
@@ -139,6 +141,10 @@ local function populated(config)
     ["Recommendation.GetRecommendation"] = { RecommendationID = recommendation.ID },
     ["Recommendation.ApplyRecommendations"] = { Dismiss = { recommendation.ID } },
     ["ServiceRegistration.DeleteByID"] = { ID = service.ID },
+    ["ClientCSI.ControllerValidateVolume"] = { Context = {} },
+    ["CSIVolume.Unpublish"] = { Claim = { NodeID = absent } },
+    ["CSIVolume.ListSnapshots"] = { PluginID = "absent" },
+    ["CSIVolume.ListExternal"] = { PluginID = "absent" },
     ["Sink.Get"] = { Name = "hook" },
     ["Event.Stream"] = { Topic = { "Job" }, Topics = { Job = { "*" } } },
     ["Search.FuzzySearch"] = { Text = "web" },
@@ -358,6 +364,9 @@ local function rules_text(held)
     .. level("node")
     .. level("agent")
     .. level("operator")
+    .. (
+      held.plugin and held.plugin[1] and ('plugin { policy = "%s" }'):format(held.plugin[#held.plugin]) or ""
+    )
 end
 
 --- Every right but those that would give `wanted` in a scope.
@@ -368,6 +377,7 @@ local function all_but(scope, wanted)
     variables = { "list", "read", "write", "destroy" },
     node = { "read", "write" },
     agent = { "read", "write" },
+    plugin = { "list", "read" },
     operator = tables.extend({ "read", "write" }, choices("OperatorRule")),
   }
   local gone = tables.set(words((wanted or ""):gsub("%+%S+", "")))
@@ -393,7 +403,7 @@ local function needs(method, request)
     return {}
   end
   local found = { variables = rule.variables or rule.variable and rule.variable(request) }
-  for _, scope in ipairs({ "namespace", "node_pool", "node", "agent", "operator" }) do
+  for _, scope in ipairs({ "namespace", "node_pool", "node", "agent", "operator", "plugin" }) do
     found[scope] = rule[scope]
   end
   return found

@@ -16,6 +16,7 @@ test.case("the benchmark places and verifies a small fleet's jobs", function()
     "--scale",
     "0.05",
     "place",
+    "place_csi",
     "place_volumes",
     "place_script",
     "script_jobs",

@@ -236,10 +236,18 @@ test.case("a task that needs what the client lacks fails, and says what", functi
   cluster.only_drover()
   local agent = cluster.dev()
   agent:run(
-    job("j", BATCH, group("g", ONCE, task("t", "true", block("csi_plugin", 'id = "p"', 'type = "node"'))))
+    job(
+      "j",
+      BATCH,
+      group(
+        "g",
+        ONCE,
+        task("t", "true", block("schedule", block("cron", 'start = "0 0 * * * * *"', 'end = "59 23"')))
+      )
+    )
   )
   local events = probe.state(agent, agent:wait_allocs("j", "failed")[1]).Events
-  test.contains(tables.find(events, "Type", "Setup Failure").DisplayMessage, "does not support: csi_plugin")
+  test.contains(tables.find(events, "Type", "Setup Failure").DisplayMessage, "does not support: schedule")
 end)
 
 return test.run()

@@ -93,8 +93,8 @@ test.case("a feature that has no effect is named in a warning", function()
     select(2, admit("group", 'spread { attribute = "${node.class}" }\nnetwork {\nport "p" {}\n}')),
     {}
   )
-  local _, warnings = admit("task", 'csi_plugin {\nid = "x"\ntype = "node"\n}')
-  test.equal(warnings, { "not supported by this version of drover: csi_plugin" })
+  local _, warnings = admit("task", "consul {}")
+  test.equal(warnings, { "not supported by this version of drover: consul" })
 end)
 
 test.case("no change to one field makes admission raise", function()

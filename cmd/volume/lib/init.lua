@@ -4,6 +4,7 @@ local volume = {}
 --- In the order in which they are listed.
 local HALVES = {
   { type = "host", module = "cmd.volume.lib.host" },
+  { type = "csi", module = "cmd.volume.lib.csi" },
 }
 
 --- `create` and `register` get a VolumeSpec whose Namespace is set.

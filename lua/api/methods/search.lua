@@ -5,9 +5,7 @@ local tables = require("util.tables")
 
 local MOST_MATCHES = 20
 
---- Contexts that Nomad's programs ask about, and that hold nothing here.
-local EMPTY = tables.set({ "plugins", "volumes" })
-
+local STORAGE = tables.set({ "plugins", "volumes", "host_volumes" })
 local NAMED = { nodes = "nodes", node_pools = "node_pools", namespaces = "namespaces", jobs = "jobs" }
 local COLLECTED = { allocs = "allocs", evals = "evals", deployment = "deployments" }
 local ATTACHED = { scaling_policy = "scaling", recommendations = "recommendations" }
@@ -79,6 +77,11 @@ local function search(db, context, request)
     return table.move(ids, 1, MOST_MATCHES + 1, 1, {})
   elseif context == "host_volumes" then
     return require("server.state.host_volumes").search(db, request, MOST_MATCHES + 1)
+  elseif context == "plugins" then
+    return tables.map(
+      db:scan(state.keys.csi_plugins() .. request.Prefix, nil, MOST_MATCHES + 1),
+      state.keys.last_part
+    )
   elseif NAMED[context] then
     local prefix = state.keys[context](context == "jobs" and request.Namespace or nil) .. request.Prefix
     local visible = (context == "namespaces" or context == "node_pools") and request.visible
@@ -91,6 +94,11 @@ local function search(db, context, request)
   if context == "vars" then
     return tables.map(assert(state.variables.page(db, query, "Found")).Found, function(variable)
       return variable.Path
+    end)
+  elseif context == "volumes" then
+    local found = db:has_any(state.keys.csi_volumes()) and require("server.state.csi_volumes").page(db, query)
+    return tables.map(found and found.Volumes or {}, function(volume)
+      return volume.ID
     end)
   elseif ATTACHED[context] then
     return tables.map(assert(state[ATTACHED[context]].rows:page(db, query, "Found")).Found, function(record)
@@ -105,7 +113,7 @@ end
 ---@param request table
 ---@return table<string, any>? contexts, string? problem, integer? status
 local function contexts_of(request)
-  local contexts = tables.merge(EMPTY, NAMED, COLLECTED, ATTACHED, { vars = true, host_volumes = true })
+  local contexts = tables.merge(STORAGE, NAMED, COLLECTED, ATTACHED, { vars = true })
   if request.Context ~= "all" and not contexts[request.Context] then
     return nil, ("context must be one of %s or all"):format(table.concat(tables.keys(contexts), ", ")), 400
   end
@@ -125,7 +133,7 @@ api.method("Search.PrefixSearch", {
     end
     local reply = { Matches = {}, Truncations = {} }
     for context in each_context(contexts, request) do
-      local ids = EMPTY[context] and {} or search(db, context, request)
+      local ids = search(db, context, request)
       reply.Truncations[context], ids[MOST_MATCHES + 1] = #ids > MOST_MATCHES, nil
       reply.Matches[context] = ids[1] and ids or require("json").null
     end
@@ -165,7 +173,7 @@ api.method("Search.FuzzySearch", {
       if fuzzy.covers(context) then
         reply.Truncations[context] = fuzzy.search(db, context, request, reply.Matches)
       else
-        local ids = EMPTY[context] and {} or search(db, context, request)
+        local ids = search(db, context, request)
         reply.Truncations[context], ids[MOST_MATCHES + 1] = #ids > MOST_MATCHES, nil
         reply.Matches[context] = tables.map(ids, function(id)
           return { ID = id }

@@ -2,7 +2,7 @@
 --- and gives them back when all have ended. There is a provider for each type.
 local tables = require("util.tables")
 
-local PROVIDERS = { host = "client.volumes.host" }
+local PROVIDERS = { host = "client.volumes.host", csi = "client.volumes.csi" }
 
 ---@class client.Volume
 ---@field path string on the host

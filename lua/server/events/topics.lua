@@ -179,6 +179,37 @@ local DECLARED = {
     field = "Volume",
   },
   {
+    name = "CSIVolume",
+    rows = keys.csi_volumes,
+    key = "ID",
+    filter_keys = { "Name", "PluginID" },
+    namespaced = true,
+    allow = { namespace = "csi-read-volume" },
+    changed = function(old, new)
+      return old and differs(old, new, "LastClaim") and "CSIVolumeClaim" or "CSIVolumeRegistered"
+    end,
+    removed = "CSIVolumeDeregistered",
+    causes = { ["CSIVolume.MarkDeleting"] = false, ["CSIVolume.Surrender"] = "CSIVolumeClaim" },
+    record = "CSIVolumeEvent",
+    module = "server.state.csi_volumes",
+    field = "Volume",
+    show = function(packed)
+      return require("server.state.csi_volumes").redact(schema.type("CSIVolumeEvent"):unpack(packed))
+    end,
+  },
+  {
+    name = "CSIPlugin",
+    rows = keys.csi_plugins,
+    key = "ID",
+    allow = { plugin = "read" },
+    changed = "NodeRegistration",
+    removed = "CSIPluginDeleted",
+    causes = { ["Job.Deregister"] = "JobDeregistered", ["Job.Store"] = "JobRegistered" },
+    record = "CSIPlugin",
+    module = "schema.csi",
+    field = "Plugin",
+  },
+  {
     name = "ACLToken",
     rows = keys.acl_tokens,
     key = "AccessorID",

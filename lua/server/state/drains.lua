@@ -38,6 +38,15 @@ local function move(db, allocs)
   end
 end
 
+--- CSI plugins leave last, since the others need them to give up their volumes.
+---@param db server.Db
+---@param alloc table
+---@return boolean
+local function is_plugin(db, alloc)
+  return db:get(keys.csi_jobs(alloc.Namespace, alloc.JobID)) ~= nil
+    and require("server.state.csi_plugins").is_run_by(db, alloc)
+end
+
 --- Moves as many of a service job's allocations off draining nodes as leaves each group with all but
 --- `max_parallel` of its count.
 ---@param db server.Db
@@ -54,7 +63,7 @@ local function advance_job(db, namespace, id)
       then
         local judged = (alloc.DeploymentStatus or {}).Healthy ~= nil
         steady[alloc.TaskGroup] = (steady[alloc.TaskGroup] or 0) + (judged and 1 or 0)
-        if db:get(keys.draining(alloc.NodeID)) then
+        if db:get(keys.draining(alloc.NodeID)) and not is_plugin(db, alloc) then
           leaving[alloc.TaskGroup] = tables.extend(leaving[alloc.TaskGroup] or {}, { alloc })
         end
       end
@@ -91,10 +100,11 @@ function drains.advance(db, id)
     if not node then
       return
     end
-    local strategy, ordinary, system = node.DrainStrategy, {}, {}
+    local strategy, ordinary, system, plugins = node.DrainStrategy, {}, {}, {}
     for _, alloc in ipairs(state.allocs.of_node(db, id)) do
-      if not state.allocs.has_ended(alloc) then
-        table.insert(alloc.JobType == "system" and system or ordinary, alloc)
+      local is_system = alloc.JobType == "system"
+      if not state.allocs.has_ended(alloc) and not (is_system and strategy.IgnoreSystemJobs) then
+        table.insert(is_plugin(db, alloc) and plugins or is_system and system or ordinary, alloc)
       end
     end
     local forced = strategy.ForceDeadline > 0 and strategy.ForceDeadline <= db.now or node.Status == "down"
@@ -105,12 +115,14 @@ function drains.advance(db, id)
         end
       end
       return
+    elseif plugins[1] and not forced and db:has_any(keys.csi_node_claims(id)) then
+      return move(db, system)
     elseif node.ModifyIndex == db.index then
       -- Nomad's monitor waits for a change after the write that began the drain, so it ends in another.
       return state.timers.set(db, db.now, "drains", id)
     end
     conclude(db, node, "complete", "Node drain complete")
-    move(db, tables.extend(ordinary, not strategy.IgnoreSystemJobs and system or nil))
+    move(db, tables.extend(tables.extend(ordinary, system), plugins))
   end)
 end
 

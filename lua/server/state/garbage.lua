@@ -177,6 +177,15 @@ function garbage.nodes(db, from, force)
   return found[MOST_NODES + 1]
 end
 
+---@param db server.Db
+---@param from string?
+---@param force boolean
+---@return string? next
+function garbage.csi_plugins(db, from, force)
+  return db:has_any(keys.csi_plugins()) and require("server.state.csi_plugins").collect(db, from, force)
+    or nil
+end
+
 garbage.tokens = require("server.state.tokens").collect
 garbage.one_time_tokens = require("server.state.tokens").collect_one_time
 

@@ -14,8 +14,16 @@ local jobs = {}
 jobs.MOST_ID = 256
 
 schema.record("JobHead", { { embed = "JobListStub" }, { "Version", "uint" } })
-schema.record("TaskOutline", { { "ScalingPolicies", "[]any" } })
-schema.record("GroupOutline", { { "Name", "string" }, { "Scaling", "any" }, { "Tasks", "[]TaskOutline" } })
+schema.record(
+  "TaskOutline",
+  { { "ScalingPolicies", "[]any" }, { "CSIPluginConfig", "?TaskCSIPluginConfig" } }
+)
+schema.record("GroupOutline", {
+  { "Name", "string" },
+  { "Count", "int" },
+  { "Scaling", "any" },
+  { "Tasks", "[]TaskOutline" },
+})
 schema.record("JobOutline", {
   { "ID", "string" },
   { "Namespace", "string" },
@@ -144,6 +152,22 @@ function jobs.is_parent(head)
   return head.Periodic or head.ParameterizedJob
 end
 
+--- Keeps the list of the jobs that run CSI plugins.
+---@param db server.Db
+---@param head table
+---@param groups table[]? outlines; none if the job is purged
+local function note_plugins(db, head, groups)
+  local any = db:get(keys.csi_jobs(head.Namespace, head.ID))
+  for _, group in ipairs(groups or {}) do
+    for _, task in ipairs(group.Tasks or {}) do
+      any = any or task.CSIPluginConfig
+    end
+  end
+  if any then
+    require("server.state.csi_plugins").take_job(db, head, groups)
+  end
+end
+
 --- Stores a job as its next version.
 ---@param db server.Db
 ---@param packed string a Job that has been admitted
@@ -176,6 +200,7 @@ function jobs.store(db, packed, submission)
     db:delete(keys.system_jobs(namespace, id))
   end
   state.summaries.add_groups(db, head, outline.TaskGroups)
+  note_plugins(db, head, outline.TaskGroups)
   if head.Periodic then
     state.periodic.schedule(db, head)
   end
@@ -234,6 +259,7 @@ function jobs.purge(db, head)
   if head.ParentID ~= "" then
     state.children.forget(db, head)
   end
+  note_plugins(db, head)
   state.scaling.rows:clear(db, head)
   state.recommendations.rows:clear(db, head)
   for _, table_of in ipairs({

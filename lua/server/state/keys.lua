@@ -74,6 +74,14 @@ local keys = {
   volume_slots = stored(82), -- "node", node, name: HostVolumeSlot; "underway", namespace, ID
   volume_users = stored(83), -- name, kind of use, node, allocation
   volume_claims = stored(84), -- namespace, job, digest of group and name, node: StoredVolumeClaim
+  csi_plugins = stored(85), -- ID: StoredCSIPlugin
+  csi_instances = stored(86), -- plugin, "controller" or "node", node: CSIInfo
+  csi_jobs = stored(87), -- namespace, job: CSIPluginRunner
+  csi_volumes = stored(88), -- namespace, ID: StoredCSIVolume
+  csi_plugin_volumes = stored(89), -- plugin, namespace, volume
+  csi_claims = stored(90), -- namespace, volume, allocation: StoredCSIClaim
+  csi_node_claims = stored(91), -- node, plugin, namespace, volume, allocation
+  csi_unfinished = stored(92), -- namespace, volume, allocation: being released; without that, being deleted
   utilization = stored(93), -- time: UtilizationSnapshot
 }
 

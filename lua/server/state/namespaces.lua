@@ -65,6 +65,8 @@ function namespaces.occupants(db, name)
     return "variables associated with it"
   elseif db:has_any(keys.host_volumes(name)) then
     return "host volumes"
+  elseif db:has_any(keys.csi_volumes(name)) then
+    return "CSI volumes"
   end
   for _, key in ipairs((db:scan(keys.job_allocs(name)))) do
     local packed = assert(db:get(keys.allocs(keys.last_part(key))))

@@ -213,6 +213,13 @@ function nodes.save(db, node)
   node.Address = node.HTTPAddr:match("^%[?(.-)%]?:%d+$") or ""
   node.Version = node.Attributes and node.Attributes["nomad.version"]
   db:put(keys.nodes(node.ID), schema.type("StoredNode"):pack(node))
+  if
+    next(node.CSINodePlugins or {})
+    or next(node.CSIControllerPlugins or {})
+    or db:has_any(keys.csi_plugins())
+  then
+    require("server.state.csi_plugins").take_listing(db, node)
+  end
   local profile, effects = profile_of(node), db.store:size()
   place.set_node(db.store, node.ID, profile)
   if node.HostVolumes or db:has_any(keys.volume_slots("node", node.ID)) then
@@ -317,6 +324,9 @@ function nodes.remove(db, node)
     if alloc.Holding then
       state.allocs.update(db, alloc, { Holding = false })
     end
+  end
+  if db:has_any(keys.csi_plugins()) then
+    require("server.state.csi_plugins").take_listing(db, { ID = node.ID })
   end
   place.remove_node(db.store, node.ID)
   if db:has_any(keys.volume_slots("node", node.ID)) then

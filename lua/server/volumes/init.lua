@@ -5,7 +5,7 @@ local tables = require("util.tables")
 
 local volumes = {}
 
-local PROVIDERS = { host = "server.volumes.host" }
+local PROVIDERS = { host = "server.volumes.host", csi = "server.volumes.csi" }
 
 --- The next copy to be placed. It stands for those that are placed in the same run.
 ---@class server.VolumeCopy
