@@ -108,7 +108,7 @@ local function declare(name, declaration)
     return declaration.run(table.unpack(arguments, 1, #declaration.params))
   end
   local part, own = name:match("^(.-)%.?([^.]+)$")
-  local holder = drover[part] or drover
+  local holder = drover[part] or drover ---@type any
   holder[own] = declaration.checked
 end
 
