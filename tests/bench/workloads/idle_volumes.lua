@@ -5,7 +5,7 @@ local measure = require("tests.bench.measure")
 local sys = require("core.sys")
 local tables = require("util.tables")
 
-local VOLUMES, AT_ONCE, IDLE_SECONDS = 10000, 32, 60
+local VOLUMES, AT_ONCE, IDLE_SECONDS = 10000, 32, 30
 
 --- As a percentage of one core.
 local function idle_cpu(agent, seconds)
