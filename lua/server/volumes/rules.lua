@@ -73,12 +73,8 @@ end
 ---@param operation "create"|"register"
 ---@return string? problem
 function rules.check(volume, operation)
-  local problems = {}
-  local at = location.root({
-    reject = function(_, path, message)
-      problems[#problems + 1] = path ~= "" and path .. ": " .. message or message
-    end,
-  })
+  local ctx = require("hooks").context({})
+  local at, problems = location.root(ctx), ctx.errors
   volume.CapacityBytes = operation == "register" and volume.CapacityBytes or 0
   check_names(volume, at)
   check_sizes(volume, at)
