@@ -10,7 +10,10 @@ local function type_of(cli)
   for flag, type in pairs(TYPES) do
     chosen[#chosen + 1] = cli.options[flag] and type
   end
-  return #chosen == 1 and chosen[1] or cli:misuse("Give exactly one of -url, -file and -script")
+  if #chosen ~= 1 then
+    cli:misuse("Give exactly one of -url, -file and -script")
+  end
+  return chosen[1]
 end
 
 ---@param cli cmd.Session
@@ -30,7 +33,10 @@ end
 ---@return string
 local function secret_in(cli, path)
   local secret = input.read(cli, path):gsub("[\r\n]+$", "")
-  return secret ~= "" and secret or cli:fail("The file of -secret-file is empty")
+  if secret == "" then
+    cli:fail("The file of -secret-file is empty")
+  end
+  return secret
 end
 
 ---@param cli cmd.Session

@@ -142,8 +142,13 @@ local function type_of(topic, cause, old, new)
   if by_cause ~= nil then
     return by_cause
   end
-  local usual = new and topic.changed or topic.removed
-  return type(usual) == "function" and usual(old, new) or usual --[[@as string]]
+  local changed = topic.changed
+  if not new then
+    return topic.removed
+  elseif type(changed) == "string" then
+    return changed
+  end
+  return changed(old, new)
 end
 
 --- For a new row of a table with a topic, whose key starts with the index of this write. It needs no
@@ -152,9 +157,7 @@ end
 ---@param key string
 ---@param value string
 function journal.note_new(db, key, value)
-  local changes, id =
-    db.changes, --[[@as events.Changes]]
-    key:byte()
+  local changes, id = assert(db.changes), key:byte()
   if id ~= changes.new_table then
     changes.new_table, changes.new_type = id, type_of(topics.by_table[id], changes.cause, nil, value)
     changes[key:sub(1, STEM_END)] = true
@@ -169,7 +172,7 @@ end
 ---@param key string
 ---@param value string? nil if the row is deleted
 function journal.note(db, key, value)
-  local changes = db.changes --[[@as events.Changes]]
+  local changes = assert(db.changes)
   if changes[key:sub(1, STEM_END)] == true then
     assert(value, "a row is deleted by the write that added it")
     return
@@ -255,7 +258,7 @@ end
 --- Stores the entry of a write that has made all its changes.
 ---@param db server.Db
 function journal.record(db)
-  local changes = db.changes --[[@as events.Changes]]
+  local changes = assert(db.changes)
   if not changes[1] then
     return
   end
