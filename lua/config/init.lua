@@ -80,6 +80,17 @@ local function merge_file(merged, file, warnings)
   return errors
 end
 
+--- The agent looks for Consul only if it is told of one.
+---@param merged table
+---@return string? problem
+local function declare_consul(merged)
+  merged.Consuls = merged.Consuls or (os.getenv("CONSUL_HTTP_ADDR") or "") ~= "" and { {} } or nil
+  for _, block in ipairs(merged.Consuls or {}) do
+    block.Declared = true
+  end
+  return merged.Consuls and require("config.consul")(merged.Consuls[1])
+end
+
 --- Reads and checks the form, without regard to this machine: templates in addresses stay as they are.
 ---@param paths string[] files and directories
 ---@param flags table? a sparse AgentConfig
@@ -98,10 +109,11 @@ function config.read(paths, flags)
       problems[#problems + 1] = merge_file(merged, file, warnings)
     end
   end
+  problems[#problems + 1] = declare_consul(merge("AgentConfig", merged, flags or {}))
   if #problems > 0 then
     return nil, table.concat(problems, "\n\n"), warnings
   end
-  local result = schema.type("AgentConfig"):complete(merge("AgentConfig", merged, flags or {}))
+  local result = schema.type("AgentConfig"):complete(merged)
   problems = require("config.validate")(result)
   if #problems > 0 then
     return nil, table.concat(problems, "\n"), warnings

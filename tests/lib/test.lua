@@ -132,10 +132,11 @@ local NEEDS = {
     return fs.realpath("../shared"), "needs ../shared"
   end,
   nomad = peer("nomad", "1.11.3"),
+  consul = peer("consul", "1.7.3"),
   vault = peer("vault", "1.21.4"),
 }
 
---- Skips the case, or fails it in CI, without "root", "shared", "nomad" or "vault". Returns the path, if any.
+--- Skips the case, or fails it in CI, without "root", "shared", "nomad", "consul" or "vault". Returns the path, if any.
 function test.need(what)
   local found, reason = NEEDS[what]()
   if not found and os.getenv("CI") then

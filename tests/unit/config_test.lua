@@ -63,6 +63,7 @@ test.case("the merged whole is what Nomad's agent shows", function()
   local result = assert(process.run({ peer .. "isolated", "sh", "-c", script, nomad, table.unpack(paths) }))
   test.equal(result.code, 0, result.stderr)
   local ours = json.decode(schema.type("AgentConfig"):to_json(assert(config.load(paths, { DevMode = true }))))
+  ours.Consuls[1].Declared = nil -- Nomad always looks for Consul
   test.equal(comparable(ours), comparable(json.decode(result.stdout).config, ours))
 end)
 

@@ -72,6 +72,19 @@ local function expander(runner, task)
   end
 end
 
+entries.locate, entries.expander = locate, expander
+
+--- The ID of a service's entry, in either catalogue.
+---@param runner client.AllocRunner
+---@param task client.TaskRunner?
+---@param name string
+---@param label string
+---@return string
+function entries.id(runner, task, name, label)
+  local owner = task and task.name or "group-" .. runner.alloc.TaskGroup
+  return ("_nomad-task-%s-%s-%s-%s"):format(runner.id, owner, name, label)
+end
+
 ---@param runner client.AllocRunner
 ---@param task client.TaskRunner?
 ---@param service table
@@ -122,12 +135,7 @@ function entries.of(runner, task)
   local alloc, expand = runner.alloc, declared and expander(runner, task)
   for _, service in ipairs(declared or {}) do
     local name, label = expand(service.Name), expand(service.PortLabel)
-    local id = ("_nomad-task-%s-%s-%s-%s"):format(
-      alloc.ID,
-      task and task.name or "group-" .. alloc.TaskGroup,
-      name,
-      label
-    )
+    local id = entries.id(runner, task, name, label)
     local host, port = locate(runner, task, service.AddressMode, label)
     local canary = (alloc.DeploymentStatus or {}).Canary and service.CanaryTags
     found[id] = {

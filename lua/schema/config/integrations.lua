@@ -37,6 +37,7 @@ record("ConsulConfig", {
   { "TaskIdentityAuthMethod", "string", "The auth method for tasks.", hcl = "task_auth_method", default = "nomad-workloads" },
   { "ServiceIdentity", "?IdentityConfig", "The identity of a service that has none." },
   { "TaskIdentity", "?IdentityConfig", "The identity of a task that has none." },
+  { "Declared", "bool", "A file, a flag or CONSUL_HTTP_ADDR asks for Consul.", hcl = false },
 })
 
 record("VaultConfig", {
