@@ -2,7 +2,7 @@
 
 #include "core/script/values.h"
 
-enum { MOST_DEPTH = 64, VALUE_COST = 24, TABLE_COST = 64 };
+enum { MOST_DEPTH = 64, MOST_WAITING = 64, VALUE_COST = 24, TABLE_COST = 64 };
 
 /* Its address is a key of the registry, which can be looked up with no allocation. */
 static const char LIST_MARK;
@@ -21,26 +21,39 @@ static void spend(struct crossing *c, size_t bytes) {
     c->room -= bytes;
 }
 
+/* Makes a table of the keys and values on top of the stack. */
+static void gather(lua_State *L, int items, int fields, int pairs) {
+    int table = lua_gettop(L) - 2 * pairs;
+    lua_createtable(L, items, fields);
+    lua_replace(L, table);
+    while (pairs-- > 0)
+        lua_rawset(L, table);
+}
+
+/* A table's first entries wait on the stack, so that most are made at their size in one pass. */
 static void copy_table(struct crossing *c, int index, int depth) {
     if (depth > MOST_DEPTH)
         luaL_error(c->to, "its tables are nested too deeply, or hold themselves");
-    if (!lua_checkstack(c->from, 3) || !lua_checkstack(c->to, 4))
+    if (!lua_checkstack(c->from, 3) || !lua_checkstack(c->to, 2 * MOST_WAITING + 6))
         luaL_error(c->to, "it is too large");
     spend(c, TABLE_COST);
-    int top = lua_gettop(c->from), items = 0, fields = 0;
+    int top = lua_gettop(c->from), pairs = 0, fields = 0;
+    lua_pushnil(c->to);
     for (lua_pushnil(c->from); lua_next(c->from, index); lua_pop(c->from, 1)) {
-        int type = lua_type(c->from, -2);
-        if (type != LUA_TSTRING && !lua_isinteger(c->from, -2))
+        bool named = lua_type(c->from, -2) == LUA_TSTRING;
+        if (!named && !lua_isinteger(c->from, -2))
             luaL_error(c->to, "it has a key that is neither a string nor an integer");
         spend(c, VALUE_COST);
-        ++*(type == LUA_TSTRING ? &fields : &items);
-    }
-    lua_createtable(c->to, items, fields);
-    for (lua_pushnil(c->from); lua_next(c->from, index); lua_pop(c->from, 1)) {
         copy(c, top + 1, depth + 1);
         copy(c, top + 2, depth + 1);
-        lua_rawset(c->to, -3);
+        fields += named;
+        if (++pairs == MOST_WAITING)
+            gather(c->to, pairs - fields, fields, pairs);
+        else if (pairs > MOST_WAITING)
+            lua_rawset(c->to, -3);
     }
+    if (pairs < MOST_WAITING)
+        gather(c->to, pairs - fields, fields, pairs);
     if (lua_getmetatable(c->from, index) && lua_topointer(c->from, -1) == c->mark) {
         lua_rawgetp(c->to, LUA_REGISTRYINDEX, &LIST_MARK);
         lua_setmetatable(c->to, -2);

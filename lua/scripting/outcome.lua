@@ -78,15 +78,16 @@ local RULES = {
   },
   {
     "delay",
-    function(entry)
-      return (entry.at or 0) <= 0 and "needs a time, in `at`"
+    function(entry, review)
+      -- One that has passed would have the job evaluated without end.
+      return (entry.at or 0) <= review.situation.now and "needs a time to come, in nanoseconds, as `at`"
     end,
   },
   {
     "contact",
     function(entry, review)
       local node = review.situation.nodes[entry.alloc.NodeID]
-      return (entry.expires or 0) < 0 and "expires before 1970"
+      return (entry.expires or 0) ~= 0 and entry.expires <= review.situation.now and "has expired already"
         or not entry.known and node and node.Status == "ready" and "is on a node that is in touch"
     end,
   },

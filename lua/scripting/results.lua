@@ -31,6 +31,9 @@ end
 ---@param texts any[]
 ---@return string[]
 function results.lines(texts)
+  if not texts[1] then
+    return texts
+  end
   local lines = {}
   for position = 1, math.min(#texts, MOST_LINES + 1) do
     results.add_line(lines, texts[position])

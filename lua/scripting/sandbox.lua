@@ -261,7 +261,9 @@ function Sandbox:call(name, subject, fields, world)
       state.box:close()
     end
     self.busy = self.busy - 1
-    self.freed:notify()
+    if self.busy == MOST_STATES - 1 then
+      self.freed:notify()
+    end
   end)
   result = run(call, state, fresh, fields)
   return result

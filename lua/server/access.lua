@@ -5,9 +5,11 @@ local codec = require("core.codec")
 local loop = require("core.loop")
 local writes = require("server.writes")
 
+local NO_SCRIPTS = {}
 local PAGE = 500
 
 ---@class server.Access
+---@field scriptless boolean? it leads a cluster that has no scripts
 ---@field replica core.Replica
 ---@field settings server.Settings
 local Access = {}
@@ -49,7 +51,7 @@ end
 ---@param namespace string
 ---@return table<string, table[]>
 function Access:scripts(namespace)
-  return self:look(require("server.state").scripts.by_hook, namespace)
+  return self.scriptless and NO_SCRIPTS or self:look(require("server.state").scripts.by_hook, namespace)
 end
 
 --- The scripts that have a say in a namespace's jobs, if any have.

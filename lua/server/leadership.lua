@@ -93,7 +93,14 @@ end
 
 ---@param server server.Server
 local function run_scripts(server)
-  await_rows(server, { keys.scripts(), keys.gated_deployments() })
+  do
+    -- A write wakes its watchers before it is answered, so no later request finds this stale.
+    server.scriptless = true
+    local _ <close> = async.defer(function()
+      server.scriptless = nil
+    end)
+    await_rows(server, { keys.scripts(), keys.gated_deployments() })
+  end
   require("server.scripts.duties")(server)
 end
 

@@ -22,6 +22,9 @@ local function key_of(name, labels)
   return table.concat(parts, "\0")
 end
 
+--- For a busy series: the key can be kept, and given as a name with no labels.
+metrics.key_of = key_of
+
 ---@param key string
 ---@return string name, metrics.Labels
 function metrics.parse_key(key)

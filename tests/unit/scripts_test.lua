@@ -212,6 +212,7 @@ test.case("a malformed result is named", function()
     { "reconcile", 'return { place = { { group = "api", name = "a[0]", previous = M } } }', "goes on running" },
     { "reconcile", 'return { stop = { { alloc = { ID = "x" }, reason = "r" } } }', '"x" is not an allocation' },
     { "reconcile", 'return { stop = { { reason = "r" } } }', "names no allocation" },
+    { "reconcile", "return { delay = { { at = 10, alloc = M } } }", "needs a time to come" },
     { "reconcile", "return { update = { M } }", "cannot be updated in place" },
     { "reconcile", 'return { deployment_status = { Status = "failed" } }', "needs an active deployment" },
     { "reconcile", "return { new_deployment = {} }", "needs groups" },

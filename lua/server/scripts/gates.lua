@@ -6,15 +6,23 @@ local state = require("server.state")
 
 local gates = {}
 
+local HELD = "Promotion is held by "
+
+---@param deployment table?
+---@return any
+local function awaits_promotion(deployment)
+  return deployment
+    and state.deployments.is_active(deployment)
+    and next(state.deployments.awaiting_promotion(deployment))
+end
+
 ---@param db server.Db
 ---@param id string
 ---@return table[]? scripts, table? deployment, table? job
 local function read(db, id)
   local packed = state.deployments.rows:get(db, id)
   local deployment = packed and schema.type("Deployment"):unpack(packed)
-  local head = deployment
-    and state.deployments.is_active(deployment)
-    and state.jobs.head(db, deployment.Namespace, deployment.JobID)
+  local head = awaits_promotion(deployment) and state.jobs.head(db, deployment.Namespace, deployment.JobID)
   if head then
     return state.scripts.by_hook(db, head.Namespace).gate_promotion, deployment, state.jobs.decode(db, head)
   end
@@ -44,13 +52,16 @@ end
 ---@param id string
 ---@param objection string empty if there is none
 function gates.settle(db, id, objection)
-  local deployment = db:get(keys.gated_deployments(id)) and state.deployments.edit(db, id)
-  local active = deployment and state.deployments.is_active(deployment)
-  if deployment and active and objection ~= "" then
-    deployment.StatusDescription = "Promotion is held by " .. objection
-    return
-  elseif deployment and active then
-    state.deployments.promote(db, deployment)
+  local deployment = db:get(keys.gated_deployments(id)) and state.deployments.edit(db, id) or nil
+  if deployment and awaits_promotion(deployment) then
+    if deployment.Status == "running" then
+      deployment.StatusDescription = objection ~= "" and HELD .. objection
+        or "Deployment is running pending automatic promotion"
+    end
+    if objection ~= "" then
+      return
+    end
+    state.deployments.promote(db, deployment) -- if a canary has failed meanwhile, its successor asks again
   end
   db:delete(keys.gated_deployments(id))
 end

@@ -33,11 +33,16 @@ local function run(server, script, hook, subject, fields, world)
       return reach.call(server, script, name, request)
     end
   end
-  script.sandbox = script.sandbox or Sandbox.new(script)
+  if not script.sandbox then
+    script.sandbox, script.timings = Sandbox.new(script), {}
+    for _, name in ipairs(script.Hooks) do
+      script.timings[name] = metrics.key_of("drover.script.call", { script = script.Name, hook = name })
+    end
+  end
   fields.now, fields.region = sys.now(), server.settings.region
   local began = sys.steady()
   local result = script.sandbox:call(hook, subject, fields, world)
-  metrics.since("drover.script.call", began, { script = script.Name, hook = hook })
+  metrics.since(script.timings[hook], began)
   return result
 end
 

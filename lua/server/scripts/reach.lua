@@ -1,13 +1,17 @@
 --- Carries out the HTTP requests and cluster calls that `scripting.grants` has allowed, from any thread.
 local Caller = require("acl.caller")
 local api = require("api")
+local async = require("async")
 local codec = require("core.codec")
+local duration = require("util.duration")
 local errors = require("api.errors")
 local rule = require("acl.rule")
 local schema = require("schema")
+local sys = require("core.sys")
 
 local reach = {}
 
+local WRITE_INTERVAL = 10 * duration.MILLISECOND
 local MOST_RESPONSE, MOST_REPLY = 4 * 1024 * 1024, 8 * 1024 * 1024
 
 ---@param request drover.HttpRequest
@@ -34,6 +38,16 @@ local function caller_of(script)
     script.caller = Caller.new({ kind = "anonymous", policies = { policy } })
   end
   return script.caller or Caller.OPEN
+end
+
+--- Holds a script to its rate of writes. One that reacts to its own would else take all that the cluster has.
+---@param script table
+local function pace(script)
+  local now = sys.steady()
+  script.next_write = math.max(script.next_write or 0, now - duration.SECOND) + WRITE_INTERVAL
+  if script.next_write > now then
+    async.sleep(script.next_write - now)
+  end
 end
 
 --- Completes a request as `api.http_request` does.
@@ -116,6 +130,9 @@ function reach.call(server, script, name, given)
     return nil, ("%s does not take a filter"):format(name), 400
   end
   request.Namespace, request.caller = request.Namespace ~= "" and request.Namespace or "default", Caller.OPEN
+  if method.kind ~= "read" then
+    pace(script)
+  end
   local reply
   reply, problem, status = run(server, script, method, request)
   if not reply then

@@ -169,6 +169,7 @@ local function awaiting_promotion(deployment)
   end
   return groups
 end
+deployments.awaiting_promotion = awaiting_promotion
 
 ---@param db server.Db
 ---@param deployment table

@@ -5,7 +5,8 @@ local schema = require("schema")
 ---@class state.scripts
 local scripts = {}
 
-local NONE = {}
+local NONE, TABLE = {}, keys.scripts():byte()
+local MOST_NAMESPACES, MOST_NAME = 256, 128
 
 --- What this thread last read. A script that has not changed stays the same table, and so keeps its sandbox.
 local known = { list = NONE, by_row = NONE }
@@ -14,11 +15,11 @@ local known = { list = NONE, by_row = NONE }
 ---@param db server.Db
 ---@return table[]
 function scripts.all(db)
-  local index = not db.edits and db.store:table_index(keys.scripts():byte())
+  local index = not db.edits and db.store:table_index(TABLE)
   if index and index == known.index and db.settings == known.settings then
     return known.list
   end
-  local fresh = { index = index, settings = db.settings, list = {}, by_row = {} }
+  local fresh = { index = index, settings = db.settings, list = {}, by_row = {}, by_namespace = {}, count = 0 }
   for position, packed in ipairs(select(2, db:scan(keys.scripts()))) do
     require("schema.script")
     local script = known.by_row[packed] or assert(schema.type("Script"):unpack(packed))
@@ -57,13 +58,20 @@ end
 ---@param namespace string
 ---@return table<string, table[]>
 function scripts.by_hook(db, namespace)
-  local found = NONE
-  for _, script in ipairs(scripts.all(db)) do
+  local list = scripts.all(db)
+  local found = not list[1] and NONE or known.by_namespace[namespace]
+  if found then
+    return found
+  end
+  found = {}
+  for _, script in ipairs(list) do
     for _, hook in ipairs(scripts.covers(script, namespace) and script.Hooks or NONE) do
-      found = found == NONE and {} or found
       found[hook] = found[hook] or {}
       table.insert(found[hook], script)
     end
+  end
+  if known.count < MOST_NAMESPACES and #namespace <= MOST_NAME then -- a request can name any
+    known.by_namespace[namespace], known.count = found, known.count + 1
   end
   return found
 end
