@@ -19,6 +19,6 @@ name, or any name with -version, is a script of the cluster. With no name it lis
       local found = require("util.tables").find(versions, "Version", options.version or versions[1].Version)
       source = found and found.Source or cli:fail('Script "%s" has no version %d', args[1], options.version)
     end
-    cli:write_text(source)
+    cli:write_text(assert(source))
   end,
 }

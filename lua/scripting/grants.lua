@@ -36,18 +36,11 @@ end
 ---@return api.Method?
 function grants.method(name)
   local method = api.find(name)
-  local plain = method
-    and (
-      method.kind == "read" and not method.finish
-      or method.kind == "write"
-      or method.leader and method.heavy
-    )
-  return plain
-      and method.routes[1]
-      and not (method.streams or method.authoritative)
-      and not WITHHELD[name:match("^%w*")]
-      and method
-    or nil
+  if not method or not method.routes[1] or method.streams or method.authoritative then
+    return nil
+  end
+  local plain = method.read and not method.finish or method.write or method.leader and method.heavy
+  return plain and not WITHHELD[name:match("^%w*")] and method or nil
 end
 
 --- Compares what a script needs with what it is given.

@@ -87,7 +87,10 @@ function manifest.read(source, label)
     return nil, "the script is not text in UTF-8"
   end
   local declared, problem = Sandbox.inspect(label or "script", source)
-  problem = problem or check_identity(assert(declared)) or check_lists(declared) or check_hooks(declared)
+  if not declared then
+    return nil, problem
+  end
+  problem = check_identity(declared) or check_lists(declared) or check_hooks(declared)
   return not problem and declared or nil, problem
 end
 
@@ -131,7 +134,7 @@ function manifest.compile(source, given, label)
   script.Grants = script.Grants[1] and script.Grants
   script.Name, script.API, script.Summary, script.Source =
     declared.name, api.version, declared.summary, source
-  script.Hooks, script.Topics = tables.keys(declared.hooks), declared.topics
+  script.Hooks, script.Topics = tables.keys(declared.hooks), declared.hooks.on_event and declared.topics
   script.Every = declared.every and duration.parse(declared.every)
   script.Namespaces = script.Namespaces and script.Namespaces[1] and script.Namespaces
   return schema.type("Script"):copy(script)

@@ -68,6 +68,7 @@ local function stray_field(expression, value)
   end
   local count = 0
   for key, inner in pairs(value) do
+    ---@type any
     local known = not fields and expression.element
       or fields and fields[key] and schema.parse(fields[key].type)
     local path = not known and "" or type(inner) == "table" and stray_field(known, inner)

@@ -113,7 +113,7 @@ end
 --- The first record whose `field` is `value`.
 ---@generic T
 ---@param list T[]?
----@param field string
+---@param field string|integer
 ---@param value any
 ---@return T?
 function tables.find(list, field, value)

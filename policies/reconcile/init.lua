@@ -38,7 +38,7 @@ local rollout = require("policies.reconcile.rollout")
 ---@field deploying boolean? what is placed and updated joins the new deployment, or else the latest
 
 ---@param situation drover.Situation
----@param ctx drover.Context
+---@param ctx table
 ---@return drover.Outcome
 local function reconcile(situation, ctx)
   local outcome = { place = {}, update = {}, stop = {}, delay = {}, contact = {}, counts = {} }

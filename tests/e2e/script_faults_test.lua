@@ -41,7 +41,7 @@ test.case("every mistake in every hook, all at once", function()
       local name = hook.name:gsub("_", "-") .. "-" .. number
       apply(name, hook.name, mistake, { Namespaces = { "default" }, FailOpen = true })
       if hook.name == "deliver_events" then
-        leader:put("/v1/sink/" .. name, { Type = "script", Script = name, Topics = { "Job" } })
+        leader:put("/v1/event/sinks", { Sink = { Name = name, Type = "script", Script = name, Topics = { "Job" } } })
       end
     end
     apply("strict-" .. number, "validate_job", mistake, { Namespaces = { "closed" } })

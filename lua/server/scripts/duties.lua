@@ -81,9 +81,9 @@ end
 local function wanted_tasks(db)
   local wanted = {}
   for _, script in ipairs(state.scripts.all(db)) do
-    local hooks, name = tables.set(script.Hooks), script.Name
-    wanted[("timer %s %d"):format(name, script.Every)] = hooks.on_timer and { keep_time, name, script.Every }
-    wanted[("events %s %d"):format(name, script.CreateIndex)] = hooks.on_event and { feed_events, name }
+    local name = script.Name
+    wanted[("timer %s %d"):format(name, script.Every)] = script.Every > 0 and { keep_time, name, script.Every } or nil
+    wanted[("events %s %d"):format(name, script.CreateIndex)] = script.Topics and { feed_events, name }
   end
   local gated, asked_at = db:scan(keys.gated_deployments())
   for position, key in ipairs(gated) do

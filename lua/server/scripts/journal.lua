@@ -32,7 +32,8 @@ local function send(server)
           failure.Text
         )
       end
-      server:write("Script.Report", report) -- without a leader, the line above is all that is kept
+      -- Without a leader, or in a server that is stopping, the line above is all that is kept.
+      async.try(server.write, server, "Script.Report", report)
     end
     writing = false
     sent:notify()

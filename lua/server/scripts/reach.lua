@@ -14,11 +14,11 @@ local reach = {}
 local WRITE_INTERVAL = 10 * duration.MILLISECOND
 local MOST_RESPONSE, MOST_REPLY = 4 * 1024 * 1024, 8 * 1024 * 1024
 
----@param request drover.HttpRequest
----@return drover.HttpResponse?, string?
+---@param request { method: string, url: string, headers: table?, body: string? }
+---@return { status: integer, body: string }?, string?
 function reach.http(request)
   local options = { headers = request.headers, body = request.body, most = MOST_RESPONSE }
-  local status, body = require("net.http.fetch")(assert(request.method), request.url, options)
+  local status, body = require("net.http.fetch")(request.method, request.url, options)
   if not status then
     return nil, (body:gsub(": %u+ /%S*: ", ": ", 1)) -- many services keep their secret in the path
   end
@@ -79,7 +79,8 @@ local function run(server, script, method, request)
   if reply or problem then
     return reply, problem, status
   elseif method.kind == "leader" then
-    return method.handler(request, { server = server, size = 0 } --[[@as api.Context]])
+    local ctx = { server = server, size = 0 } ---@type any as `api.aside_thread` makes it
+    return method.handler(request, ctx)
   end
   return server:vet_and_write(method, request)
 end

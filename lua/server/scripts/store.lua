@@ -29,7 +29,7 @@ end
 ---@return table? stored, string? problem
 function store.save(db, script)
   local name = script.Name
-  local old, listens = db:get_as(keys.scripts(name), "Script"), tables.set(script.Hooks).on_event
+  local old, listens = db:get_as(keys.scripts(name), "Script"), script.Topics ~= nil
   if old and essence(old) == essence(script) then
     return old
   elseif not old and #db:scan(keys.scripts()) >= MOST_SCRIPTS then
@@ -44,7 +44,7 @@ function store.save(db, script)
   db:put(keys.script_versions(name, keys.number(script.Version)), packed)
   db:delete(keys.script_versions(name, keys.number(script.Version - MOST_VERSIONS)))
   db:delete(keys.script_failures(name))
-  events.hold(db, hold_of(name), listens and (store.position(db, name) or db.index))
+  events.hold(db, hold_of(name), listens and (store.position(db, name) or db.index) or nil)
   state.evals.unblock(db)
   return script
 end

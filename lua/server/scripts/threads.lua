@@ -54,7 +54,10 @@ local function start(server, name)
     if message then
       local answer = assert(Any:unpack(message))
       local wake = worker.answers[answer.id]
-      return wake and wake(answer.value, answer.problem)
+      if wake then
+        wake(answer.value, answer.problem)
+      end
+      return
     end
     worker.timer:close()
     link:join()
@@ -75,6 +78,7 @@ end
 ---@param ... any plain data, with no nil
 ---@return any value, string? problem
 function threads.ask(server, script, task, ...)
+  ---@type server.ScriptThread?, string?
   local worker, problem = running[script.Name], nil
   if not worker then
     worker, problem = start(server, script.Name)
