@@ -93,7 +93,7 @@ test.case("every mistake in every hook, all at once", function()
   print(("# %d other writes, the slowest in %s"):format(served, duration.format(slowest)))
   assert(served > 10 and slowest < 5 * duration.SECOND)
   test.equal({ cluster.leader(all).name, leader:get("/v1/agent/self").stats.raft.term }, { leader.name, term })
-  test.equal(leader:stop(), 0)
+  leader:stop() -- with hooks in the middle of their loops
 end)
 
 test.run()

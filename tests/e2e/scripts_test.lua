@@ -49,6 +49,10 @@ test.case("a script is applied, scoped, changed, rolled back and deleted", funct
   logged(agent, "owner", 'warn-only: would refuse job "web" in default')
 
   apply(agent, OWNER)
+  local large = require("tests.lib.servers").idle_job("large") -- which is admitted on a thread of its own
+  large.Job.Meta = { padding = ("x"):rep(40000) }
+  test.contains(agent:http("PUT", "/v1/jobs", large).body, "meta.owner is missing")
+  scripts.says(agent, { "script", "logs", "owner" }, "register large with 0")
   test.contains(apply(agent, OWNER), "unchanged at version 2")
   for verb, code in pairs({ run = 1, plan = 255, validate = 1 }) do
     submits(agent, verb, web(), 'script "owner": meta.owner is missing', code)

@@ -9,7 +9,7 @@ local PORT = 8300
 --- The mistakes that a sandbox must contain: code for the body of any hook, its kind, and what the failure says.
 scripts.MISTAKES = {
   { "while true do end", "time", "of processor time, at" },
-  { 'local t = {} for i = 1, 1e9 do t[i] = ("x"):rep(1 << 20) end', "memory", "MiB of memory" },
+  { 'local t = {} for i = 1, 1e9 do t[i] = ("x"):rep(1024):rep(1024) end', "memory", "MiB of memory" },
   { 'local _ = ("a"):rep(60):find(("a*"):rep(30) .. "b")', "time", "such as a pattern match" },
   { 'error("oops")', "error", "oops" },
   { 'return { place = "all" }', "result", "malformed result" },

@@ -41,7 +41,7 @@ test.case("nothing outlasts its time, whatever a count hook would miss", functio
     'local _ = (""):rep(1 << 50)',
     'local _ = ("a"):rep(40):gsub(("a-"):rep(20) .. "b", "")',
     'for _ in ("a"):rep(40):gmatch(("a?"):rep(40) .. ("a"):rep(40) .. "b") do end',
-    'local s = ("a"):rep(1 << 20) s:find(s:sub(1 << 19) .. "b", 1, true)',
+    'local s = ("a"):rep(1024):rep(1024) s:find(s:sub(1 << 19) .. "b", 1, true)',
     "table.move({}, 1, 1 << 50, 2)",
     "table.insert(setmetatable({}, { __len = function() return 1 << 50 end }), 1, 0)",
     "while true do print('x') end",
@@ -65,7 +65,7 @@ test.case("memory is capped, and a stack cannot overflow", function()
   }) do
     test.equal(run(body, { MemoryMB = 2 }).failure, "it used up its 2 MiB of memory", body)
   end
-  test.equal(run('for _ = 1, 50 do local _ = ("x"):rep(1 << 19) end', { MemoryMB = 2 }).failure, nil)
+  test.equal(run('for _ = 1, 50 do local _ = ("x"):rep(1024):rep(512) end', { MemoryMB = 2 }).failure, nil)
   test.contains(run('local function f() return ("x"):gsub(".", f) end f()').failure, "stack overflow")
 end)
 
@@ -201,7 +201,7 @@ test.case("a malformed result is named", function()
     { "admit_job", "job.TaskGroups[1].count = 1", "job.TaskGroups[1].count is not a field" },
     { "admit_job", 'job.TaskGroups[1].Count = "1"', "Count" },
     { "admit_job", "job.Meta = { a = print }", "it holds a function" },
-    { "admit_job", "job.Meta = { a = ('x'):rep(2 << 20) }", "more than 1 MiB" },
+    { "admit_job", "job.Meta = { a = ('x'):rep(2048):rep(1024) }", "more than 1 MiB" },
     { "admit_job", "job.TaskGroups[2] = {}", "the built-in rules refuse the job" },
     { "validate_job", "return false", "validate_job must return nothing, not a boolean" },
     { "score_node", "return 0 / 0", "not a number from -1 to 1" },
