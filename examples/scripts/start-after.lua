@@ -19,7 +19,7 @@ return {
       local job = situation.job
       local first = (job.Meta or {}).after
       if first and not situation.allocations[1] and not is_running(ctx, job.Namespace, first) then
-        return {} -- nothing to place, and no deployment yet
+        return { waiting = first .. " is not running" } -- and nothing to place
       end
     end,
 

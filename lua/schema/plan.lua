@@ -131,6 +131,7 @@ schema.record("Plan", {
   { "Contact", "[]PlanAlloc" },
   { "Groups", "[]PlanGroup" },
   { "Progress", "PlanProgress" },
+  { "Waiting", "string", doc = "In the last slice: why a script holds the job back." },
   { "Annotations", "?PlanAnnotations", doc = "Set in the last slice, which ends the evaluation." },
 })
 

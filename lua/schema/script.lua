@@ -36,7 +36,7 @@ schema.record("ScriptVersion", { { embed = "ScriptStub" }, { "Source", "string" 
 schema.record("Script", {
   doc = "A script as it is stored. No reply has this form.",
   { embed = "ScriptVersion" },
-  { "Secrets", "map[any]", secret = true, json = false, doc = "The settings that Config has redacted." },
+  { "Exact", "map[any]", secret = true, json = false, doc = "The settings that Config redacts or spells out." },
 })
 
 schema.record("ScriptLine", {

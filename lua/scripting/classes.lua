@@ -48,6 +48,7 @@ return {
     { "counts", "table<string, drover.DesiredUpdates>?", "By group, what `job plan` reports." },
     { "new_deployment", "{ Status: string, StatusDescription: string, TaskGroups: table<string, drover.DeploymentState> }?", "One to start." },
     { "deployment_status", "{ Status: string, Description: string }?", "A new status for the latest one." },
+    { "waiting", "string?", "Why the job is held back. It keeps a blocked evaluation that says so, and so does not count as dead. Call `Job.Evaluate` when it may go on." },
     { "deploying", "boolean?", "What is placed and updated joins the new deployment, or else the latest." },
   } },
   { name = "drover.Placement", doc = "An allocation to make.", fields = {

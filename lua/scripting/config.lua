@@ -110,8 +110,8 @@ end
 --- Every setting's value.
 ---@param declared table<string, table> that has passed `check`
 ---@param given table<string, any>
----@return table? shown with the secret ones redacted
----@return any secrets_or_problem
+---@return table? shown with secrets redacted, and durations as text
+---@return any exact_or_problem those, as the script sees them
 function config.settle(declared, given)
   for name in tables.sorted(given) do
     if not declared[name] then
@@ -119,7 +119,7 @@ function config.settle(declared, given)
       return nil, ("the script has no setting %q; it has %s"):format(name, names ~= "" and names or "none")
     end
   end
-  local shown, secrets = {}, {}
+  local shown, exact = {}, {}
   for name, setting in tables.sorted(declared) do
     local value = given[name]
     if value == nil and setting.default == nil then
@@ -130,12 +130,14 @@ function config.settle(declared, given)
     if value == nil or setting.secret and value == REDACTED then
       return nil, ("the setting %q must be given a value of type %s"):format(name, setting.type)
     elseif setting.secret then
-      shown[name], secrets[name] = REDACTED, value
+      shown[name], exact[name] = REDACTED, value
+    elseif setting.type == "duration" then
+      shown[name], exact[name] = duration.format(value), value
     else
       shown[name] = value
     end
   end
-  return shown, secrets
+  return shown, exact
 end
 
 return config

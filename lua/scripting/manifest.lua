@@ -122,9 +122,9 @@ function manifest.compile(source, given, label)
     return nil, problem
   end
   local script, needs = schema.type("ScriptTerms"):copy(given), declared.needs or {}
-  script.Config, script.Secrets = config.settle(declared.config or {}, script.Config or {})
+  script.Config, script.Exact = config.settle(declared.config or {}, script.Config or {})
   if not script.Config then
-    return nil, script.Secrets
+    return nil, script.Exact
   end
   script.Grants, problem = grants.settle(needs, script.Grants or {})
   problem = problem or check_terms(script)

@@ -37,6 +37,7 @@ schema.record("ScriptOutcome", {
   { "new_deployment", "?ScriptDeployment" },
   { "deployment_status", "?ScriptDeploymentStatus" },
   { "deploying", "bool" },
+  { "waiting", "string" },
 })
 
 local ACTIVE = tables.set({ "running", "paused" })
@@ -177,6 +178,8 @@ return function(value, situation, effect)
   for _, group in ipairs(assert(situation.job).TaskGroups) do
     review.groups[group.Name] = true
   end
-  problem = problem or check_lists(outcome, review) or check_deployments(outcome, review)
+  problem = problem
+    or outcome.waiting and not is_short(outcome.waiting) and "outcome.waiting needs a reason of at most 512 bytes"
+    or check_lists(outcome, review) or check_deployments(outcome, review)
   return not problem and outcome or nil, problem
 end

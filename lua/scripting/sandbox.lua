@@ -134,7 +134,7 @@ end
 ---@return string verdict, any declared_or_detail
 local function load_into(call, box)
   local script = call.script
-  local config = require("util.tables").merge(script.Config, script.Secrets)
+  local config = require("util.tables").merge(script.Config, script.Exact)
   box:budget(call.time, call.memory)
   return operate(call, box, "load", script.Name, script.Source, api.globals, MEMBERS, config)
 end

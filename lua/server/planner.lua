@@ -18,6 +18,7 @@ local SLICE = 1000
 ---@field crowded table<string, true> allocations that the job's distinct_* constraints no longer allow
 ---@field index integer of the snapshot
 ---@field scripts table<string, table[]> by hook
+---@field waiting string? why a script holds the job back, once it is planned
 ---@field steering server.Steering? if any of those has a say
 
 ---@param db server.Db
@@ -285,7 +286,8 @@ function planner.plan(case, eval, misfits, most)
     })
   end
   plans[#plans].Annotations = { DesiredTGUpdates = outcome.counts }
-  plans[#plans].Superseded = eval.Superseded
+  plans[#plans].Superseded, plans[#plans].Waiting = eval.Superseded, outcome.waiting
+  case.waiting = outcome.waiting
   return plans
 end
 

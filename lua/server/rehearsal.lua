@@ -10,7 +10,7 @@ local sys = require("core.sys")
 ---@param with_diff boolean
 ---@return table? reply, string? problem, integer? status
 return function(server, job, with_diff)
-  local old, problem, status
+  local old, problem, status, planned
   local function revise(db, case)
     old = case.job
     problem, status = succession.check(db, old, job.Namespace, job.NodePool, job)
@@ -27,6 +27,7 @@ return function(server, job, with_diff)
   end
   local function read(db)
     local case = planner.read(db, job.Namespace, job.ID, revise)
+    planned = case
     return not problem and case or nil
   end
 
@@ -53,6 +54,7 @@ return function(server, job, with_diff)
   end
   return {
     Annotations = annotations,
+    Warnings = planned.waiting and "The job would be " .. planned.waiting,
     FailedTGAllocs = next(progress.Failed or {}) and progress.Failed,
     JobModifyIndex = old and old.JobModifyIndex,
     NextPeriodicLaunch = job.Periodic and require("jobspec.timetable").next(job.Periodic, sys.now()),

@@ -36,6 +36,7 @@ local rollout = require("policies.reconcile.rollout")
 ---@field new_deployment table?
 ---@field deployment_status { Status: string, Description: string }? for the latest one
 ---@field deploying boolean? what is placed and updated joins the new deployment, or else the latest
+---@field waiting string? why a script holds the job back
 
 ---@param situation drover.Situation
 ---@param ctx table

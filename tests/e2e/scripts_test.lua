@@ -147,6 +147,16 @@ test.case("scripts choose nodes, change jobs, wrap the reconciler and gate promo
   local eval = server:wait_eval(server:run(job("greedy", group("g", large))))
   test.equal({ #server:allocs("greedy"), eval.QueuedAllocations.g }, { 2, 3 })
 
+  example("start-after", "-grant", "Job.Allocations", "-grant", "Job.List", "-grant", "Job.Evaluate")
+  local second = job("second", 'type = "batch"', 'meta { after = "first" }', group("g", task("t")))
+  local held = 'held by script "start-after": first is not running'
+  submits(server, "plan", second, held, 0)
+  eval = server:get("/v1/evaluation/" .. server:wait_eval(server:run(second)).BlockedEval)
+  test.equal({ eval.StatusDescription, server:get("/v1/job/second").Status }, { held, "pending" })
+  server:run(job("first", group("g", task("t"))))
+  server:wait_allocs("second", "running")
+  test.equal(tables.find(server:get("/v1/job/second/evaluations"), "Status", "blocked"), nil)
+
   example("inject-sidecar", "-set", "driver=raw_exec", "-set", "config=command=/bin/true")
   server:run(job("with", 'meta { sidecar = "true" }', 'datacenters = ["none"]', group("g", task("t"))))
   local sidecar = server:get("/v1/job/with").TaskGroups[1].Tasks[2]

@@ -190,7 +190,7 @@ test.case("a script and its terms are checked when it is applied", function()
     test.fails(case[2], manifest.compile(case[1], case[3] or {}))
   end
   local config = assert(manifest.compile(typed, { Config = { n = "7", on = "false", l = "a, b", m = "a=b=c" } })).Config
-  test.equal(config, { n = 7, on = false, d = duration.MINUTE, l = { "a", "b" }, m = { a = "b=c" } })
+  test.equal(config, { n = 7, on = false, d = "1m0s", l = { "a", "b" }, m = { a = "b=c" } })
   test.equal(assert(manifest.compile(typed, { Config = { on = false } })).Config.on, false)
 end)
 

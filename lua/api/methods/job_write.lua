@@ -216,7 +216,8 @@ api.method("Job.Plan", {
     local reply
     reply, problem, status = require("server.rehearsal")(assert(ctx.server), request.Job, request.Diff)
     if reply then
-      reply.Warnings = warnings
+      local gap = reply.Warnings and warnings ~= "" and "\n\n" or ""
+      reply.Warnings = warnings .. gap .. (reply.Warnings or "")
     end
     return reply, problem, status
   end,

@@ -2,6 +2,7 @@
 local codec = require("core.codec")
 local keys = require("server.state.keys")
 local relink = require("scripting.relink")
+local results = require("scripting.results")
 local schema = require("schema")
 local scripts = require("server.scripts")
 local state = require("server.state")
@@ -165,6 +166,9 @@ function Steering:reconcile(outcome, effect)
     local fields, world = { proposal = proposal }, { effect = effect }
     local own = scripts.call_here(self.server, script, "reconcile", situation, fields, world).value
     if own and not script.WarnOnly then
+      if own.waiting and own.waiting ~= outcome.waiting then
+        own.waiting = ('held by script "%s": %s'):format(script.Name, results.line(own.waiting))
+      end
       outcome = own
     elseif own and summary(own) ~= summary(outcome) then
       local format, id = "%s of job %q, and not %s", situation.job.ID

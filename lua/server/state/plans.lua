@@ -167,7 +167,7 @@ end
 ---@param eval table
 local function conclude(db, plan, eval)
   local evals, progress = state.evals, plan.Progress
-  local summary, failed = state.summaries.edit(db, plan.Namespace, plan.JobID), false
+  local summary, failed = state.summaries.edit(db, plan.Namespace, plan.JobID), plan.Waiting ~= ""
   for _, count in pairs(progress.Queued) do
     failed = failed or count > 0
   end
@@ -183,7 +183,12 @@ local function conclude(db, plan, eval)
       evals.close(db, needless, "canceled", "canceled after more recent eval was processed")
     end
   end
+  local description = plan.Waiting ~= "" and plan.Waiting or "created to place remaining allocations"
   if failed and eval.Status == "blocked" then
+    if eval.StatusDescription ~= description then
+      eval.StatusDescription, eval.FailedTGAllocs = description, next(progress.Failed) and progress.Failed
+      evals.save(db, eval)
+    end
     return
   end
 
@@ -197,11 +202,11 @@ local function conclude(db, plan, eval)
     eval.BlockedEval =
       evals.create(db, assert(state.jobs.head(db, plan.Namespace, plan.JobID)), "queued-allocs", {
         Status = "blocked",
-        StatusDescription = "created to place remaining allocations",
+        StatusDescription = description,
         Priority = eval.Priority,
         PreviousEval = eval.ID,
         SnapshotIndex = plan.SnapshotIndex,
-        FailedTGAllocs = progress.Failed,
+        FailedTGAllocs = eval.FailedTGAllocs,
       })
   end
   eval.DeploymentID = progress.DeploymentID ~= "" and progress.DeploymentID or eval.DeploymentID
