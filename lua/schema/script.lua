@@ -36,7 +36,13 @@ schema.record("ScriptVersion", { { embed = "ScriptStub" }, { "Source", "string" 
 schema.record("Script", {
   doc = "A script as it is stored. No reply has this form.",
   { embed = "ScriptVersion" },
-  { "Exact", "map[any]", secret = true, json = false, doc = "The settings that Config redacts or spells out." },
+  {
+    "Exact",
+    "map[any]",
+    secret = true,
+    json = false,
+    doc = "The settings that Config redacts or spells out.",
+  },
 })
 
 schema.record("ScriptLine", {

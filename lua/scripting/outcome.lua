@@ -180,6 +180,7 @@ return function(value, situation, effect)
   end
   problem = problem
     or outcome.waiting and not is_short(outcome.waiting) and "outcome.waiting needs a reason of at most 512 bytes"
-    or check_lists(outcome, review) or check_deployments(outcome, review)
+    or check_lists(outcome, review)
+    or check_deployments(outcome, review)
   return not problem and outcome or nil, problem
 end

@@ -34,7 +34,10 @@ end
 local function section_of(hook)
   local subject = hook.subject
   local waits = hook.patience
-    and ("%s in all; its cluster calls may %s"):format(duration.format(hook.patience), hook.acts and "write" or "only read")
+    and ("%s in all; its cluster calls may %s"):format(
+      duration.format(hook.patience),
+      hook.acts and "write" or "only read"
+    )
   return table.concat({
     ("### `%s(%s, ctx)`\n\n%s\n\n| | |\n|---|---|"):format(hook.name, subject[1], hook.doc),
     ("| `%s` | `%s`. %s |"):format(subject[1], subject[2], subject[3]),
@@ -53,11 +56,16 @@ return function()
   tables.extend(parts, {
     "## `ctx`\n\nUsing a member that the hook does not have is an error. A `format` with no more arguments is plain text.\n",
     table_of(api.context),
-    ("## Globals\n\n%s.\n\n`string` lacks `dump`, and `setmetatable` refuses `__gc` and `__mode`.\n"):format(listed(api.globals)),
+    ("## Globals\n\n%s.\n\n`string` lacks `dump`, and `setmetatable` refuses `__gc` and `__mode`.\n"):format(
+      listed(api.globals)
+    ),
     "## Modules\n",
   })
   for _, library in ipairs(api.libraries) do
-    tables.extend(parts, { ("### `%s`\n\n%s\n"):format(library.name, library.doc), table_of(library.members) })
+    tables.extend(
+      parts,
+      { ("### `%s`\n\n%s\n"):format(library.name, library.doc), table_of(library.members) }
+    )
   end
   parts[#parts + 1] = "## Tables\n"
   for _, class in ipairs(api.classes) do

@@ -16,7 +16,8 @@ local function canaried(id, memory)
   local body = servers.idle_job(id)
   local group = body.Job.TaskGroups[1]
   group.Count, group.Update = 1, { Canary = 1, MinHealthyTime = duration.MILLISECOND }
-  group.Tasks[1].Config, group.Tasks[1].Resources = { command = "sleep", args = { "600" } }, { CPU = 10, MemoryMB = memory }
+  group.Tasks[1].Config, group.Tasks[1].Resources =
+    { command = "sleep", args = { "600" } }, { CPU = 10, MemoryMB = memory }
   return body
 end
 
@@ -41,7 +42,10 @@ test.case("every mistake in every hook, all at once", function()
       local name = hook.name:gsub("_", "-") .. "-" .. number
       apply(name, hook.name, mistake, { Namespaces = { "default" }, FailOpen = true })
       if hook.name == "deliver_events" then
-        leader:put("/v1/event/sinks", { Sink = { Name = name, Type = "script", Script = name, Topics = { "Job" } } })
+        leader:put(
+          "/v1/event/sinks",
+          { Sink = { Name = name, Type = "script", Script = name, Topics = { "Job" } } }
+        )
       end
     end
     apply("strict-" .. number, "validate_job", mistake, { Namespaces = { "closed" } })
@@ -60,7 +64,10 @@ test.case("every mistake in every hook, all at once", function()
 
   local refusal = leader:http("PUT", "/v1/jobs?namespace=closed", servers.idle_job("web"))
   test.contains(refusal.body, "5 errors occurred")
-  test.contains(refusal.body, 'script "strict-1" failed: it used up its 30ms of processor time, at strict-1:4')
+  test.contains(
+    refusal.body,
+    'script "strict-1" failed: it used up its 30ms of processor time, at strict-1:4'
+  )
   test.contains(leader:put("/v1/jobs", canaried("web", 10)).Warnings, "10 warnings")
   leader:wait_allocs("web", "running")
   leader:put("/v1/jobs", canaried("web", 11))
@@ -92,7 +99,10 @@ test.case("every mistake in every hook, all at once", function()
   bystander:join()
   print(("# %d other writes, the slowest in %s"):format(served, duration.format(slowest)))
   assert(served > 10 and slowest < 5 * duration.SECOND)
-  test.equal({ cluster.leader(all).name, leader:get("/v1/agent/self").stats.raft.term }, { leader.name, term })
+  test.equal(
+    { cluster.leader(all).name, leader:get("/v1/agent/self").stats.raft.term },
+    { leader.name, term }
+  )
   leader:stop() -- with hooks in the middle of their loops
 end)
 

@@ -186,7 +186,9 @@ for name in tables.sorted(tables.set(fs.list("tests/scenarios"))) do
 end
 
 test.case("the reconciler that `script show` prints does the same as an operator's script", function()
-  local script = assert(require("scripting.manifest").compile(assert(require("scripting.built_in").source("reconcile")), {}))
+  local script = assert(
+    require("scripting.manifest").compile(assert(require("scripting.built_in").source("reconcile")), {})
+  )
   for _, name in ipairs(assert(fs.list("tests/scenarios"))) do
     local text = assert(files.read("tests/scenarios/" .. name))
     test.equal(play(text, script), text, name)

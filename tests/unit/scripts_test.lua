@@ -20,7 +20,8 @@ local LIMIT = 20 * duration.MILLISECOND
 
 --- Runs code as the body of a timer's hook.
 local function run(body, terms, world, fields)
-  local source = scripts.text("s", 'every = "1s", ' .. (fields or ""), "on_timer = function(_, ctx) " .. body .. " end")
+  local source =
+    scripts.text("s", 'every = "1s", ' .. (fields or ""), "on_timer = function(_, ctx) " .. body .. " end")
   local sandbox = Sandbox.new(assert(manifest.compile(source, terms or {})))
   local result = sandbox:call("on_timer", 0, {}, world or {})
   sandbox:close()
@@ -72,7 +73,10 @@ end)
 test.case("a script has only the globals and modules that are declared", function()
   for name in pairs(_G) do
     local allowed = (" " .. api.globals .. " "):find(" " .. name .. " ", 1, true)
-    test.equal(run("local _ = " .. name).failure, not allowed and ("s:4: %s is not a variable that a script has"):format(name) or nil)
+    test.equal(
+      run("local _ = " .. name).failure,
+      not allowed and ("s:4: %s is not a variable that a script has"):format(name) or nil
+    )
   end
   for body, problem in pairs({
     ["x = 1"] = "s:4: a script cannot set the global x",
@@ -135,12 +139,19 @@ test.case("HTTP and cluster calls need their grants, and a warn-only script chan
   local logs = run(body, tables.merge(terms, { WarnOnly = true }), world, needs).logs
   test.equal({ done, logs[2] }, { { "GET", "Job.List" }, 'warn-only: would call Job.Evaluate {"JobID":"a"}' })
 
-  local t = tester_of(scripts.text("s", needs, 'validate_job = function(_, ctx) ctx:call("Job.Evaluate") end'))
+  local t =
+    tester_of(scripts.text("s", needs, 'validate_job = function(_, ctx) ctx:call("Job.Evaluate") end'))
   test.raises("validate_job may only read", t.run, t, "validate_job", t:job("web.nomad.hcl"))
 end)
 
 test.case("a hook that waits too long fails", function()
-  local t = tester_of(scripts.text("s", 'needs = { "http" },', 'reconcile = function(_, ctx) ctx:http({ url = "http://a" }) end'))
+  local t = tester_of(
+    scripts.text(
+      "s",
+      'needs = { "http" },',
+      'reconcile = function(_, ctx) ctx:http({ url = "http://a" }) end'
+    )
+  )
   local options = {
     http = function()
       require("async").sleep(duration.HOUR)
@@ -153,8 +164,10 @@ test.case("a script and its terms are checked when it is applied", function()
   local function with(fields, hook)
     return scripts.text("s", fields, hook or "validate_job = print")
   end
-  local typed = with([[config = { n = { type = "integer", default = 1 }, on = { type = "boolean", default = true },
-    d = { type = "duration", default = "1m" }, l = { type = "list", default = {} }, m = { type = "map", default = {} } }, ]])
+  local typed = with(
+    [[config = { n = { type = "integer", default = 1 }, on = { type = "boolean", default = true },
+    d = { type = "duration", default = "1m" }, l = { type = "list", default = {} }, m = { type = "map", default = {} } }, ]]
+  )
   for _, case in ipairs({
     { "return {", "script:1: unexpected symbol" },
     { "return 1", "must return a table" },
@@ -189,7 +202,8 @@ test.case("a script and its terms are checked when it is applied", function()
   }) do
     test.fails(case[2], manifest.compile(case[1], case[3] or {}))
   end
-  local config = assert(manifest.compile(typed, { Config = { n = "7", on = "false", l = "a, b", m = "a=b=c" } })).Config
+  local config =
+    assert(manifest.compile(typed, { Config = { n = "7", on = "false", l = "a, b", m = "a=b=c" } })).Config
   test.equal(config, { n = 7, on = false, d = "1m0s", l = { "a", "b" }, m = { a = "b=c" } })
   test.equal(assert(manifest.compile(typed, { Config = { on = false } })).Config.on, false)
 end)
@@ -209,8 +223,16 @@ test.case("a malformed result is named", function()
     { "reconcile", "return true", "outcome: " },
     { "reconcile", 'return { place = { { group = "x", name = "a[0]" } } }', 'place[1] names the group "x"' },
     { "reconcile", 'return { place = { { group = "api", name = "a" } } }', "ends in its index" },
-    { "reconcile", 'return { place = { { group = "api", name = "a[0]", previous = M } } }', "goes on running" },
-    { "reconcile", 'return { stop = { { alloc = { ID = "x" }, reason = "r" } } }', '"x" is not an allocation' },
+    {
+      "reconcile",
+      'return { place = { { group = "api", name = "a[0]", previous = M } } }',
+      "goes on running",
+    },
+    {
+      "reconcile",
+      'return { stop = { { alloc = { ID = "x" }, reason = "r" } } }',
+      '"x" is not an allocation',
+    },
     { "reconcile", 'return { stop = { { reason = "r" } } }', "names no allocation" },
     { "reconcile", "return { delay = { { at = 10, alloc = M } } }", "needs a time to come" },
     { "reconcile", "return { update = { M } }", "cannot be updated in place" },
@@ -218,7 +240,9 @@ test.case("a malformed result is named", function()
     { "reconcile", "return { new_deployment = {} }", "needs groups" },
   }) do
     local name, body = case[1], case[2]:gsub(" M ", " " .. member .. " ")
-    local t = tester_of(scripts.text("s", "", ("%s = function(%s) %s end"):format(name, api.hook[name].subject[1], body)))
+    local t = tester_of(
+      scripts.text("s", "", ("%s = function(%s) %s end"):format(name, api.hook[name].subject[1], body))
+    )
     local job = t:job("web.nomad.hcl")
     local subject = name == "reconcile" and { job = job, allocations = { { JobVersion = 9 } } }
       or name == "score_node" and {}
@@ -227,35 +251,41 @@ test.case("a malformed result is named", function()
   end
 end)
 
-test.case("the built-in rules give the same results in the sandbox, and a change disturbs nothing else", function()
-  local Job = schema.type("Job")
-  local function sandbox_of(source)
-    return Sandbox.new(assert(manifest.compile(source, { TimeLimit = 5 * duration.SECOND })))
-  end
-  local admit, validate = sandbox_of(built_in.source("admit")), sandbox_of(built_in.source("validate"))
-  local stamp = sandbox_of(scripts.text("s", "", "admit_job = function(job) job.Priority = 7 end"))
-  local sources = tables.map(assert(fs.list("tests/jobs")), function(name)
-    return assert(files.read("tests/jobs/" .. name))
-  end)
-  sources[#sources + 1] = 'job "bad" {\n priority = 999\n group "g" {\n count = -1\n }\n }'
-  for _, source in ipairs(sources) do
-    local job = require("jobspec.canonical")(assert(require("jobspec").parse(source)))
-    local ctx, admitted = admission.context(), admit:call("admit_job", job, {}, {})
-    hooks.run("admit_job", job, ctx)
-    hooks.run("validate_job", job, ctx)
-    local judged = validate:call("validate_job", job, {}, {})
-    test.equal({ admitted.failure, judged.failure }, {})
-    test.equal(Job:copy(admitted.value), Job:copy(job))
-    test.equal({ judged.errors, tables.extend(admitted.warnings, judged.warnings) }, { ctx.errors, ctx.warnings })
+test.case(
+  "the built-in rules give the same results in the sandbox, and a change disturbs nothing else",
+  function()
+    local Job = schema.type("Job")
+    local function sandbox_of(source)
+      return Sandbox.new(assert(manifest.compile(source, { TimeLimit = 5 * duration.SECOND })))
+    end
+    local admit, validate = sandbox_of(built_in.source("admit")), sandbox_of(built_in.source("validate"))
+    local stamp = sandbox_of(scripts.text("s", "", "admit_job = function(job) job.Priority = 7 end"))
+    local sources = tables.map(assert(fs.list("tests/jobs")), function(name)
+      return assert(files.read("tests/jobs/" .. name))
+    end)
+    sources[#sources + 1] = 'job "bad" {\n priority = 999\n group "g" {\n count = -1\n }\n }'
+    for _, source in ipairs(sources) do
+      local job = require("jobspec.canonical")(assert(require("jobspec").parse(source)))
+      local ctx, admitted = admission.context(), admit:call("admit_job", job, {}, {})
+      hooks.run("admit_job", job, ctx)
+      hooks.run("validate_job", job, ctx)
+      local judged = validate:call("validate_job", job, {}, {})
+      test.equal({ admitted.failure, judged.failure }, {})
+      test.equal(Job:copy(admitted.value), Job:copy(job))
+      test.equal(
+        { judged.errors, tables.extend(admitted.warnings, judged.warnings) },
+        { ctx.errors, ctx.warnings }
+      )
 
-    local stamped = assert(stamp:call("admit_job", job, {}, {}).value)
-    hooks.run("admit_job", stamped, ctx)
-    test.equal(Job:copy(stamped), Job:copy(tables.merge(job, { Priority = 7 })))
+      local stamped = assert(stamp:call("admit_job", job, {}, {}).value)
+      hooks.run("admit_job", stamped, ctx)
+      test.equal(Job:copy(stamped), Job:copy(tables.merge(job, { Priority = 7 })))
+    end
+    for name in pairs(built_in.list()) do
+      test.equal(assert(manifest.read(assert(built_in.source(name)))).name, name)
+    end
   end
-  for name in pairs(built_in.list()) do
-    test.equal(assert(manifest.read(assert(built_in.source(name)))).name, name)
-  end
-end)
+)
 
 test.case("every example passes its cases, and a case that fails says where", function()
   local function try(...)
@@ -265,7 +295,10 @@ test.case("every example passes its cases, and a case that fails says where", fu
   for _, name in ipairs(assert(fs.list("examples/scripts"))) do
     if name:find("%.lua$") and not name:find("_test") then
       local result = try("examples/scripts/" .. name)
-      assert(result.code == 0 and result.stdout:find("passed"), name .. ": " .. result.stdout .. result.stderr)
+      assert(
+        result.code == 0 and result.stdout:find("passed"),
+        name .. ": " .. result.stdout .. result.stderr
+      )
       count = count + 1
     end
   end

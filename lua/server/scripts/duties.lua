@@ -82,7 +82,9 @@ local function wanted_tasks(db)
   local wanted = {}
   for _, script in ipairs(state.scripts.all(db)) do
     local name = script.Name
-    wanted[("timer %s %d"):format(name, script.Every)] = script.Every > 0 and { keep_time, name, script.Every } or nil
+    wanted[("timer %s %d"):format(name, script.Every)] = script.Every > 0
+        and { keep_time, name, script.Every }
+      or nil
     wanted[("events %s %d"):format(name, script.CreateIndex)] = script.Topics and { feed_events, name }
   end
   local gated, asked_at = db:scan(keys.gated_deployments())

@@ -19,7 +19,8 @@ function scripts.all(db)
   if index and index == known.index and db.settings == known.settings then
     return known.list
   end
-  local fresh = { index = index, settings = db.settings, list = {}, by_row = {}, by_namespace = {}, count = 0 }
+  local fresh =
+    { index = index, settings = db.settings, list = {}, by_row = {}, by_namespace = {}, count = 0 }
   for position, packed in ipairs(select(2, db:scan(keys.scripts()))) do
     require("schema.script")
     local script = known.by_row[packed] or assert(schema.type("Script"):unpack(packed))

@@ -16,7 +16,13 @@ return {
 
 return {
   figures = {
-    { key = "rate", label = "Place with a score script: placements", unit = "1/s", higher = true, target = 5 },
+    {
+      key = "rate",
+      label = "Place with a score script: placements",
+      unit = "1/s",
+      higher = true,
+      target = 5,
+    },
   },
   run = function(subject, scale)
     local agent <close> = subject:agent("server"):start()
@@ -26,9 +32,15 @@ return {
     local jobs = math.ceil(JOBS * scale)
     local rate = copies.place(agent, 1, jobs, COPIES)
     for name, alloc in pairs(copies.verify(agent, nodes, jobs * COPIES)) do
-      assert(not scripted or nodes.nodes[alloc.NodeID].Meta.disk == "ssd", name .. " is not where the script prefers")
+      assert(
+        not scripted or nodes.nodes[alloc.NodeID].Meta.disk == "ssd",
+        name .. " is not where the script prefers"
+      )
     end
-    assert(not scripted or agent.client.Script.Info({ Name = "prefer-ssd" }).Failures == 0, "the script failed")
+    assert(
+      not scripted or agent.client.Script.Info({ Name = "prefer-ssd" }).Failures == 0,
+      "the script failed"
+    )
     return { rate = rate }
   end,
 }

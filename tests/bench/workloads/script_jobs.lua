@@ -25,7 +25,12 @@ end
 
 return {
   figures = {
-    { key = "share", label = "With a validating script: new jobs, of the rate without", unit = "share", higher = true },
+    {
+      key = "share",
+      label = "With a validating script: new jobs, of the rate without",
+      unit = "share",
+      higher = true,
+    },
   },
   run = function(subject, scale)
     if subject.name ~= "drover" then
@@ -33,7 +38,9 @@ return {
     end
     local plain <close> = subject:agent("server", 1):start():wait_until_ready()
     local scripted <close> = subject:agent("server", 2):start():wait_until_ready()
-    assert(scripted.client.Script.Apply({ Source = assert(files.read("examples/scripts/require-owner.lua")) }))
+    assert(
+      scripted.client.Script.Apply({ Source = assert(files.read("examples/scripts/require-owner.lua")) })
+    )
     local share = measure.median(math.ceil(ROUNDS * scale), function(round)
       local bodies, rates = {}, {}
       for number = 1, math.ceil(JOBS * scale) do
