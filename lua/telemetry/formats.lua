@@ -109,7 +109,7 @@ function formats.prometheus(all, settings)
       table.sort(values)
       for _, quantile in ipairs(QUANTILES) do
         local labels = tables.merge(series.labels, { quantile = tostring(quantile) })
-        lines[#lines + 1] = line(name, labels, values[math.ceil(quantile * #values)] or 0 / 0)
+        lines[#lines + 1] = line(name, labels, values[math.ceil(quantile * #values)] or (0 / 0))
       end
       lines[#lines + 1] = line(name .. "_sum", series.labels, series.value)
       lines[#lines + 1] = line(name .. "_count", series.labels, series.ever.count)

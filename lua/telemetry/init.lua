@@ -145,7 +145,7 @@ function telemetry.read(agent)
   local host = settings.UseNodeName and config.NodeName or not settings.DisableHostname and sys.uname().host
   for _, list in ipairs({ measured(agent), recorded() }) do
     for _, series in ipairs(list) do
-      series.labels.host = host or nil
+      series.labels = host and tables.merge(series.labels, { host = host }) or series.labels
       by_name[series.name] = by_name[series.name] or {}
       table.insert(by_name[series.name], series)
     end

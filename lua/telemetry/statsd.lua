@@ -122,7 +122,8 @@ end
 ---@param lines string[]
 ---@return string? problem
 local function send_stream(address, lines)
-  local connection, problem = net.dial(net.join(net.split(address, DEFAULT_PORT)))
+  local host, port = net.split(address, DEFAULT_PORT)
+  local connection, problem = net.dial(net.join(assert(host), port --[[@as integer]]))
   if not connection then
     return problem
   end
