@@ -1,6 +1,9 @@
 --- The ways in which a CSI volume can be used, and which of them rule each other out.
 local modes = { READ = 0, WRITE = 1 }
 
+--- The state in which a node gives up a claim that it has undone.
+modes.UNPUBLISHED = 1
+
 --- With their numbers in the CSI protocol.
 modes.ACCESS = {
   ["single-node-writer"] = 1,

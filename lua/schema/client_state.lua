@@ -61,6 +61,7 @@ schema.record("ClientCSIMount", {
   { "VolumeID", "string" },
   { "ExternalID", "string" },
   { "PluginID", "string" },
+  { "Mode", "int", doc = "Of its claim." },
   { "Directory", "string", doc = "The plugin's, on the host." },
   { "Staged", "bool", doc = "The plugin stages volumes." },
   { "Targets", "[]ClientCSITarget" },

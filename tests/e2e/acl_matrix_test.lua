@@ -131,6 +131,7 @@ local function populated(config)
     MaxTokenTTL = duration.HOUR,
     OneTimeSecretID = sys.uuid(),
     Target = { Group = "g" },
+    Volumes = { { ID = "v", PluginID = "absent" } },
   }
   local proposal = { JobID = "web", Group = "g", Task = "t", Resource = "CPU", Value = 50 }
   local recommendation = agent.client.Recommendation.UpsertRecommendation(proposal) or { ID = sys.uuid() }

@@ -48,6 +48,22 @@ test.case("bad definitions are refused, a claimed volume stays, and no secret is
   }) do
     test.contains(refused(agent, spec), problem)
   end
+  agent:cli({ "volume", "init", "example.hcl" })
+  test.contains(agent:cli({ "volume", "create", "example.hcl" }, { code = 1 }).stderr, "no CSI plugin named: storage")
+  for _, id in ipairs({ "a%00b", ("x"):rep(600), "%ff" }) do
+    for _, route in ipairs({
+      "GET /v1/volume/csi/@",
+      "GET /v1/plugin/csi/@",
+      "DELETE /v1/volume/csi/@",
+      "DELETE /v1/volume/csi/@/delete",
+      "DELETE /v1/volume/csi/v/detach?node=@",
+      "GET /v1/volumes?type=csi&node_id=@&prefix=@&next_token=@",
+      "GET /v1/volumes/snapshot?plugin_id=@",
+    }) do
+      local response = agent:http(route:gsub("@", { ["@"] = id }):match("(%S+) (.*)"))
+      assert(response.status < 500, route .. ": " .. response.body)
+    end
+  end
   local bad = job("bad", provider:group({ id = "../x" }))
   test.contains(agent:cli({ "job", "run", "-" }, { stdin = bad, code = 1 }).stderr, "not a path")
 
@@ -78,7 +94,9 @@ test.case("bad definitions are refused, a claimed volume stays, and no secret is
   provider:wait_free(agent, "v")
 
   agent:run(job("app", csi.user("v", SLEEP)))
-  agent:wait_allocs("app", "running")
+  local alloc = agent:wait_allocs("app", "running")[1]
+  local status = agent:cli({ "alloc", "status", "-verbose", alloc.ID }).stdout:gsub(" +", " ")
+  test.contains(status, "data v store test.csi.example true false flags: [REDACTED]")
   provider:calls()
   local function stays()
     test.contains(agent:cli({ "volume", "delete", "v" }, { code = 1 }).stderr, "volume in use: v")

@@ -195,7 +195,14 @@ function Provider:round_trip(server, first, second)
     return tables.find(server:allocs("app", "running"), "NodeID", second.node_id)
   end, 90)
   test.equal(confined.output(server, moved, "t", "done"), ("from %s\ndone\n"):format(first.name))
+  -- Nomad's server detaches a volume that its own client could not unpublish.
+  local mends = server.kind == "drover" or second.kind == "drover"
+  self:fault("NodeUnpublishVolume", mends and "fail INTERNAL not just now" or nil)
   server:cli({ "job", "stop", "-detach", "app" })
+  if mends then
+    self:met("NodeUnpublishVolume")
+    self:fault("NodeUnpublishVolume")
+  end
   self:wait_free(server, "db")
 
   csi.create(server, "copy", 'snapshot_id = "snap-one"')

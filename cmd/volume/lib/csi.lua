@@ -233,6 +233,23 @@ function csi.mount_options(options)
   return table.concat(parts, " ")
 end
 
+--- Widens the table of a task's mounts with what the caller may read of their volumes.
+---@param cli cmd.Session
+---@param namespace string
+---@param rows table[] after the heading, each has the ID, whether it is read-only, and its `label`
+---@return table[]
+function csi.mounts(cli, namespace, rows)
+  local wide = { { "Name", "ID", "Plugin", "Provider", "Schedulable", "Read Only", "Mount Options" } }
+  for position = 2, #rows do
+    local id, read_only = table.unpack(rows[position])
+    local volume = cli.client.CSIVolume.Get({ ID = id, Namespace = namespace })
+      or { PluginID = "", Provider = "", Schedulable = "" }
+    local options = csi.mount_options(volume.MountOptions)
+    wide[position] = { rows[position].label, id, volume.PluginID, volume.Provider, volume.Schedulable, read_only, options }
+  end
+  return wide
+end
+
 ---@param cli cmd.Session
 ---@param volume table
 local function print_details(cli, volume)

@@ -1,11 +1,11 @@
 --- Claims on CSI volumes: what nodes ask, and the writes that the leader makes for them.
 local api = require("api")
 local errors = require("api.errors")
+local modes = require("csi.modes")
 local tables = require("util.tables")
 require("schema.csi")
 
 local VOLUME_ID, ALLOC_ID = { "VolumeID", "string" }, { "AllocationID", "string" }
-local UNPUBLISHED = 1
 
 ---@return table
 local function claims()
@@ -46,7 +46,7 @@ api.method("CSIVolume.Unpublish", {
     return request.Claim.NodeID ~= "" and request or nil, "detach requires node ID", 400
   end,
   allow = {
-    namespace = "csi-write-volume",
+    namespace = "csi-mount-volume",
     plugin = "read",
     or_node = function(_, node, request)
       return request.Claim.NodeID == node and request.Claim.AllocationID ~= ""
@@ -54,7 +54,8 @@ api.method("CSIVolume.Unpublish", {
   },
   leader = function(request, ctx)
     local server, claim = assert(ctx.server), request.Claim
-    if claim.AllocationID ~= "" then
+    -- Only a node can know that an allocation is done with its volume.
+    if claim.AllocationID ~= "" and (request.caller.kind == "node" or request.caller.kind == "open") then
       return server:write("CSIVolume.Surrender", request)
     end
     local problem, status =
@@ -74,7 +75,7 @@ api.method("CSIVolume.Surrender", {
     elseif claim then
       claim.Surrendered = true
       claims().save(db, claim)
-      claims().advance(db, claim, request.Claim.State == UNPUBLISHED and "unpublished" or "ended")
+      claims().advance(db, claim, request.Claim.State == modes.UNPUBLISHED and "unpublished" or "ended")
     end
     return {}
   end,

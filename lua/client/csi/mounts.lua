@@ -113,7 +113,7 @@ local function intend(client, claim, volume, use, instance)
     target = { Name = target_name(use), AccessMode = use.AccessMode, AttachmentMode = use.AttachmentMode }
     table.insert(record.Targets, target)
   end
-  records(client)[name] = record
+  records(client)[name], record.Mode = record, math.max(record.Mode or use.Mode, use.Mode)
   local ok, problem = client.store:save_csi_mount(name, record)
   for _, path in ipairs({ targets_of(record), record.Staged and staging_of(record) or nil }) do
     if ok then
@@ -255,19 +255,15 @@ function mounts.in_use(client, id)
   return client.allocs[id] ~= nil and not client.allocs[id]:is_over()
 end
 
---- Undoes what is left of allocations that are over. The servers ask for that too, unless they gave
---- the node up meanwhile.
+--- The records of allocations that the client no longer has.
 ---@param client client.Client
----@param plugin string
-function mounts.sweep(client, plugin)
-  for _, record in pairs(tables.merge(records(client))) do
-    if record.PluginID == plugin and not mounts.in_use(client, record.AllocID) then
-      local problem = mounts.unpublish(client, record)
-      if problem then
-        logger:warn("cannot unpublish a volume", "volume_id", record.VolumeID, "error", problem)
-      end
-    end
+---@return table[]
+function mounts.orphans(client)
+  local found = {}
+  for _, record in pairs(records(client)) do
+    found[#found + 1] = not client.allocs[record.AllocID] and record or nil
   end
+  return found
 end
 
 return mounts

@@ -9,6 +9,7 @@ local FIELDS = { controller = "CSIControllerPlugins", node = "CSINodePlugins" }
 ---@class client.CSIRegistry
 ---@field changed async.Signal
 ---@field turns async.Turns for calls about one volume, which a plugin takes one at a time
+---@field releases table<string, async.Task> those that are under way
 ---@field package client client.Client
 ---@field package instances table<client.CSIInstance, true>
 local Registry = {}
@@ -21,6 +22,7 @@ function Registry.of(client)
     or setmetatable({
       client = client,
       instances = {},
+      releases = {},
       changed = async.signal(),
       turns = require("async.turns")(),
     }, Registry)

@@ -6,8 +6,8 @@ local duration = require("util.duration")
 local events = require("client.events")
 local files = require("util.files")
 local fs = require("core.fs")
-local mounts = require("client.csi.mounts")
 local problems = require("csi.problems")
+local release = require("client.csi.release")
 local sys = require("core.sys")
 local tables = require("util.tables")
 
@@ -76,12 +76,7 @@ local function watch(task, instance)
     Registry.of(client):report(instance, problem, description)
     local failing = sys.steady() - since
     if not problem then
-      async.race(function()
-        instance.doubted:wait(math.min(PROBE_INTERVAL, timeout))
-      end, function()
-        mounts.sweep(client, instance.id)
-        instance.doubted:wait()
-      end)
+      instance.doubted:wait(math.min(PROBE_INTERVAL, timeout))
     elseif failing >= timeout then
       return problem
     else
@@ -100,6 +95,7 @@ local function attend(task)
       files.remove_tree(instance.directory)
     end
   end)
+  release.sweep(owner.client)
   local function until_next(handle)
     while task.handle == handle do
       owner.wakeup:wait()

@@ -7,13 +7,11 @@ local events = require("client.events")
 local modes = require("csi.modes")
 local mounts = require("client.csi.mounts")
 local problems = require("csi.problems")
-local tables = require("util.tables")
-local logger = require("log").named("client.csi")
+local release = require("client.csi.release")
 
 --- A successor usually has to wait a moment, which is not worth an event.
 local QUIET_FAILURES = 8
 local RELEASE_PATIENCE = 10 * duration.SECOND
-local UNPUBLISHED = 1
 
 ---@param runner client.AllocRunner
 ---@param source string
@@ -79,23 +77,11 @@ return {
     return nil, problem
   end,
 
-  -- It tries once. The servers see that the allocation has ended, and ask until it is done.
+  -- A release that takes longer goes on by itself, and holds up neither collection nor shutdown.
   release = function(runner, request, source)
-    local client = runner.client
-    local in_time, problem = async.timeout(RELEASE_PATIENCE, function()
-      local failure = mounts.unpublish(client, claim_of(runner, source))
-      if not failure and client:session() then
-        local claim = { AllocationID = runner.id, NodeID = client.node_id, State = UNPUBLISHED }
-        client:call("CSIVolume.Unpublish", {
-          Namespace = runner.alloc.Namespace,
-          VolumeID = source,
-          Claim = tables.merge(modes.of(request), claim),
-        })
-      end
-      return failure
+    local releasing = release.start(runner.client, claim_of(runner, source), modes.of(request).Mode)
+    async.timeout(RELEASE_PATIENCE, function()
+      releasing:join()
     end)
-    if problem or not in_time then
-      logger:warn("a volume is not released yet", "volume_id", source, "error", problem or "it takes long")
-    end
   end,
 }

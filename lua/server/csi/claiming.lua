@@ -92,8 +92,8 @@ local function attach(server, claim, volume)
     AccessMode = claim.AccessMode,
     AttachmentMode = claim.AttachmentMode,
     MountOptions = { Filesystem = options.FSType, MountFlags = options.MountFlags },
-    ReadOnly = claim.Mode == modes.READ
-      and assert(calls.abilities(server, volume.PluginID)).SupportsReadOnlyAttach,
+    -- In any other mode, a writer on the same node would need the same attachment.
+    ReadOnly = claim.AccessMode:find("reader") ~= nil and assert(calls.abilities(server, volume.PluginID)).SupportsReadOnlyAttach,
     Secrets = volume.Secrets,
     VolumeContext = volume.Context,
   })
