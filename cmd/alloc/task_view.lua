@@ -66,7 +66,8 @@ local function print_mounts(cli, alloc, name)
     for _, mount in ipairs(mounts or {}) do
       local request = (group.Volumes or {})[mount.Volume] or {}
       local id = request.Type == "csi" and require("util.volume_modes").source(request, alloc.Name)
-      rows[#rows + 1] = request.Type == kind[1] and { id or mount.Volume, mount.ReadOnly or request.ReadOnly, label = mount.Volume }
+      rows[#rows + 1] = request.Type == kind[1]
+          and { id or mount.Volume, mount.ReadOnly or request.ReadOnly, label = mount.Volume }
         or nil
     end
     if rows[2] and kind[1] == "csi" and cli.options.verbose then

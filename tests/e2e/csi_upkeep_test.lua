@@ -49,7 +49,10 @@ test.case("bad definitions are refused, a claimed volume stays, and no secret is
     test.contains(refused(agent, spec), problem)
   end
   agent:cli({ "volume", "init", "example.hcl" })
-  test.contains(agent:cli({ "volume", "create", "example.hcl" }, { code = 1 }).stderr, "no CSI plugin named: storage")
+  test.contains(
+    agent:cli({ "volume", "create", "example.hcl" }, { code = 1 }).stderr,
+    "no CSI plugin named: storage"
+  )
   for _, id in ipairs({ "a%00b", ("x"):rep(600), "%ff" }) do
     for _, route in ipairs({
       "GET /v1/volume/csi/@",
@@ -190,10 +193,10 @@ test.case(
     local count = 10000
     local modes = { { AccessMode = "single-node-writer", AttachmentMode = "file-system" } }
     local batches = {}
-    for batch = 1, count // 100 do
+    for batch = 1, count // 200 do
       batches[batch] = function()
         local volumes = {}
-        for position = 1, 100 do
+        for position = 1, 200 do
           local id = ("v%d-%d"):format(batch, position)
           volumes[position] =
             { ID = id, PluginID = "a-used", ExternalID = "vol-" .. id, RequestedCapabilities = modes }
@@ -204,8 +207,8 @@ test.case(
     end
     async.all(batches)
     test.equal(
-      leader:put("/v1/search", { Prefix = "v1-10", Context = "volumes" }).Matches.volumes,
-      { "v1-10", "v1-100" }
+      leader:put("/v1/search", { Prefix = "v1-20", Context = "volumes" }).Matches.volumes,
+      { "v1-20", "v1-200" }
     )
     leader:run(job("app", csi.user("v1-1", SLEEP)))
     leader:wait_allocs("app", "running")

@@ -245,7 +245,8 @@ function csi.mounts(cli, namespace, rows)
     local volume = cli.client.CSIVolume.Get({ ID = id, Namespace = namespace })
       or { PluginID = "", Provider = "", Schedulable = "" }
     local options = csi.mount_options(volume.MountOptions)
-    wide[position] = { rows[position].label, id, volume.PluginID, volume.Provider, volume.Schedulable, read_only, options }
+    wide[position] =
+      { rows[position].label, id, volume.PluginID, volume.Provider, volume.Schedulable, read_only, options }
   end
   return wide
 end

@@ -38,7 +38,8 @@ end
 ---@param mode integer
 ---@return async.Task
 function release.start(client, claim, mode)
-  local registry, name = Registry.of(client), table.concat({ claim.AllocID, claim.Namespace, claim.VolumeID }, "/")
+  local registry, name =
+    Registry.of(client), table.concat({ claim.AllocID, claim.Namespace, claim.VolumeID }, "/")
   registry.releases[name] = registry.releases[name]
     or async.spawn(function()
       local _ <close> = async.defer(function()

@@ -93,7 +93,8 @@ local function attach(server, claim, volume)
     AttachmentMode = claim.AttachmentMode,
     MountOptions = { Filesystem = options.FSType, MountFlags = options.MountFlags },
     -- In any other mode, a writer on the same node would need the same attachment.
-    ReadOnly = claim.AccessMode:find("reader") ~= nil and assert(calls.abilities(server, volume.PluginID)).SupportsReadOnlyAttach,
+    ReadOnly = claim.AccessMode:find("reader") ~= nil
+      and assert(calls.abilities(server, volume.PluginID)).SupportsReadOnlyAttach,
     Secrets = volume.Secrets,
     VolumeContext = volume.Context,
   })

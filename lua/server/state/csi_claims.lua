@@ -66,6 +66,46 @@ function csi_claims.of_node(db, node, ...)
 end
 
 ---@param db server.Db
+---@param volume { PluginID: string, Namespace: string, ID: string }
+---@param node string
+---@return boolean
+function csi_claims.is_on_node(db, volume, node)
+  return db:has_any(keys.csi_node_claims(node, volume.PluginID, volume.Namespace, volume.ID))
+end
+
+--- How many of a plugin's volumes are claimed on each node that has any.
+---@param db server.Db
+---@param plugin string
+---@return table<string, integer>
+function csi_claims.loads(db, plugin)
+  local prefix, loads = keys.csi_instances(plugin, "load"), {}
+  local found, counts = db:scan(prefix)
+  for position, key in ipairs(found) do
+    loads[key:sub(#prefix + 1, -2)] = tonumber(counts[position], 16)
+  end
+  return loads
+end
+
+--- Counts a volume for a node or takes it off, if no claim there is listed for it.
+---@param db server.Db
+---@param claim table
+---@param change integer
+---@return integer? load the new one
+local function change_load(db, claim, change)
+  if db:has_any(keys.csi_node_claims(claim.NodeID, claim.PluginID, claim.Namespace, claim.VolumeID)) then
+    return nil
+  end
+  local key = keys.csi_instances(claim.PluginID, "load", claim.NodeID)
+  local load = tonumber(db:get(key) or "0", 16) + change
+  if load > 0 then
+    db:put(key, keys.number(load))
+  else
+    db:delete(key)
+  end
+  return load
+end
+
+---@param db server.Db
 ---@param claim table
 ---@param change integer to the number of the volume's claims
 local function note(db, claim, change)
@@ -96,6 +136,7 @@ function csi_claims.drop(db, claim)
   for _, key in ipairs({ keys_of(claim) }) do
     db:delete(key)
   end
+  change_load(db, claim, -1)
   note(db, claim, -1)
   state.evals.unblock(db)
   state.drains.advance(db, claim.NodeID)
@@ -115,19 +156,22 @@ end
 --- Adds the claim of an allocation that is being placed.
 ---@param db server.Db
 ---@param claim table
+---@return integer? load of its node, if that has risen
 function csi_claims.reserve(db, claim)
   local row, by_node = keys_of(claim)
   local own = db:get_as(row, "StoredCSIClaim")
   -- A group that asks for a volume twice has one claim, which writes if either request does.
   if own and own.Mode >= claim.Mode then
-    return
+    return nil
   elseif own then
     note(db, own, -1)
   end
   claim.State = "reserved"
   db:put(row, Stored:pack(claim))
+  local load = change_load(db, claim, 1)
   db:put(by_node, "")
   note(db, claim, 1)
+  return load
 end
 
 --- Takes a claim to its next state, if the event leads to one.

@@ -2,7 +2,6 @@
 local csi_claims = require("server.state.csi_claims")
 local csi_plugins = require("server.state.csi_plugins")
 local csi_volumes = require("server.state.csi_volumes")
-local keys = require("server.state.keys")
 local modes = require("csi.modes")
 local schema = require("schema")
 local state = require("server.state")
@@ -10,41 +9,63 @@ local tables = require("util.tables")
 
 local UNLIMITED = math.maxinteger
 
+--- What placement needs of a plugin's instances. It is kept until the plugin changes.
+---@class server.CSIReach
+---@field stamp string of the plugin's row, which is stored again whenever an instance changes
+---@field nodes table<string, table> the CSINodeInfo of each node where it is healthy
+---@field limited boolean some of those take only so many volumes
+---@field areas table<string, server.VolumeQuota> by topologies, the nodes that reach them
+
+---@type table<string, server.CSIReach>
+local reaches_by_plugin = {}
+
 --- One plugin, as one group sees it for the length of a write.
 ---@class server.CSIPool
----@field plugin table?
----@field nodes table<string, table> the CSINodeInfo of each node where it is healthy
----@field held table<string, table<string, true>> on nodes with a limit, the volumes that are claimed there
----@field room table<string, integer> on those nodes, for how many more
+---@field plugin table
+---@field reach server.CSIReach
+---@field tight table<string, integer> on the nodes that may lack room for all the group's volumes, how much they have
 ---@field seekers integer how many of the group's requests need it
 
---- By group, and then by plugin.
----@type table<server.VolumeOwner, table<string, server.CSIPool>>
-local pools = setmetatable({}, { __mode = "k" })
+--- The pools of one group, by plugin, and its number of requests.
+---@type table<server.VolumeOwner, { pools: table<string, server.CSIPool>, requests: integer }>
+local groups = setmetatable({}, { __mode = "k" })
+
+---@param db server.Db
+---@param plugin table
+---@return server.CSIReach
+local function reach_of(db, plugin)
+  local stamp, reach = plugin.ModifyIndex .. " " .. plugin.ModifyTime, reaches_by_plugin[plugin.ID]
+  if not reach or reach.stamp ~= stamp then
+    reach = { stamp = stamp, nodes = {}, limited = false, areas = {} }
+    for node, info in pairs(csi_plugins.instances(db, plugin.ID, "node")) do
+      info.NodeInfo.MaxVolumes = info.NodeInfo.MaxVolumes > 0 and info.NodeInfo.MaxVolumes or UNLIMITED
+      reach.nodes[node] = info.Healthy and info.NodeInfo or nil
+      reach.limited = reach.limited or info.NodeInfo.MaxVolumes < UNLIMITED
+    end
+    reaches_by_plugin[plugin.ID] = reach
+  end
+  return reach
+end
 
 ---@param pool server.CSIPool
 ---@param node string
----@param volume string its key
-local function hold(pool, node, volume)
-  if pool.held[node] and not pool.held[node][volume] then
-    pool.held[node][volume], pool.room[node] = true, pool.room[node] - 1
-  end
+---@param load integer volumes that are claimed there
+---@param requests integer
+local function note_load(pool, node, load, requests)
+  local room = pool.reach.nodes[node] and pool.reach.nodes[node].MaxVolumes - load
+  pool.tight[node] = room and room < requests and room or nil
 end
 
 ---@param db server.Db
 ---@param id string
+---@param requests integer
 ---@return server.CSIPool
-local function load_pool(db, id)
-  local pool = { plugin = csi_plugins.get(db, id), nodes = {}, held = {}, room = {}, seekers = 0 }
-  for node, info in pairs(csi_plugins.instances(db, id, "node")) do
-    local most = info.NodeInfo.MaxVolumes
-    pool.nodes[node] = info.Healthy and info.NodeInfo or nil
-    if info.Healthy and most > 0 and most < UNLIMITED then
-      pool.held[node], pool.room[node] = {}, most
-      for _, key in ipairs((db:scan(keys.csi_node_claims(node, id)))) do
-        hold(pool, node, keys.csi_volumes(key:match("([^\0]*)\0([^\0]*)\0[^\0]*\0$")))
-      end
-    end
+local function load_pool(db, id, requests)
+  local plugin = assert(csi_plugins.get(db, id))
+  local pool = { plugin = plugin, reach = reach_of(db, plugin), tight = {}, seekers = 0 }
+  local loads = pool.reach.limited and csi_claims.loads(db, id)
+  for node in pairs(loads and pool.reach.nodes or {}) do
+    note_load(pool, node, loads and loads[node] or 0, requests)
   end
   return pool
 end
@@ -73,7 +94,6 @@ end
 ---@field use table
 ---@field volumes table<string, table|false> by source
 ---@field ranks table<server.CSIPool, integer> the room that a node needs for this request and the group's earlier ones
----@field areas table<string, server.VolumeQuota> by plugin and topologies
 local Seeker = {}
 Seeker.__index = Seeker
 
@@ -83,11 +103,12 @@ function Seeker:find(source)
   if self.volumes[source] == nil then
     self.volumes[source] = csi_volumes.get(self.db, self.owner.Namespace, source) or false
   end
-  local volume, known = self.volumes[source] or nil, pools[self.owner]
-  local pool = volume and (known[volume.PluginID] or load_pool(self.db, volume.PluginID))
+  local volume, group = self.volumes[source] or nil, groups[self.owner]
+  local pool = volume
+    and (group.pools[volume.PluginID] or load_pool(self.db, volume.PluginID, group.requests))
   if volume and pool and not self.ranks[pool] then
     pool.seekers = pool.seekers + 1
-    known[volume.PluginID], self.ranks[pool] = pool, pool.seekers
+    group.pools[volume.PluginID], self.ranks[pool] = pool, pool.seekers
   end
   return volume, pool --[[@as server.CSIPool]]
 end
@@ -125,19 +146,19 @@ end
 ---@param volume table
 ---@param pool server.CSIPool
 ---@return server.VolumeQuota
-function Seeker:area(volume, pool)
-  local name = volume.PluginID .. "\0" .. schema.type("[]CSITopology"):pack(volume.Topologies or {})
-  local area = self.areas[name]
+local function area_of(volume, pool)
+  local name = schema.type("[]CSITopology"):pack(volume.Topologies or {})
+  local area = pool.reach.areas[name]
   if not area then
     area = {
       reason = ("CSI plugin %s is missing from the client, or unhealthy"):format(volume.PluginID),
       nodes = {},
     }
-    for node, info in pairs(pool.nodes) do
+    for node, info in pairs(pool.reach.nodes) do
       area.nodes[node] = reaches(info, volume.Topologies) and UNLIMITED or nil
       area.reason = area.nodes[node] and area.reason or "did not meet topology requirement"
     end
-    self.areas[name] = area
+    pool.reach.areas[name] = area
   end
   return area
 end
@@ -153,7 +174,7 @@ function Seeker:quota(copy)
   if obstacle then
     return { reason = obstacle }
   end
-  local area, key = self:area(volume, pool), keys.csi_volumes(volume.Namespace, volume.ID)
+  local area = area_of(volume, pool)
   local quota =
     { reason = area.reason, nodes = area.nodes, most = modes.conflict(self.use, self.use) and 1 or nil }
   if copy.only then
@@ -161,8 +182,13 @@ function Seeker:quota(copy)
   end
   -- A predecessor that is being stopped makes room on its own node.
   local freed = copy.leaving and copy.previous.VolumeUses and copy.previous.NodeID
-  for node, room in pairs(pool.room) do
-    if room < self.ranks[pool] and quota.nodes[node] and not pool.held[node][key] and node ~= freed then
+  for node, room in pairs(pool.tight) do
+    if
+      room < self.ranks[pool]
+      and quota.nodes[node]
+      and node ~= freed
+      and not csi_claims.is_on_node(self.db, volume, node)
+    then
       quota.nodes = quota.nodes == area.nodes and tables.merge(area.nodes) or quota.nodes
       quota.nodes[node] = nil
       quota.reason = ("CSI plugin %s has the maximum number of volumes on the client"):format(volume.PluginID)
@@ -178,8 +204,7 @@ end
 function Seeker:take(source, node, alloc)
   local volume, pool = self:find(source)
   ---@cast volume table
-  hold(pool, node, keys.csi_volumes(volume.Namespace, volume.ID))
-  csi_claims.reserve(
+  local load = csi_claims.reserve(
     self.db,
     tables.merge(self.use, {
       Namespace = volume.Namespace,
@@ -189,14 +214,18 @@ function Seeker:take(source, node, alloc)
       NodeID = node,
     })
   )
+  if load then
+    note_load(pool, node, load, groups[self.owner].requests)
+  end
   return volume.ID
 end
 
 ---@type server.VolumeProvider
 return {
   seek = function(db, request, owner)
-    pools[owner] = pools[owner] or {}
-    local self = { db = db, owner = owner, use = modes.of(request), volumes = {}, ranks = {}, areas = {} }
+    groups[owner] = groups[owner] or { pools = {}, requests = 0 }
+    groups[owner].requests = groups[owner].requests + 1
+    local self = { db = db, owner = owner, use = modes.of(request), volumes = {}, ranks = {} }
     return setmetatable(self, Seeker)
   end,
   release = function(db, alloc, handle)
