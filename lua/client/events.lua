@@ -37,7 +37,7 @@ end
 function events.plugin_health(id, problem)
   return with_message(
     problem and "Plugin became unhealthy" or "Plugin became healthy",
-    problem or "plugin: " .. id
+    problem or ("plugin: " .. id)
   )
 end
 

@@ -35,7 +35,7 @@ local function compile(message)
   if compiled[message] then
     return compiled[message]
   end
-  local fields, problem = {}, nil
+  local fields = {}
   for number, field in tables.sorted(message) do
     local kind = field[2] == "map" and MAP_ENTRY or field[2]
     fields[#fields + 1] = {
@@ -45,8 +45,9 @@ local function compile(message)
       repeated = field.repeated or kind == MAP_ENTRY,
     }
   end
-  compiled[message], problem = protobuf.message(fields)
-  return compiled[message], problem
+  local made, problem = protobuf.message(fields)
+  compiled[message] = made
+  return made, problem
 end
 
 --- A copy of a value, with each of its maps changed. On the wire a map is a list of entries.

@@ -175,7 +175,7 @@ local function list_external(cli)
   local plugins = id ~= "" and { { ID = id, ControllerRequired = true } }
     or cli:must("Error querying CSI plugins", cli.client.CSIPlugin.List())
   for _, plugin in ipairs(plugins) do
-    local rows, token = { { "External ID", "Condition", "Nodes" } }, plugin.ControllerRequired and ""
+    local rows, token = { { "External ID", "Condition", "Nodes" } }, plugin.ControllerRequired and "" or nil
     while token do
       local page, problem = cli.client.CSIVolume.ListExternal({
         PluginID = plugin.ID,
@@ -190,7 +190,7 @@ local function list_external(cli)
         rows[#rows + 1] =
           { volume.ExternalID, condition, table.concat(volume.PublishedExternalNodeIDs or {}, ",") }
       end
-      token = page and page.NextToken ~= "" and page.NextToken ~= token and page.NextToken
+      token = page and page.NextToken ~= "" and page.NextToken ~= token and page.NextToken or nil
     end
     if rows[2] then
       cli:say("\n%s", format.columns(rows))

@@ -9,7 +9,7 @@ local VOLUME_ID, ALLOC_ID = { "VolumeID", "string" }, { "AllocationID", "string"
 
 ---@return table
 local function claims()
-  return require("server.state.csi_claims")
+  return (require("server.state.csi_claims"))
 end
 
 api.method("CSIVolume.Claim", {

@@ -14,7 +14,7 @@ local WRITE = { namespace = "csi-write-volume", plugin = "read" }
 
 ---@return table
 local function volumes()
-  return require("server.state.csi_volumes")
+  return (require("server.state.csi_volumes"))
 end
 
 ---@param db server.Db

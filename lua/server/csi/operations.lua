@@ -184,7 +184,7 @@ function operations.snapshot(server, namespace, wanted)
   local volume = server:look(csi_volumes.get, namespace, wanted.SourceVolumeID)
   local problem = wanted.Name ~= "" and require("csi.problems").with_name("snapshot name", wanted.Name)
   if not volume or problem then
-    return nil, problem or "volume not found: " .. wanted.SourceVolumeID, problem and 400 or 404
+    return nil, problem or ("volume not found: " .. wanted.SourceVolumeID), problem and 400 or 404
   elseif wanted.PluginID ~= "" and wanted.PluginID ~= volume.PluginID then
     return nil, ("volume %s belongs to the plugin %q"):format(volume.ID, volume.PluginID), 400
   end
