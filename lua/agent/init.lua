@@ -11,6 +11,7 @@ local SETTLED = 2 * duration.SECOND
 
 ---@class agent.Agent: api.Agent
 ---@field config table
+---@field consul consul.Agent?
 ---@field package listeners net.Listener[]
 ---@field package tidying core.Waiter?
 ---@field package sender async.Task? of metrics
@@ -125,13 +126,26 @@ function Agent:join()
     end, function()
       return not self.client:session()
     end)
-    if not (link.addresses[1] or settings.RetryJoin) then
+    local consul = self.config.Consuls[1]
+    if not (link.addresses[1] or settings.RetryJoin or consul.Declared and consul.ClientAutoJoin) then
       require("log")
         .named("agent")
         :warn("the client knows no servers: set client.servers, or use `node config`")
     end
   end
   return self.server and self:join_servers()
+end
+
+--- An agent with no use of its own for Consul loads nothing of it until a job does.
+---@return string? problem
+function Agent:start_consul()
+  local block, problem = self.config.Consuls[1], nil
+  local looks = self.client and self.client.settings.allows("fingerprint", "consul")
+  local joins = block.ServerAutoJoin or block.ClientAutoJoin
+  if block.Declared and (looks or joins or block.AutoAdvertise or block.EnableSSL) then
+    self.consul, problem = require("consul.agent").start(self)
+  end
+  return problem
 end
 
 --- Puts `config.Telemetry` into effect.
@@ -171,6 +185,9 @@ function Agent:stop()
   if self.client then
     self.client:stop(self.config.DevMode)
   end
+  if self.consul then
+    self.consul:stop()
+  end
   for _, listener in ipairs(self.listeners) do
     listener:close()
   end
@@ -192,6 +209,7 @@ function Agent.start(config, on_failure)
     or config.Server.Enabled and self:start_server()
     or config.Client.Enabled and self:start_client()
     or self:start_http()
+    or self:start_consul()
     or self:join()
   if problem then
     self:stop()

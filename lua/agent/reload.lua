@@ -58,6 +58,17 @@ local PARTS = {
     end,
   },
   {
+    [[consul.address consul.token consul.auth consul.timeout consul.ssl consul.verify_ssl consul.ca_file consul.cert_file
+      consul.key_file consul.grpc_address consul.grpc_ca_file consul.share_ssl consul.service_auth_method
+      consul.task_auth_method consul.tags]],
+    function(agent, fresh, replaced)
+      if package.loaded.consul then
+        return require("consul.agent").prepare_reload(agent, fresh, replaced)
+      end
+      return function() end
+    end,
+  },
+  {
     "",
     function(_, _, replaced)
       local registry = package.loaded["tls.registry"]
@@ -79,11 +90,25 @@ local PARTS = {
   },
 }
 
-local RELOADED = {}
+--- The settings that are reloaded, and the blocks that have some.
+local RELOADED, HOLDERS = {}, {}
 for _, part in ipairs(PARTS) do
   for path in part[1]:gmatch("%S+") do
-    RELOADED[path] = true
+    RELOADED[path], HOLDERS[path:match("^[^.]*")] = true, true
   end
+end
+
+--- Whether two lists have the same named blocks.
+---@param current table[]
+---@param fresh table[]
+---@return boolean
+local function correspond(current, fresh)
+  for position, block in ipairs(current) do
+    if block.Name ~= (fresh[position] or {}).Name or block.Declared ~= fresh[position].Declared then
+      return false
+    end
+  end
+  return #current == #fresh
 end
 
 --- Copies the settings that are reloaded, and lists the others that differ.
@@ -101,6 +126,10 @@ local function take_over(record, current, fresh, prefix, left)
       current[name] = fresh[name]
     elseif path and inner and current[name] and fresh[name] then
       take_over(inner, current[name], fresh[name], path .. ".", left)
+    elseif HOLDERS[path] and field.merge and correspond(current[name] or {}, fresh[name] or {}) then
+      for position, block in ipairs(current[name] or {}) do
+        take_over(schema.parse(field.type).element.name, block, fresh[name][position], path .. ".", left)
+      end
     elseif path and not tables.deep_equal(current[name], fresh[name]) then
       left[#left + 1] = path
     end

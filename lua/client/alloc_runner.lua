@@ -37,6 +37,7 @@ local PENDING_UNREPORTED = 100 * duration.MILLISECOND
 ---@field network drivers.Network? once its own network is set up
 ---@field volumes table<string, client.Volume>? by label, once they are ready
 ---@field checks client.Checks? once it has had services
+---@field consul consul.Keeper? once it has had services in Consul
 ---@field held_back ("blocked"|"migrating")? by an allocation that it replaces, or by that one's data
 ---@field withdrawals integer? restarts that keep the group's services out of the catalogue
 ---@field package set_up boolean? its steps have prepared it, since this agent started

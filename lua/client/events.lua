@@ -201,6 +201,12 @@ end
 
 ---@param message string
 ---@return table
+function events.consul(message)
+  return with_message("Consul", message)
+end
+
+---@param message string
+---@return table
 function events.template(message)
   return with_message("Template", message)
 end

@@ -45,7 +45,7 @@ end
 ---@param task client.TaskRunner
 ---@return table<string, string>
 function identities.variables(task)
-  local env = {}
+  local env = task.owner.state.ConsulTokens and require("consul.tokens").variables(task) or {}
   for block, token in pairs(tokens_of(task)) do
     if block.Env then
       env[block == task.definition.Identity and "NOMAD_TOKEN" or "NOMAD_TOKEN_" .. block.Name] = token

@@ -52,6 +52,22 @@ function link.new(configured, service)
   return setmetatable(self, Link), nil
 end
 
+--- Makes one call on a connection of its own.
+---@param address string
+---@param method string
+---@param request table
+---@return table? reply, string? problem
+function Link:call_at(address, method, request)
+  local in_time, reply, problem = async.timeout(PING_TIMEOUT, function()
+    local session <close>, unreachable = rpc.dial(address, self.service)
+    if not session then
+      return nil, unreachable
+    end
+    return remote.call(session, method, request)
+  end)
+  return reply, in_time and problem or address .. " did not answer"
+end
+
 --- Those of the addresses at which a server answers.
 ---@param addresses string[]
 ---@return string[] answering, string problems
@@ -59,17 +75,8 @@ function Link:sound(addresses)
   local answering, problems = {}, {}
   async.all(tables.map(addresses, function(address)
     return function()
-      local in_time, reply, problem = async.timeout(PING_TIMEOUT, function()
-        local session <close>, unreachable = rpc.dial(address, self.service)
-        if not session then
-          return nil, unreachable
-        end
-        return remote.call(session, "Status.Ping", {})
-      end)
-      table.insert(
-        reply and answering or problems,
-        reply and address or in_time and problem or address .. " did not answer"
-      )
+      local reply, problem = self:call_at(address, "Status.Ping", {})
+      table.insert(reply and answering or problems, reply and address or problem)
     end
   end))
   table.sort(answering)

@@ -29,6 +29,34 @@ function steps.has_services(group)
   return found
 end
 
+---@param task table
+---@return boolean
+local function has_consul_identity(task)
+  for _, identity in ipairs(task.Identities or {}) do
+    if identity.Name:find("^consul_") then
+      return true
+    end
+  end
+  return false
+end
+
+--- Whether it has services in Consul, or tasks that log in there.
+---@param group table
+---@return boolean
+function steps.uses_consul(group)
+  for _, owner in ipairs({ group, table.unpack(group.Tasks or {}) }) do
+    for _, service in ipairs(owner.Services or {}) do
+      if service.Provider ~= "nomad" then
+        return true
+      end
+    end
+    if has_consul_identity(owner) then
+      return true
+    end
+  end
+  return false
+end
+
 --- Whether a task has an identity besides the default one, or is given that.
 ---@param task table
 ---@return boolean
@@ -53,6 +81,7 @@ local OF_ALLOC = {
     end,
   },
   { "client.services", steps.has_services },
+  { "consul.leaving", steps.uses_consul },
 }
 
 --- In order: each module, and whether a task needs it.
@@ -64,6 +93,7 @@ local OF_TASK = {
     end,
   },
   { "client.identities", steps.has_identities },
+  { "consul.task_token", has_consul_identity },
   {
     "client.payload",
     function(task)
@@ -116,6 +146,8 @@ steps.names = {}
 local HOOK_NAMES = {
   reserve = "devices",
   task_api = "api",
+  task_token = "consul_task",
+  leaving = "consul",
   identities = "identity",
   payload = "dispatch_payload",
   templates = "template",

@@ -15,7 +15,7 @@ return function(group, task)
 
   need(task.Vault, "vault")
   for _, service in ipairs(tables.extend(tables.extend({}, group.Services), task.Services)) do
-    need(service.Provider ~= "nomad", ("the service %q in Consul"):format(service.Name))
+    need(service.Connect, "connect")
   end
   need(task.Schedule, "schedule")
   return #needs > 0 and "the task needs what this client does not support: " .. table.concat(needs, ", ")

@@ -67,7 +67,7 @@ flags.list = {
   { "config", "list", "A configuration file, or a directory of them. Later ones win.", value = "path" },
   { "dev", "bool", "Be a server and a client on the loopback address, and keep nothing afterwards." },
   { "dev-connect", "bool", "", refused = UNSUPPORTED },
-  { "dev-consul", "bool", "", refused = UNSUPPORTED },
+  { "dev-consul", "bool", "As -dev, with the local Consul and the identities that `setup consul` expects." },
   { "dev-vault", "bool", "", refused = UNSUPPORTED },
   { "vault-allow-unauthenticated", "bool", "", refused = "it is obsolete" },
 }
@@ -105,7 +105,11 @@ end
 ---@return table? sparse an AgentConfig
 ---@return string? problem
 function flags.to_config(options)
-  local sparse = { DevMode = options.dev }
+  local sparse = { DevMode = options.dev or options.dev_consul }
+  if options.dev_consul then
+    local identity = { Audience = { "consul.io" }, TTL = require("util.duration").HOUR }
+    sparse.Consuls = { { ServiceIdentity = identity, TaskIdentity = identity } }
+  end
   for name, path in PATHS:gmatch("(%S+)=(%S+)") do
     local given = options[name:gsub("-", "_")]
     if given ~= nil and not tables.deep_equal(given, {}) then

@@ -11,7 +11,7 @@ local HONOURED = [[
   region datacenter name data_dir bind_addr log_level log_json ports addresses advertise
   log_file log_rotate_bytes log_rotate_duration log_rotate_max_files enable_syslog syslog_facility
   leave_on_interrupt leave_on_terminate disable_update_check disable_anonymous_signature
-  http_api_response_headers plugin plugin_dir limits acl
+  http_api_response_headers plugin plugin_dir limits acl consul
 
   tls.http tls.rpc tls.ca_file tls.cert_file tls.key_file tls.verify_https_client tls.verify_server_hostname
   tls.rpc_upgrade_mode tls.tls_cipher_suites
@@ -70,6 +70,7 @@ local WITHOUT_EFFECT = {
   ["it is for Windows"] = "eventlog client.client_min_port client.client_max_port",
   ["a snapshot is taken as soon as it is due"] = "server.raft_snapshot_interval",
   ["the leader schedules every type of job"] = "server.enabled_schedulers",
+  ["a query of Consul is tried until it is answered, so that an outage stops no task"] = "client.template.consul_retry",
   ["it is obsolete"] = "client.disk_free_mb server.protocol_version",
   ["it tunes a part of Nomad that drover does not have"] = [[
     enable_debug log_include_location rpc client.fingerprint server.raft_protocol
@@ -78,7 +79,7 @@ local WITHOUT_EFFECT = {
     autopilot.enable_redundancy_zones autopilot.disable_upgrade_migration autopilot.enable_custom_upgrades
     server.redundancy_zone server.upgrade_version]],
   ["it concerns a feature that drover does not offer"] = [[
-    telemetry.disable_quota_utilization_metrics client.artifact.hg_timeout client.template.consul_retry client.template.vault_retry
+    telemetry.disable_quota_utilization_metrics client.artifact.hg_timeout client.template.vault_retry
     client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.alloc_mounts_dir]],
   ["the release of a claim starts when its allocation ends"] = [[
     server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval]],
@@ -99,9 +100,6 @@ local PARTLY = {
       return version == "tls12" or version == "tls13"
     end,
   },
-  ["consul.auto_advertise"] = { "false", is_off },
-  ["consul.server_auto_join"] = { "false", is_off },
-  ["consul.client_auto_join"] = { "false", is_off },
   ["vault.enabled"] = { "false", is_off },
   ["audit.enabled"] = { "false", is_off },
 }

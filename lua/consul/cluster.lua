@@ -10,6 +10,7 @@ local tables = require("util.tables")
 local url = require("net.url")
 
 local MOST_QUOTED, MOST_IDLE = 300, 4
+local FIRST_PAUSE, LONGEST_PAUSE = 250 * duration.MILLISECOND, 8 * duration.SECOND
 
 --- Consul adds up to a sixteenth to the time of a blocking query.
 local WAIT_SLACK = 16
@@ -74,15 +75,14 @@ function Cluster.open(settings)
   if not access then
     return nil, problem
   end
-  local self = setmetatable({ name = settings.Name, reloaded = async.signal() }, Cluster)
-  self:adopt(settings, access)
+  local self = setmetatable({ name = settings.Name, settings = settings, reloaded = async.signal() }, Cluster)
+  self:adopt(access)
   return self
 end
 
----@param settings table
 ---@param access consul.Access
-function Cluster:adopt(settings, access)
-  self.settings, self.access = settings, access
+function Cluster:adopt(access)
+  self.access = access
   self:reconnect()
   if access.tls then
     access.tls.material.on_change = function()
@@ -97,6 +97,9 @@ function Cluster:reconnect()
   end
   self.link = http.new(self.access.address, self.access.tls)
   self.reloaded:notify()
+  if self.registrar then
+    self.registrar:doubt()
+  end
 end
 
 ---@param value any
@@ -198,10 +201,18 @@ function Cluster:call(verb, path, request)
     (response or {}).status
 end
 
+--- How long to wait after a failure.
+---@param failures integer how many in a row, from 1
+---@return integer
+function Cluster.pause(failures)
+  local pause = math.min(FIRST_PAUSE << math.min(failures - 1, 10), LONGEST_PAUSE)
+  return pause // 2 + math.random(pause // 2)
+end
+
 --- Waits after a failure, or until the settings or certificates change.
 ---@param failures integer how many in a row, from 1
 function Cluster:back_off(failures)
-  self.reloaded:wait(require("client.backoff")(failures + 6))
+  self.reloaded:wait(Cluster.pause(failures))
 end
 
 return Cluster

@@ -9,6 +9,7 @@ local admission = {}
 ---@field default_priority integer? 50 if absent
 ---@field max_priority integer? 100 if absent
 ---@field max_count integer? of all a job's groups together; 50,000 if absent, and 0 is no limit
+---@field consul_identities table<string, { service: table?, task: table? }>? IdentityConfigs, by cluster
 
 ---@param settings jobspec.Settings?
 ---@return hooks.Context
@@ -19,6 +20,7 @@ function admission.context(settings)
     default_priority = settings.default_priority,
     max_priority = settings.max_priority,
     max_count = settings.max_count,
+    consul_identities = settings.consul_identities,
   })
 end
 

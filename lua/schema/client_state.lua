@@ -32,6 +32,13 @@ schema.record("ClientAllocState", {
   { "Prepared", "bool", doc = "The allocations that it replaces have ended, and their data is moved." },
   { "CutOff", "bool", doc = "The servers were out of reach for longer than its group allows." },
   { "Collected", "bool", doc = "Its directory has been removed." },
+  { "ConsulTokens", "map[ClientConsulToken]", doc = "Of its tasks and services." },
+})
+
+schema.record("ClientConsulToken", {
+  { "Secret", "string", secret = true },
+  { "Cluster", "string" },
+  { "Grants", "string", doc = "A digest of what it may do." },
 })
 
 schema.record("ClientNetwork", {

@@ -42,7 +42,7 @@ api.hooks = {
       .. "The ID, namespace and region must stay. A job that was read back can be submitted again, so check "
       .. "before adding.",
     subject = { "job", "drover.Job", "The job." },
-    context = "warn operation default_priority max_priority max_count",
+    context = "warn operation default_priority max_priority max_count consul_identities",
     fallback = "The job goes on unchanged, with a warning.",
     time = 100 * MILLISECOND,
     patience = 5 * SECOND,
@@ -151,6 +151,7 @@ api.context = {
   { "default_priority", "integer", "The servers' `job_default_priority`." },
   { "max_priority", "integer", "The servers' `job_max_priority`." },
   { "max_count", "integer", "The servers' `job_max_count`." },
+  { "consul_identities", "table<string, { service: table?, task: table? }>?", "The servers' `service_identity` and `task_identity`, by Consul cluster." },
   { "job", "drover.Job", "The job. In `filter_node` and `score_node` it has only the group in hand." },
   { "group", "drover.TaskGroup", "The group that is being placed." },
   { "proposal", "drover.Outcome", "What the built-in rule, and the scripts before this one, would do." },

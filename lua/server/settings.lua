@@ -34,6 +34,18 @@ local function or_default(given, default)
   return value > 0 and value or default
 end
 
+---@param blocks table[] ConsulConfigs
+---@return table?
+local function consul_identities(blocks)
+  local found = {}
+  for _, block in ipairs(blocks) do
+    if block.ServiceIdentity or block.TaskIdentity then
+      found[block.Name] = { service = block.ServiceIdentity, task = block.TaskIdentity }
+    end
+  end
+  return next(found) and found
+end
+
 ---@param config table an AgentConfig
 ---@return server.Settings
 return function(config)
@@ -54,6 +66,7 @@ return function(config)
     default_priority = server.JobDefaultPriority or 50,
     max_priority = server.JobMaxPriority or 100,
     max_count = server.JobMaxCount or 50000,
+    consul_identities = consul_identities(config.Consuls),
     max_source = assert(size.parse(server.JobMaxSourceSize)),
     tracked_versions = server.JobTrackedVersions,
     schedulers = server.NumSchedulers or sys.cpus(),

@@ -122,6 +122,14 @@ function Workloads:defaults(alloc)
   return tokens
 end
 
+---@param owner table a task, or the group itself
+---@param group table
+---@return string?
+local function consul_namespace(owner, group)
+  local namespace = (owner.Consul or group.Consul or NONE).Namespace
+  return namespace ~= "" and namespace or nil
+end
+
 ---@param group table
 ---@param wanted table a WorkloadIdentityRequest
 ---@return table? block, any claims_or_reason, string? workload
@@ -132,7 +140,9 @@ local function of_task(group, wanted)
     return nil, task and "identity not found" or "task not found"
   end
   local role = task.Vault and task.Vault.Role or ""
-  return block, { nomad_task = task.Name, vault_role = role ~= "" and role or nil }, task.Name
+  local claims = { nomad_task = task.Name, vault_role = role ~= "" and role or nil }
+  claims.consul_namespace = block.Name:find("^consul_") and consul_namespace(task, group) or nil
+  return block, claims, task.Name
 end
 
 ---@param group table
@@ -145,7 +155,9 @@ local function of_service(group, wanted)
       if block and block.Name == wanted.IdentityName and name == wanted.WorkloadIdentifier then
         -- Only the node knows what a name with variables comes to.
         local expanded = name:find("${", 1, true) and wanted.InterpolatedWorkloadIdentifier or ""
-        return block, { nomad_service = expanded ~= "" and expanded or name }, name
+        local claims = { nomad_service = expanded ~= "" and expanded or name }
+        claims.consul_namespace = consul_namespace(owner, group)
+        return block, claims, name
       end
     end
   end

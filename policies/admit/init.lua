@@ -1,5 +1,6 @@
 --- Completes a job before it is validated and stored.
 local constraints = require("policies.admit.constraints")
+local consul = require("policies.admit.consul")
 local defaults = require("policies.admit.defaults")
 local obsolete = require("policies.admit.obsolete")
 
@@ -15,6 +16,9 @@ return {
       for _, group in ipairs(job.TaskGroups or {}) do
         obsolete(group, ctx)
         defaults.group(group, job)
+        if ctx.consul_identities then
+          consul(group, ctx.consul_identities)
+        end
         constraints(group)
       end
     end,

@@ -23,18 +23,13 @@ unsupported.features = {
   Job = {
     { "multiregion", "Multiregion" },
   },
-  TaskGroup = {
-    { "consul", "Consul" },
-  },
   Service = {
-    { "services in Consul", "Provider", other_than("nomad") },
     { "connect", "Connect" },
   },
   Task = {
     { "drivers that are not built in", "Driver",
       other_than("raw_exec", "exec", "java", "qemu", "docker", "podman", "") },
     { "vault", "Vault" },
-    { "consul", "Consul" },
     { "schedule", "Schedule" },
   },
   Resources = {
@@ -62,7 +57,6 @@ function unsupported.warn(job, ctx)
   local used = {}
   survey("Job", job, used)
   for _, group in ipairs(job.TaskGroups or NONE) do
-    survey("TaskGroup", group, used)
     for _, service in ipairs(group.Services or NONE) do
       survey("Service", service, used)
     end

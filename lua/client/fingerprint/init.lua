@@ -1,5 +1,5 @@
 --- Describes this machine as a Node. It runs no program but plugins, and reads only local files and, on a cloud,
---- the metadata service.
+--- the metadata service. It asks Consul if the configuration names one.
 local cloud = require("client.fingerprint.cloud")
 local disk = require("client.disk")
 local drivers = require("drivers")
@@ -166,6 +166,9 @@ function fingerprint.node(settings, identity)
     if problem then
       return nil, problem
     end
+  end
+  if config.Consuls[1].Declared and settings.allows("fingerprint", "consul") then
+    require("consul.fingerprint").first(node, config) -- it needs the node's address
   end
   return node
 end

@@ -15,6 +15,7 @@ local FIRST_RETRY = 250 * duration.MILLISECOND
 ---@field package runner client.AllocRunner
 ---@field package workers table<string, async.Task>
 ---@field package complete boolean every service that the allocation has is up
+---@field package held_by_consul boolean? one of the checks that Consul runs does not pass
 local Checks = {}
 Checks.__index = Checks
 
@@ -25,7 +26,7 @@ function Checks.new(runner)
 end
 
 function Checks:judge()
-  local passing = self.complete
+  local passing = self.complete and not self.held_by_consul
   for _, result in pairs(self.results) do
     passing = passing and (result.Status == "success" or result.Mode == "readiness")
   end
@@ -35,8 +36,14 @@ function Checks:judge()
   end
 end
 
+---@param passing boolean whether the checks that Consul runs do
+function Checks:note_consul(passing)
+  self.held_by_consul = not passing
+  self:judge()
+end
+
 --- Restarts the check's tasks if it has failed for `limit` intervals, not counting their time of grace.
----@param check client.Check
+---@param check client.Check|consul.Check
 ---@param failing_since integer
 function Checks:enforce(check, failing_since)
   local rule, now = check.definition.CheckRestart, sys.now()

@@ -126,14 +126,16 @@ local function check_of(runner, task, service, name, given, expand)
   }
 end
 
---- The services of a task, or with no task those of the group, by the ID of their entry.
+--- The services that a task, or with no task the group, has in the servers' catalogue, by the ID of their entry.
 ---@param runner client.AllocRunner
 ---@param task client.TaskRunner?
 ---@return table<string, client.Service>
 function entries.of(runner, task)
-  local declared, found = (task and task.definition or runner.group).Services, {}
-  local alloc, expand = runner.alloc, declared and expander(runner, task)
-  for _, service in ipairs(declared or {}) do
+  local declared = tables.filter((task and task.definition or runner.group).Services or {}, function(service)
+    return service.Provider == "nomad"
+  end)
+  local alloc, expand, found = runner.alloc, declared[1] and expander(runner, task), {}
+  for _, service in ipairs(declared) do
     local name, label = expand(service.Name), expand(service.PortLabel)
     local id = entries.id(runner, task, name, label)
     local host, port = locate(runner, task, service.AddressMode, label)

@@ -1,15 +1,19 @@
---- Keeps the servers' catalogue, and the checks, in step with an allocation: the group's services are
+--- Keeps the servers' catalogue or Consul's, and the checks, in step with an allocation: the group's services are
 --- up until it starts to end, and a task's while it runs and is not being stopped.
 local Checks = require("client.services.checks")
 local async = require("async")
 local backoff = require("client.backoff")
 local entries = require("client.services.entries")
+local duration = require("util.duration")
 local lifecycle = require("client.lifecycle")
+local steps = require("client.steps")
 local tables = require("util.tables")
 local logger = require("log").named("client.services")
 
 --- Stands for an entry that an earlier agent may have made, or that the servers may have removed.
 local UNSURE = {}
+
+local RECOVERY_POLL = 50 * duration.MILLISECOND
 
 ---@param runner client.AllocRunner
 ---@param task client.TaskRunner
@@ -101,9 +105,47 @@ local function left_by_an_earlier_agent(runner)
   return sent
 end
 
+--- Whether a task that ran under an earlier agent is still being looked for. Its services must not lapse meanwhile.
+---@param runner client.AllocRunner
+---@return boolean
+local function is_recovering(runner)
+  for _, task in ipairs(runner.tasks) do
+    local informed = task.secrets ~= nil or not task.definition.Secrets
+    if
+      task.definition.Services
+      and task.progress.State.State == "running"
+      and not (task.handle and informed)
+    then
+      return true
+    end
+  end
+  return false
+end
+
+---@param runner client.AllocRunner
+---@param owners table
+---@return boolean complete
+local function tell_consul(runner, owners)
+  if not (runner.consul or steps.uses_consul(runner.group)) then
+    return true
+  end
+  local up = owners.group and { false } or {}
+  for _, task in ipairs(runner.tasks) do
+    up[#up + 1] = owners["task " .. task.name] and task or nil
+  end
+  runner.consul = runner.consul or require("consul.keeper").new(runner)
+  return runner.consul:set(up)
+end
+
 ---@param runner client.AllocRunner
 local function attend(runner)
+  while steps.uses_consul(runner.group) and is_recovering(runner) do
+    runner.wakeup:wait(RECOVERY_POLL)
+  end
   local checks <close> = Checks.new(runner)
+  local _ <close> = async.defer(function()
+    local _ <close> = runner.consul
+  end)
   local sent, owners, services, stale = left_by_an_earlier_agent(runner), nil, {}, async.signal()
   runner.checks = checks
 
@@ -143,7 +185,7 @@ local function attend(runner)
           complete = false
         end
       end
-      checks:set(services, complete)
+      checks:set(services, tell_consul(runner, current) and complete)
       stale:notify()
     end
     runner.wakeup:wait()

@@ -8,11 +8,13 @@ local watches = require("client.templates.watches")
 
 local text = values.text
 
+--- Their module is loaded when one is called.
+local OF_CONSUL =
+  [[key keyExists keyOrDefault ls safeLs tree safeTree node nodes service services connect caRoots caLeaf
+  datacenters peerings partitions exportedServices importedServices byKey byMeta byPort explode]]
+
 --- Functions that a template may name, and why a call of one fails.
 local ABSENT = {
-  ["it needs Consul, which this version of drover does not support"] = [[key keyExists keyOrDefault ls safeLs tree safeTree
-    node nodes service services connect caRoots caLeaf datacenters peerings partitions exportedServices importedServices
-    byKey byMeta byPort explode]],
   ["it needs Vault, which this version of drover does not support"] = "secret secrets pkiCert",
 }
 
@@ -68,7 +70,7 @@ end
 ---@field task client.TaskRunner
 ---@field env table<string, string>
 ---@field parsed template.Parsed?
----@field depend fun(name: string, ask: client.Asker, attempts: integer, owner: client.TaskRunner?): any nil while there is no answer
+---@field depend fun(name: string, ask: client.Asker, attempts: integer, owner: client.TaskRunner|string|nil): any nil while there is no answer
 ---@field await fun(name: string) the answer will not do, so the template waits for another
 
 ---@param rendering client.Rendering
@@ -141,6 +143,14 @@ return function(rendering)
       return a.Name < b.Name
     end)
     return listed
+  end
+
+  local of_consul
+  for name in OF_CONSUL:gmatch("%S+") do
+    functions[name] = function(...)
+      of_consul = of_consul or require("client.templates.consul")(rendering)
+      return of_consul[name](...)
+    end
   end
 
   require("client.templates.variables").add(functions, rendering)

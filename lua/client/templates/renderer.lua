@@ -70,7 +70,8 @@ function Renderer:execute(used)
     self.missing[name] = true
   end
   function rendering.depend(name, ask, attempts, owner)
-    local key = owner and ("%s of %s/%s"):format(name, owner.owner.id, owner.name) or name
+    owner = type(owner) == "table" and owner.owner.id .. "/" .. owner.name or owner
+    local key = owner and ("%s of %s"):format(name, owner) or name
     local watch = used[key] or watches.join(key, self.task, self.notify, ask, attempts)
     used[key], self.used[key] = watch, watch
     if watch.value == nil and not watch.problem then
