@@ -223,7 +223,7 @@ test.case("a bad template fails its task with the cause, and reaches nothing out
     { '{{ file "../alloc/file" }}', "within the allocation's directory" },
     { "x", "cannot write", "../alloc/folder/planted" },
     { "x", "outside the allocation's directory", "${NOMAD_ALLOC_DIR}/../../x" },
-    { '{{ key "a" }}', "needs Consul" },
+    { '{{ service "a|well" }}', 'invalid filter "well"' },
     { '{{ executeTemplate "a" }}', "function is disabled" },
     { "{{ range 99999999999 }}{{ end }}", "steps" },
     { '{{ $s := "x" }}{{ range 99 }}{{ $s = print $s $s }}{{ end }}', "over 16 MiB" },

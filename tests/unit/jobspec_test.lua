@@ -93,8 +93,8 @@ test.case("a feature that has no effect is named in a warning", function()
     select(2, admit("group", 'spread { attribute = "${node.class}" }\nnetwork {\nport "p" {}\n}')),
     {}
   )
-  local _, warnings = admit("task", "consul {}")
-  test.equal(warnings, { "not supported by this version of drover: consul" })
+  local _, warnings = admit("task", 'resources {\nnuma { affinity = "require" }\n}')
+  test.equal(warnings, { "not supported by this version of drover: resources numa" })
 end)
 
 test.case("no change to one field makes admission raise", function()
