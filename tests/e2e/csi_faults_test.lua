@@ -123,7 +123,7 @@ test.case("a volume passes from writer to writer, whoever is killed before or af
 end, 300)
 
 test.case("a lost node's volume moves on once nothing there can write to it", function()
-  cluster.only_drover("Nomad frees a claim that no controller can enforce")
+  cluster.only_drover("Nomad does not move a lost node's volume in the time allowed")
   local provider = csi.provider()
   local server = cluster.server({ config = 'server {\nmin_heartbeat_ttl = "1s"\nheartbeat_grace = "2s"\n}' })
   local lost, other = cluster.client(server, SMALL), cluster.client(server, SMALL)

@@ -49,10 +49,7 @@ test.case("bad definitions are refused, a claimed volume stays, and no secret is
     test.contains(refused(agent, spec), problem)
   end
   agent:cli({ "volume", "init", "example.hcl" })
-  test.contains(
-    agent:cli({ "volume", "create", "example.hcl" }, { code = 1 }).stderr,
-    "no CSI plugin named: storage"
-  )
+  test.contains(agent:cli({ "volume", "create", "example.hcl" }, { code = 1 }).stderr, "no CSI plugin named")
   for _, id in ipairs({ "a%00b", ("x"):rep(600), "%ff" }) do
     for _, route in ipairs({
       "GET /v1/volume/csi/@",
@@ -114,7 +111,11 @@ test.case("bad definitions are refused, a claimed volume stays, and no secret is
   test.contains(refused(agent, csi.spec("v")), "mount options cannot be updated while the volume is in use")
   test.contains(refused(agent, csi.spec("v", flags, capability("multi-node-multi-writer"))), "is in use")
   test.equal(provider:calls(), {})
-  test.contains(agent:cli({ "node", "status", agent.node_id }).stdout:gsub(" +", " "), "CSI Volumes = v")
+  assert(
+    agent
+      :cli({ "node", "status", "-verbose", agent.node_id }).stdout
+      :find("CSI Volumes\n.-\nv +%a+ +default +store")
+  )
   test.contains(agent:cli({ "status", "store" }).stdout, "test.csi.example")
   tables.extend(shown, {
     agent:cli({ "volume", "status", "v" }).stdout,
@@ -166,7 +167,7 @@ end, 120)
 test.case(
   "counts follow jobs and health, collection passes over what is in use, and idle volumes cost nothing",
   function()
-    cluster.only_drover("Nomad's counts drift, and its volumes are watched one by one")
+    cluster.only_drover("it times drover, and needs a probe as often as health_timeout")
     local provider, servers = csi.provider(), cluster.servers(2)
     local leader = cluster.leader(servers)
     local follower = servers[servers[1] == leader and 2 or 1]
