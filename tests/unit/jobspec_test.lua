@@ -93,7 +93,7 @@ test.case("a feature that has no effect is named in a warning", function()
     select(2, admit("group", 'spread { attribute = "${node.class}" }\nnetwork {\nport "p" {}\n}')),
     {}
   )
-  local _, warnings = admit("task", 'resources {\nnuma { affinity = "require" }\n}')
+  local _, warnings = admit("task", 'resources {\ncores = 1\nnuma { affinity = "require" }\n}')
   test.equal(warnings, { "not supported by this version of drover: resources numa" })
 end)
 
