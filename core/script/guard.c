@@ -20,26 +20,55 @@ enum { BLOCK_COST = sizeof(struct dv_guarded_block) + 16 };
 
 static _Thread_local struct dv_guard *volatile on_duty;
 
+/* Each call's arguments are the next one's garbage, so the same few sizes come and go. */
+enum { STEP = 16, MOST_SPARE = 256 * 1024 };
+
+static size_t class_of(size_t size) {
+    return (size - 1) / STEP;
+}
+
+static void *take(struct dv_guard *guard, size_t size) {
+    size_t class = class_of(size);
+    if (class < DV_GUARD_CLASSES && guard->spare[class]) {
+        void *kept = guard->spare[class];
+        guard->spare[class] = *(void **)kept;
+        guard->spare_bytes -= (class + 1) * STEP;
+        return kept;
+    }
+    struct dv_guarded_block *block = malloc(sizeof *block + (class + 1) * STEP);
+    if (!block)
+        return NULL;
+    LIST_INSERT_HEAD(&guard->blocks, block, link);
+    return block + 1;
+}
+
+static void give_back(struct dv_guard *guard, void *old, size_t size) {
+    size_t class = class_of(size);
+    if (class < DV_GUARD_CLASSES && guard->spare_bytes < MOST_SPARE) {
+        *(void **)old = guard->spare[class];
+        guard->spare[class] = old;
+        guard->spare_bytes += (class + 1) * STEP;
+        return;
+    }
+    struct dv_guarded_block *block = (struct dv_guarded_block *)old - 1;
+    LIST_REMOVE(block, link);
+    free(block);
+}
+
 static void *resize(struct dv_guard *guard, void *old, size_t old_size, size_t size) {
-    size_t had = old ? old_size + BLOCK_COST : 0, others = guard->used - had;
-    if (size > (old ? old_size : 0) && (size > guard->most || others + size > guard->most))
+    old_size = old ? old_size : 0; /* for a new object, Lua passes its type there */
+    size_t others = guard->used - (old ? old_size + BLOCK_COST : 0);
+    if (size > old_size && (size > guard->most || others + size > guard->most))
         return NULL;
-    struct dv_guarded_block *block = old ? (struct dv_guarded_block *)old - 1 : NULL;
-    if (block)
-        LIST_REMOVE(block, link);
-    if (size == 0) {
-        free(block);
-        guard->used = others;
+    void *moved = size > 0 ? take(guard, size) : NULL;
+    if (size > 0 && !moved)
         return NULL;
-    }
-    struct dv_guarded_block *moved = realloc(block, sizeof *block + size);
-    if (moved) {
-        block = moved;
-        guard->used = others + size + BLOCK_COST;
-    }
-    if (block)
-        LIST_INSERT_HEAD(&guard->blocks, block, link);
-    return moved ? moved + 1 : NULL;
+    if (old && moved)
+        memcpy(moved, old, size < old_size ? size : old_size);
+    if (old)
+        give_back(guard, old, old_size);
+    guard->used = others + (moved ? size + BLOCK_COST : 0);
+    return moved;
 }
 
 void *dv_guard_resize(void *opaque, void *old, size_t old_size, size_t size) {
@@ -105,7 +134,6 @@ void dv_guard_close(struct dv_guard *guard) {
         free(block);
     }
     LIST_INIT(&guard->blocks);
-    guard->used = 0;
 }
 
 int dv_guard_resume(struct dv_guard *guard, lua_State *coroutine, int arguments, int *results) {

@@ -13,9 +13,13 @@
 #include <sys/queue.h>
 #include <time.h>
 
+enum { DV_GUARD_CLASSES = 128 };
+
 /* It belongs to the thread that opened it, and may not be moved. */
 struct dv_guard {
     LIST_HEAD(, dv_guarded_block) blocks;
+    void *spare[DV_GUARD_CLASSES]; /* of those, freed ones that are kept for use again, by size */
+    size_t spare_bytes;
     size_t used, most; /* bytes */
     int64_t time_left; /* nanoseconds */
     char place[96];    /* the script's line when the time ran out, or "" */
