@@ -75,7 +75,9 @@ local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest Recommendat
   Recommendation.GetRecommendation Recommendation.UpsertRecommendation Recommendation.ApplyRecommendations
   ACL.ListPolicies ACL.UpsertOneTimeToken ACL.WhoAmI FileSystem.Stream Job.Validate Variables.List
   Allocations.Exec ACL.ListRoles Event.Stream Sink.List Sink.Get Sink.Register
-  Sink.Deregister Operator.SnapshotRestore]]))
+  Sink.Deregister Operator.SnapshotRestore Operator.Utilization Agent.MonitorExport HostVolume.Create
+  HostVolume.Register HostVolume.List Script.Apply Script.Delete Script.History Script.Info Script.List Script.Logs
+  Script.Rollback]]))
 
 --- Nomad panics on the first, lets the second read what is not its own, and waits a second on the third.
 local NOT_ON_NOMAD = tables.set({ "introduction", "another node's", "of an unknown key" })
