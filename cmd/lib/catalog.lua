@@ -49,6 +49,7 @@ catalog.groups = {
   script = "Work with cluster scripts",
   server = "Work with servers",
   service = "Work with the catalogue of services",
+  setup = "Prepare Consul or Vault for the cluster",
   sink = "Have events delivered",
   system = "Clean up the state",
   ["system reconcile"] = "Work out stored figures again",

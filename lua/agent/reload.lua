@@ -69,6 +69,22 @@ local PARTS = {
     end,
   },
   {
+    "vault",
+    function(agent, fresh, replaced)
+      local reconnect, problem = function() end, nil
+      if agent.client then
+        reconnect, problem = agent.client:prepare_vault(fresh.Vaults, replaced)
+      end
+      return reconnect and function()
+        reconnect()
+        if agent.server then
+          agent.server.settings.vaults = require("config.vaults")(fresh)
+        end
+      end,
+        problem
+    end,
+  },
+  {
     "",
     function(_, _, replaced)
       local registry = package.loaded["tls.registry"]

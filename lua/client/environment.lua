@@ -100,6 +100,7 @@ end
 ---@field cgroup string? the one that holds those of all tasks
 ---@field network table? its AllocNetworkStatus
 ---@field identities table<string, string>? the variables that hold its workload identities
+---@field vault table<string, string>? those that hold its Vault token
 ---@field host table<string, string> what the task inherits from the agent
 ---@field node table<string, string> from `environment.node_values`
 
@@ -158,7 +159,8 @@ end
 ---@param setting client.Setting
 ---@return table<string, string>
 function environment.build(setting)
-  local env, own = tables.merge(setting.host, runtime_variables(setting)), setting.task.Env or {}
+  local env, own =
+    tables.merge(setting.host, runtime_variables(setting), setting.vault), setting.task.Env or {}
   local function expand(text, others)
     return (
       text:gsub("%${([%w_.-]+)}", function(name)

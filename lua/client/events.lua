@@ -220,6 +220,18 @@ end
 
 ---@param problem string
 ---@return table
+function events.vault(problem)
+  return with_message("Vault", problem)
+end
+
+---@param reason string
+---@return table
+function events.vault_failed(reason)
+  return new("Killing", reason, { FailsTask = true, KillReason = reason, Details = { fails_task = "true" } })
+end
+
+---@param problem string
+---@return table
 function events.hook_failed(problem)
   return with_message("Task hook failed", problem)
 end

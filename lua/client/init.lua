@@ -51,7 +51,7 @@ local LAST_REPORT_PATIENCE = duration.SECOND
 ---@field dynamic_volumes client.DynamicVolumes? once it has had any
 ---@field cpu_samples table? what client.stats last measured
 ---@field package turns async.Queue
----@field package loops table<string, async.Task>
+---@field loops table<string, async.Task>
 ---@field package temporary string? the directory that -dev made
 local Client = {}
 Client.__index = Client
@@ -80,6 +80,17 @@ function Client:find_plugins()
     self.node_values = environment.node_values(self.node, self.settings.agent.Region)
     self.presence:announce()
   end
+end
+
+--- As `vault.clusters.prepare`, which a client that has never had Vault does not load.
+---@param blocks table[] VaultConfigs
+---@param replaced table<tls.Material, true>
+---@return fun()?, string?
+function Client:prepare_vault(blocks, replaced)
+  if package.loaded["vault.clusters"] or tables.find(blocks, "Enabled", true) then
+    return require("vault.clusters").prepare(self, blocks, replaced)
+  end
+  return function() end
 end
 
 ---@return rpc.Session?
@@ -297,7 +308,9 @@ function client.start(config, agent)
     return nil, bad_server
   end
   self.link, self.agent, self.callers = connection, agent, require("client.callers").new(self)
-  problem = self:open_directories() or self:describe_node() or self:restore()
+  local use_vault
+  use_vault, problem = self:prepare_vault(config.Vaults, {})
+  problem = problem or self:open_directories() or self:describe_node() or self:restore()
   if problem then
     self:release()
     return nil, problem
@@ -312,6 +325,7 @@ function client.start(config, agent)
     plugins = async.spawn(require("plugins").attend, self),
     turns = async.spawn(self.give_turns, self),
   }
+  assert(use_vault)()
   if self.dynamic_volumes then
     self.loops.volumes = async.spawn(self.dynamic_volumes.restore_all, self.dynamic_volumes)
   end

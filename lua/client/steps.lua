@@ -95,6 +95,12 @@ local OF_TASK = {
   { "client.identities", steps.has_identities },
   { "consul.task_token", has_consul_identity },
   {
+    "vault.token",
+    function(task)
+      return task.Vault
+    end,
+  },
+  {
     "client.payload",
     function(task)
       return task.DispatchPayload
@@ -151,6 +157,7 @@ local HOOK_NAMES = {
   identities = "identity",
   payload = "dispatch_payload",
   templates = "template",
+  token = "vault",
 }
 
 ---@param listed { [1]: string, [2]: fun(subject: table): any }[]

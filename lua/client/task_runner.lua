@@ -33,6 +33,7 @@ local MAX_MESSAGE = 4096
 ---@field mounts table<string, drivers.Mount>? what its steps mount in it, by target
 ---@field secrets table<string, string>? what `${secret.*}` stands for, once they are fetched
 ---@field hidden table<string, table<string, string>> by source, the items that its events must not show
+---@field outdated_templates boolean? its next run needs them rendered again
 ---@field owner client.AllocRunner
 ---@field hurried (drivers.Handle|false)? a run that is to end with no shutdown delay
 ---@field position integer in its group
@@ -199,6 +200,7 @@ function Runner:environment(on_host, plain)
     cgroup = require("drivers.cgroups").of(owner.client.settings):parent_name(owner.client.node_id),
     identities = steps.has_identities(self.definition) and require("client.identities").variables(self)
       or nil,
+    vault = self.definition.Vault and require("vault.token").variables(self),
   })
   return not plain and next(self.added_env) and tables.merge(env, self.added_env) or env
 end

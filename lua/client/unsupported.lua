@@ -13,7 +13,6 @@ return function(group, task)
     needs[#needs + 1] = wanted and name or nil
   end
 
-  need(task.Vault, "vault")
   for _, service in ipairs(tables.extend(tables.extend({}, group.Services), task.Services)) do
     need(service.Connect, "connect")
   end

@@ -68,7 +68,7 @@ flags.list = {
   { "dev", "bool", "Be a server and a client on the loopback address, and keep nothing afterwards." },
   { "dev-connect", "bool", "", refused = UNSUPPORTED },
   { "dev-consul", "bool", "As -dev, with the local Consul and the identities that `setup consul` expects." },
-  { "dev-vault", "bool", "", refused = UNSUPPORTED },
+  { "dev-vault", "bool", "As -dev, with a Vault at localhost:8200 and a default identity for it." },
   { "vault-allow-unauthenticated", "bool", "", refused = "it is obsolete" },
 }
 for name, path in PATHS:gmatch("(%S+)=(%S+)") do
@@ -105,10 +105,14 @@ end
 ---@return table? sparse an AgentConfig
 ---@return string? problem
 function flags.to_config(options)
-  local sparse = { DevMode = options.dev or options.dev_consul }
+  local sparse = { DevMode = options.dev or options.dev_consul or options.dev_vault }
   if options.dev_consul then
     local identity = { Audience = { "consul.io" }, TTL = require("util.duration").HOUR }
     sparse.Consuls = { { ServiceIdentity = identity, TaskIdentity = identity } }
+  end
+  if options.dev_vault then
+    local identity = { Audience = { "vault.io" }, TTL = require("util.duration").HOUR }
+    sparse.Vaults = { { Enabled = true, Addr = "http://localhost:8200", DefaultIdentity = identity } }
   end
   for name, path in PATHS:gmatch("(%S+)=(%S+)") do
     local given = options[name:gsub("-", "_")]

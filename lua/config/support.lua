@@ -57,6 +57,10 @@ local HONOURED = [[
 
   reporting.export_interval reporting.snapshot_retention_time reporting.disable_product_usage_reporting
 
+  vault.name vault.enabled vault.address vault.namespace vault.create_from_role vault.jwt_auth_backend_path
+  vault.ca_file vault.ca_path vault.cert_file vault.key_file vault.tls_server_name vault.tls_skip_verify
+  vault.default_identity client.template.vault_retry
+
   keyring server.start_timeout server.oidc_issuer server.root_key_gc_interval server.root_key_gc_threshold
   server.root_key_rotation_threshold server.csi_plugin_gc_threshold
   server.enable_event_broker server.event_buffer_size server.events
@@ -71,7 +75,7 @@ local WITHOUT_EFFECT = {
   ["a snapshot is taken as soon as it is due"] = "server.raft_snapshot_interval",
   ["the leader schedules every type of job"] = "server.enabled_schedulers",
   ["a query of Consul is tried until it is answered, so that an outage stops no task"] = "client.template.consul_retry",
-  ["it is obsolete"] = "client.disk_free_mb server.protocol_version",
+  ["it is obsolete"] = "client.disk_free_mb server.protocol_version vault.token",
   ["it tunes a part of Nomad that drover does not have"] = [[
     enable_debug log_include_location rpc client.fingerprint server.raft_protocol
     server.raft_boltdb server.plan_rejection_tracker server.deploy_query_rate_limit]],
@@ -79,7 +83,7 @@ local WITHOUT_EFFECT = {
     autopilot.enable_redundancy_zones autopilot.disable_upgrade_migration autopilot.enable_custom_upgrades
     server.redundancy_zone server.upgrade_version]],
   ["it concerns a feature that drover does not offer"] = [[
-    telemetry.disable_quota_utilization_metrics client.artifact.hg_timeout client.template.vault_retry
+    telemetry.disable_quota_utilization_metrics client.artifact.hg_timeout
     client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.alloc_mounts_dir]],
   ["the release of a claim starts when its allocation ends"] = [[
     server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval]],
@@ -100,7 +104,6 @@ local PARTLY = {
       return version == "tls12" or version == "tls13"
     end,
   },
-  ["vault.enabled"] = { "false", is_off },
   ["audit.enabled"] = { "false", is_off },
 }
 

@@ -10,6 +10,7 @@ local admission = {}
 ---@field max_priority integer? 100 if absent
 ---@field max_count integer? of all a job's groups together; 50,000 if absent, and 0 is no limit
 ---@field consul_identities table<string, { service: table?, task: table? }>? IdentityConfigs, by cluster
+---@field vaults table<string, config.Vault>? the clusters that are enabled; absent where that is not known
 
 ---@param settings jobspec.Settings?
 ---@return hooks.Context
@@ -21,6 +22,7 @@ function admission.context(settings)
     max_priority = settings.max_priority,
     max_count = settings.max_count,
     consul_identities = settings.consul_identities,
+    vaults = settings.vaults,
   })
 end
 

@@ -9,6 +9,11 @@ schema.record("ClientSignedIdentity", {
   { "ExpiresAt", "time" },
 })
 
+schema.record("ClientVaultToken", {
+  { "Token", "string" },
+  { "Term", "duration", doc = "How long it was first given for. Unset if it is not renewed." },
+})
+
 schema.record("ClientTask", {
   doc = "A task's progress. It is saved whole, so the run number and the outcome always agree.",
   { "State", "TaskState" },
@@ -22,6 +27,7 @@ schema.record("ClientTask", {
   { "Fetched", "uint", doc = "How many of its artifacts are in place." },
   { "Attempts", "uint", doc = "Restarts within that interval." },
   { "Identities", "map[ClientSignedIdentity]", doc = "Those besides the default one, by name." },
+  { "Vault", "?ClientVaultToken" },
 })
 
 schema.record("ClientAllocState", {

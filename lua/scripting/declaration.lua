@@ -42,7 +42,7 @@ api.hooks = {
       .. "The ID, namespace and region must stay. A job that was read back can be submitted again, so check "
       .. "before adding.",
     subject = { "job", "drover.Job", "The job." },
-    context = "warn operation default_priority max_priority max_count consul_identities",
+    context = "warn operation default_priority max_priority max_count consul_identities vaults",
     fallback = "The job goes on unchanged, with a warning.",
     time = 100 * MILLISECOND,
     patience = 5 * SECOND,
@@ -52,7 +52,7 @@ api.hooks = {
     doc = "Judges a job that has passed the built-in rules. It also sees the job that a revert or a change of "
       .. "count would make.",
     subject = { "job", "drover.Job", "A copy of the job." },
-    context = "reject warn operation default_priority max_priority max_count",
+    context = "reject warn operation default_priority max_priority max_count vaults",
     fallback = "The job is refused or, with `-fail-open`, accepted with a warning.",
     time = 100 * MILLISECOND,
     patience = 5 * SECOND,
@@ -152,6 +152,7 @@ api.context = {
   { "max_priority", "integer", "The servers' `job_max_priority`." },
   { "max_count", "integer", "The servers' `job_max_count`." },
   { "consul_identities", "table<string, { service: table?, task: table? }>?", "The servers' `service_identity` and `task_identity`, by Consul cluster." },
+  { "vaults", "table<string, table>?", "The servers' enabled Vault clusters by name, each with its default `identity`." },
   { "job", "drover.Job", "The job. In `filter_node` and `score_node` it has only the group in hand." },
   { "group", "drover.TaskGroup", "The group that is being placed." },
   { "proposal", "drover.Outcome", "What the built-in rule, and the scripts before this one, would do." },

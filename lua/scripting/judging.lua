@@ -33,6 +33,7 @@ function Judges:ask(script, hook, job, ctx)
     max_priority = ctx.max_priority or 100,
     max_count = ctx.max_count or 50000,
     consul_identities = ctx.consul_identities,
+    vaults = ctx.vaults,
   })
   for _, warning in ipairs(result.warnings) do
     ctx:warn('script "%s": %s', script.Name, warning)

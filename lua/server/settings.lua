@@ -13,6 +13,7 @@ local SECOND, MINUTE, HOUR = duration.SECOND, duration.MINUTE, duration.HOUR
 ---@field issuer string of identities; may be empty
 ---@field max_priority integer
 ---@field max_count integer
+---@field vaults table<string, config.Vault>
 ---@field max_source integer bytes
 ---@field tracked_versions integer
 ---@field schedulers integer
@@ -67,6 +68,7 @@ return function(config)
     max_priority = server.JobMaxPriority or 100,
     max_count = server.JobMaxCount or 50000,
     consul_identities = consul_identities(config.Consuls),
+    vaults = require("config.vaults")(config),
     max_source = assert(size.parse(server.JobMaxSourceSize)),
     tracked_versions = server.JobTrackedVersions,
     schedulers = server.NumSchedulers or sys.cpus(),

@@ -176,6 +176,11 @@ function Workloads:named(alloc, wanted)
     return nil, own
   end
   local claims = self:claims(alloc, block, workload, own)
+  local job, group = self:definition(alloc)
+  local task = own.nomad_task and tables.find(group.Tasks, "Name", own.nomad_task)
+  if task and task.Vault and block.Name == "vault_" .. task.Vault.Cluster then
+    claims.extra_claims = require("vault.claims")(self.db, alloc, job, task)
+  end
   local signed = tables.merge(wanted)
   signed.Expiration = claims.exp
     and math.min(claims.exp, math.maxinteger // duration.SECOND) * duration.SECOND

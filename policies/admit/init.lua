@@ -3,6 +3,7 @@ local constraints = require("policies.admit.constraints")
 local consul = require("policies.admit.consul")
 local defaults = require("policies.admit.defaults")
 local obsolete = require("policies.admit.obsolete")
+local vault = require("policies.admit.vault")
 
 return {
   name = "admit",
@@ -19,6 +20,7 @@ return {
         if ctx.consul_identities then
           consul(group, ctx.consul_identities)
         end
+        vault(group, ctx)
         constraints(group)
       end
     end,

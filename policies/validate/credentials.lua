@@ -93,4 +93,37 @@ function credentials.task(task, at, group)
   end
 end
 
+---@param task table
+---@param at drover.Location
+---@param vaults table<string, table>
+local function vault_rules(task, at, vaults)
+  local cluster = task.Vault.Cluster
+  if not vaults[cluster] then
+    return at:reject("Vault %q not enabled but used in the job", cluster)
+  end
+  for _, identity in ipairs(task.Identities or check.NONE) do
+    if identity.Name == "vault_" .. cluster then
+      return
+    end
+  end
+  at:warn(
+    'the task cannot log in: it has no identity "vault_%s", and the servers have no default_identity',
+    cluster
+  )
+end
+
+--- The rules that only servers can apply.
+---@param job table
+---@param at drover.Location
+---@param vaults table<string, table>? their enabled clusters
+function credentials.vaults(job, at, vaults)
+  for _, group in ipairs(vaults and job.TaskGroups or check.NONE) do
+    for _, task in ipairs(group.Tasks or check.NONE) do
+      if task.Vault and vaults then
+        vault_rules(task, at:inside("group", group.Name):inside("task", task.Name):inside("vault"), vaults)
+      end
+    end
+  end
+end
+
 return credentials

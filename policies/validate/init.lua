@@ -1,4 +1,5 @@
 --- The rules that a job must keep. Every broken rule is reported, not only the first.
+local credentials = require("policies.validate.credentials")
 local job_rules = require("policies.validate.job")
 local location = require("drover.location")
 local unsupported = require("policies.validate.unsupported")
@@ -12,6 +13,7 @@ return {
     ---@param ctx table
     validate_job = function(job, ctx)
       job_rules(job, location.root(ctx), ctx)
+      credentials.vaults(job, location.root(ctx), ctx.vaults)
       unsupported.warn(job, ctx)
     end,
   },

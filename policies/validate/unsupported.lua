@@ -29,7 +29,6 @@ unsupported.features = {
   Task = {
     { "drivers that are not built in", "Driver",
       other_than("raw_exec", "exec", "java", "qemu", "docker", "podman", "") },
-    { "vault", "Vault" },
     { "schedule", "Schedule" },
   },
   Resources = {

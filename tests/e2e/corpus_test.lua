@@ -6,9 +6,9 @@ local json = require("json")
 local tables = require("util.tables")
 local test = require("tests.lib.test")
 
---- For these Nomad would dial Consul or Vault, or add what comes with them.
-local function needs_consul_or_vault(text)
-  return text:find('"Connect":%s*{') or text:find('"Vault":%s*{')
+--- For these Nomad would dial Consul, or add what comes with it.
+local function needs_consul(text)
+  return text:find('"Connect":%s*{')
 end
 
 --- Returns the job as it is stored, and purges it.
@@ -43,13 +43,14 @@ test.case("every job in the corpus gets the same verdict, and reads back the sam
   cluster.only_drover("it starts both kinds of agent itself")
   local folder = test.need("shared") .. "/corpus/jobs/"
   -- Nomad can crash when a job is purged while it is being scheduled.
-  local config = "server { num_schedulers = 0 }"
+  local config = "server { num_schedulers = 0 }\n"
+    .. require("tests.lib.vault").config({ address = "http://127.0.0.1:8200" })
   local drover = cluster.server({ program = "drover", config = config })
   local nomad = cluster.server({ program = "nomad", config = config })
   local faults, compared = {}, 0
   for name in tables.sorted(tables.set(fs.list(folder))) do
     local text = name:find("%.json$") and files.read(folder .. name)
-    if text and not needs_consul_or_vault(text) then
+    if text and not needs_consul(text) then
       local job = json.decode(text).Job
       job.Region, job.Namespace, job.NodePool = json.null, json.null, json.null
       local ours, our_problem = register(drover, job)

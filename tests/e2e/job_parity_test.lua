@@ -98,7 +98,6 @@ end
 
 -- The differences that docs/jobs.md lists.
 local OTHER_VERDICT = {
-  "Vault = {}",
   "Cluster = [^n]",
   "Cores = %-1",
   "Ports.1.Value = %-1",

@@ -48,7 +48,9 @@ end
 local function fetch_all(task)
   local found = {}
   for _, secret in ipairs(task.definition.Secrets) do
-    local fetch = secret.Provider == "nomad" and read_variable or require("client.secrets.plugins").fetch
+    local fetch = secret.Provider == "nomad" and read_variable
+      or secret.Provider == "vault" and require("client.secrets.vault")
+      or require("client.secrets.plugins").fetch
     local items, problem = fetch(task, secret)
     if not items then
       return ("secret %q from provider %q: %s"):format(secret.Name, secret.Provider, problem)

@@ -46,7 +46,7 @@ function plugins.fingerprint(node, settings)
     end
   end))
   for attribute in pairs(node.Attributes) do
-    if attribute:find("^plugins%.secrets%.") then
+    if attribute:find("^plugins%.secrets%.") and attribute ~= "plugins.secrets.vault.version" then
       node.Attributes[attribute] = nil
     end
   end

@@ -15,7 +15,7 @@ local OF_CONSUL =
 
 --- Functions that a template may name, and why a call of one fails.
 local ABSENT = {
-  ["it needs Vault, which this version of drover does not support"] = "secret secrets pkiCert",
+  ["it needs a vault block in the task"] = "secret secrets pkiCert",
 }
 
 ---@param reason string
@@ -155,6 +155,11 @@ return function(rendering)
 
   require("client.templates.variables").add(functions, rendering)
   require("client.templates.effects").add(functions, task)
+  for name, call in pairs(task.definition.Vault and require("client.templates.vault") or {}) do
+    functions[name] = function(...)
+      return call(rendering, ...)
+    end
+  end
 
   function functions.executeTemplate(name, data)
     local parsed = assert(rendering.parsed)

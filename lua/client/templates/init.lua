@@ -168,7 +168,9 @@ local prepared = setmetatable({}, { __mode = "k" })
 ---@return table? failure
 local function prepare(task)
   local again = (task.definition.RestartPolicy or {}).RenderTemplates
-  if prepared[task] and not again then
+  local outdated = prepared[task] and task.outdated_templates
+  task.outdated_templates = nil
+  if prepared[task] and not again and not outdated then
     starting[task] = task.progress.Run
     local problem = load_environment(task)
     return problem and events.template_failed(problem)
@@ -182,7 +184,9 @@ local function prepare(task)
       prepared[task] = templates
     end
   end)
-  changed, problem = templates:render(templates.renderers)
+  changed, problem = templates:render(tables.filter(templates.renderers, function(renderer)
+    return again or not (outdated and renderer.block.Once)
+  end))
   starting[task] = task.progress.Run
   return problem and events.template_failed(problem)
 end
