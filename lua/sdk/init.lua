@@ -211,9 +211,10 @@ local METATABLE = {
 }
 
 ---@param options sdk.Options
+---@param environment fun(name: string): string?
 ---@return net.TlsOptions?, string?
-local function tls_options(options)
-  local skip, skip_text = options.tls_skip_verify, sdk.environment("SKIP_VERIFY")
+local function tls_options(options, environment)
+  local skip, skip_text = options.tls_skip_verify, environment("SKIP_VERIFY")
   if skip == nil and skip_text then
     skip = tables.set({ "1", "t", "true" })[skip_text:lower()]
     if not skip and not tables.set({ "0", "f", "false" })[skip_text:lower()] then
@@ -221,22 +222,23 @@ local function tls_options(options)
     end
   end
   local material, problem = require("tls.registry").open({
-    ca_file = options.ca_cert or not options.ca_path and sdk.environment("CACERT") or nil,
-    ca_path = options.ca_path or sdk.environment("CAPATH"),
-    cert_file = options.client_cert or sdk.environment("CLIENT_CERT"),
-    key_file = options.client_key or sdk.environment("CLIENT_KEY"),
+    ca_file = options.ca_cert or not options.ca_path and environment("CACERT") or nil,
+    ca_path = options.ca_path or environment("CAPATH"),
+    cert_file = options.client_cert or environment("CLIENT_CERT"),
+    key_file = options.client_key or environment("CLIENT_KEY"),
   })
-  local name = options.tls_server_name or sdk.environment("TLS_SERVER_NAME")
+  local name = options.tls_server_name or environment("TLS_SERVER_NAME")
   return material and { material = material, server_name = name, skip_verify = skip }, problem
 end
 
 --- Options that are not given come from DROVER_ADDR, NOMAD_ADDR and their kin. No connection is
 --- made until the first call.
 ---@param options sdk.Options?
+---@param environment (fun(name: string): string?)? in place of those variables
 ---@return sdk.Client?, string?
-function sdk.connect(options)
-  options = options or {}
-  local address = options.address or sdk.environment("ADDR") or "http://127.0.0.1:4646"
+function sdk.connect(options, environment)
+  options, environment = options or {}, environment or sdk.environment
+  local address = options.address or environment("ADDR") or "http://127.0.0.1:4646"
   local scheme, place = address:match("^(%a+)://(.-)/*$")
   if scheme == "unix" then
     place = "unix:" .. place
@@ -247,16 +249,16 @@ function sdk.connect(options)
   end
   local tls, problem
   if scheme == "https" then
-    tls, problem = tls_options(options)
+    tls, problem = tls_options(options, environment)
   end
   if problem then
     return nil, problem
   end
   local client = setmetatable({
     address = (address:gsub("/+$", "")),
-    region = options.region or sdk.environment("REGION"),
-    namespace = options.namespace or sdk.environment("NAMESPACE"),
-    token = options.token or sdk.environment("TOKEN"),
+    region = options.region or environment("REGION"),
+    namespace = options.namespace or environment("NAMESPACE"),
+    token = options.token or environment("TOKEN"),
     http = http.new(place, tls),
   }, METATABLE)
   return client

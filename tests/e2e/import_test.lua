@@ -1,0 +1,170 @@
+--- Moving from a real Nomad cluster.
+local async = require("async")
+local cluster = require("tests.lib.cluster")
+local duration = require("util.duration")
+local files = require("util.files")
+local json = require("json")
+local tables = require("util.tables")
+local test = require("tests.lib.test")
+
+local block, group, job, task = cluster.block, cluster.group, cluster.job, cluster.task
+
+--- Returns the outcomes by kind and name, and the notes.
+local function importer(from, to)
+  return function(code, ...)
+    local command = { "operator", "import", "-json", "-from=" .. from.address, ... }
+    local env = { DROVER_IMPORT_TOKEN = (from.cli_env or {}).NOMAD_TOKEN }
+    local outcomes, notes = {}, {}
+    for _, row in
+      ipairs(json.decode(to:cli(command, { code = code, env = env, program = cluster.DROVER }).stdout))
+    do
+      local name = row.Kind .. " " .. row.Name:gsub(" %(%x+%)$", "")
+      outcomes[name], notes[name] = row.Outcome, row.Note
+    end
+    return outcomes, notes
+  end
+end
+
+test.case("settings, secrets and jobs are copied once, and what cannot be is listed", function()
+  cluster.only_drover("it is drover's command")
+  local old, new = cluster.server({ program = "nomad", acl = true }), cluster.server({ acl = true })
+  local import = importer(old, new)
+  old:put("/v1/namespace", { Name = "shop", Description = "é", Meta = { owner = "ann" } })
+  old:put("/v1/node/pools", { Name = "gpu", Description = "fast" })
+  old:put("/v1/acl/policy/read", { Name = "read", Rules = 'namespace "shop" { policy = "read" }' })
+  old:put("/v1/acl/role", { Name = "viewer", Policies = { { Name = "read" } } })
+  old:put("/v1/var/db/main?namespace=shop", { Items = { password = "a\nb" } })
+  local source = job(
+    "web",
+    'namespace = "shop"\nnode_pool = "gpu"',
+    group("g", block("scaling", "max = 3"), task("t", "true"))
+  )
+  old:cli({ "job", "run", "-detach", "-" }, { stdin = source, program = old.program })
+  old:run(job("mail", 'type = "batch"\nparameterized {}', group("g", task("t", "true"))))
+  old:run(job("queued", 'type = "batch"', group("g", task("t", "true"))))
+  old:run(job("retired", group("g", task("t", "true"))))
+  old:api("DELETE", "/v1/job/retired")
+
+  local wanted = {
+    ["namespaces default"] = "unchanged",
+    ["namespaces shop"] = "created",
+    ["node-pools gpu"] = "created",
+    ["policies read"] = "created",
+    ["roles viewer"] = "created",
+    ["variables shop/db/main"] = "created",
+    ["jobs shop/web"] = "created",
+    ["jobs default/mail"] = "created",
+    ["jobs default/retired"] = "created",
+    ["jobs default/queued"] = "left",
+    ["logins token Bootstrap Token"] = "left",
+  }
+  test.equal(import(0, "-dry-run"), wanted)
+  test.equal({ #new:get("/v1/namespaces"), #new:get("/v1/jobs?namespace=*") }, { 1, 0 })
+  test.equal(import(0), wanted)
+  test.equal(new:get("/v1/var/db/main?namespace=shop").Items, { password = "a\nb" })
+  test.equal(new:get("/v1/acl/role/name/viewer").Policies, { { Name = "read" } })
+  test.equal(new:get("/v1/job/web/submission?namespace=shop&version=0").Source, source)
+  test.equal(
+    { new:get("/v1/job/web?namespace=shop").NodePool, new:get("/v1/job/retired").Stop },
+    { "gpu", true }
+  )
+  for name, outcome in pairs(wanted) do
+    wanted[name] = outcome == "created" and "unchanged" or outcome
+  end
+  test.equal(import(0), wanted)
+
+  old:put("/v1/var/db/main?namespace=shop", { Items = { password = "c" } })
+  old:cli({ "job", "run", "-detach", "-" }, { stdin = source:gsub("max = 3", "max = 4") })
+  local changed = { ["variables shop/db/main"] = "kept", ["jobs shop/web"] = "kept" }
+  test.equal(import(0), tables.merge(wanted, changed))
+  test.equal(import(0, "-overwrite", "-job=web"), { ["jobs shop/web"] = "updated" })
+  test.equal(import(0, "-overwrite", "-only=variables"), { ["variables shop/db/main"] = "updated" })
+  test.equal(import(0), wanted)
+  test.equal(import(1, "-job=absent"), { ["jobs absent"] = "failed" })
+  local refusal = new:cli(
+    { "operator", "import", "-from=" .. old.address },
+    { code = 1, program = cluster.DROVER }
+  )
+  test.contains(refusal.stderr, "must be a management token")
+end)
+
+test.case("nodes move one by one: a service stays up, data follows, and nothing runs twice", function()
+  cluster.only_drover("it is drover's command")
+  local home = test.directory()
+  local old, new = cluster.server({ program = "nomad" }), cluster.server()
+  local import, nodes = importer(old, new), {}
+  for number = 1, 2 do
+    nodes[number] = cluster.client(old, { program = "nomad", name = "node" .. number })
+  end
+  local spread = block("constraint", "distinct_hosts = true")
+  old:run(
+    job("web", spread, group("g", "count = 2", task("t", ("echo $$ >>%s/pids; exec sleep 600"):format(home))))
+  )
+  old:run(job("once", 'type = "batch"', group("g", task("t", ("echo ran >>%s/once"):format(home)))))
+  local every_second = block("periodic", 'crons = ["*/2 * * * * * *"]')
+  old:run(
+    job(
+      "tick",
+      'type = "batch"',
+      every_second,
+      group("g", task("t", ("echo $NOMAD_JOB_ID >>%s/ticks"):format(home)))
+    )
+  )
+  local spec = 'type = "host"\nname = "data"\nplugin_id = "mkdir"\n'
+    .. block("constraint", 'attribute = "${node.unique.name}"', 'value = "node1"')
+    .. block("capability", 'access_mode = "single-node-writer"', 'attachment_mode = "file-system"')
+  old:cli({ "volume", "create", "-" }, { stdin = spec })
+  local path = old:get("/v1/volume/host/" .. old:get("/v1/volumes?type=host")[1].ID).HostPath
+  old:wait_allocs("web", "running", 2)
+  old:wait_allocs("once", "complete")
+
+  local function lines(name)
+    local found = {}
+    for line in (files.read(home .. "/" .. name) or ""):gmatch("[^\n]+") do
+      found[#found + 1] = line
+    end
+    return found
+  end
+  test.wait_for("the service and a launch", function()
+    return lines("pids")[2] and lines("ticks")[1]
+  end)
+  local outages = 0
+  local _ <close> = async.spawn(function()
+    while true do
+      outages = outages + (tables.filter(lines("pids"), cluster.is_running)[1] and 0 or 1)
+      async.sleep(10 * duration.MILLISECOND)
+    end
+  end)
+
+  local outcomes, notes = import(0)
+  test.equal({ outcomes["jobs default/once"], outcomes["volumes default/data"] }, { "left", "waiting" })
+  test.contains(notes["jobs default/tick"], "its schedule is off here")
+  for number, node in ipairs(nodes) do
+    if number == #nodes then
+      test.equal(new:get("/v1/jobs?prefix=tick/"), {})
+      old:api("DELETE", "/v1/job/tick")
+      test.equal(import(0)["jobs default/tick"], "updated")
+    end
+    local id = tables.find(old:get("/v1/nodes"), "Name", node.name).ID
+    old:cli({ "node", "drain", "-enable", "-force", "-yes", id })
+    node:stop()
+    cluster.client(new, { name = node.name })
+    new:wait_allocs("web", "running", number)
+    test.wait_for("the new copy", function()
+      return lines("pids")[2 + number]
+    end)
+    test.equal(import(0)["volumes default/data"], number == 1 and "created" or "unchanged")
+  end
+  test.equal(new:get("/v1/volume/host/" .. new:get("/v1/volumes?type=host")[1].ID).HostPath, path)
+  test.wait_for("a launch here", function()
+    return tables.set(lines("ticks"))[(new:get("/v1/jobs?prefix=tick/")[1] or {}).ID]
+  end)
+  outcomes = import(0)
+  test.equal({ outcomes["jobs default/web"], outcomes["jobs default/tick"] }, { "unchanged", "unchanged" })
+  for _, launch in ipairs(new:get("/v1/jobs?prefix=tick/")) do
+    test.equal(old:http("GET", "/v1/job/" .. launch.ID).status, 404, launch.ID .. " in Nomad")
+  end
+  test.equal({ outages, lines("once") }, { 0, { "ran" } })
+end, 120)
+
+return test.run()
