@@ -137,15 +137,26 @@ function Agent:join()
 end
 
 --- An agent with no use of its own for Consul loads nothing of it until a job does.
----@return string? problem
 function Agent:start_consul()
-  local block, problem = self.config.Consuls[1], nil
+  local block = self.config.Consuls[1]
   local looks = self.client and self.client.settings.allows("fingerprint", "consul")
-  local joins = block.ServerAutoJoin or block.ClientAutoJoin
-  if block.Declared and (looks or joins or block.AutoAdvertise or block.EnableSSL) then
-    self.consul, problem = require("consul.agent").start(self)
+  if block.Declared and (looks or block.ServerAutoJoin or block.ClientAutoJoin or block.AutoAdvertise) then
+    self.consul = require("consul.agent").start(self)
   end
-  return problem
+end
+
+--- A bad address or certificate is found before anything starts. The default address, without TLS, has neither.
+---@param config table
+---@return string? problem
+local function check_consul(config)
+  local usual = require("schema").get("ConsulConfig").by_name.Addr.default
+  for _, block in ipairs(config.Consuls) do
+    local problem = (block.Addr ~= usual or block.EnableSSL)
+      and select(2, require("consul").cluster(config, block.Name))
+    if problem then
+      return problem
+    end
+  end
 end
 
 --- Puts `config.Telemetry` into effect.
@@ -206,15 +217,16 @@ function Agent.start(config, on_failure)
   local self = setmetatable({ config = config, listeners = {}, joiners = {}, on_failure = on_failure }, Agent)
   watch.enable(true)
   local problem = select(2, security.configure(config))
+    or check_consul(config)
     or config.Server.Enabled and self:start_server()
     or config.Client.Enabled and self:start_client()
     or self:start_http()
-    or self:start_consul()
     or self:join()
   if problem then
     self:stop()
     return nil, problem
   end
+  self:start_consul()
   self:start_telemetry()
   -- Starting leaves garbage and spent bytecode, which an idle agent would never give back.
   self.tidying = require("core.loop").timer(SETTLED, require("core.sys").trim)

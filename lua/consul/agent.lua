@@ -40,15 +40,12 @@ function Agent:advertise()
 end
 
 ---@param agent agent.Agent
----@return consul.Agent?, string?
+---@return consul.Agent
 function Agent.start(agent)
   local self, client = setmetatable({ config = agent.config, loops = {} }, Agent), agent.client
   for _, block in ipairs(agent.config.Consuls) do
-    local cluster, problem = consul.cluster(agent.config, block.Name)
-    if not cluster then
-      self:stop()
-      return nil, problem
-    elseif client and client.settings.allows("fingerprint", "consul") then
+    local cluster = assert(consul.cluster(agent.config, block.Name))
+    if client and client.settings.allows("fingerprint", "consul") then
       self:spawn(require("consul.fingerprint").follow, client, cluster)
     end
     if client then

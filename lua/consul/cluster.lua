@@ -195,6 +195,8 @@ function Cluster:call(verb, path, request)
   if response then
     reply, problem = read_reply(response, request)
   end
+  -- The HTTP client names the request in some of its problems.
+  problem = problem and problem:gsub("^%u+ /%S*: ", "")
   problem = in_time and problem or "no answer in " .. duration.format(patience)
   return reply,
     not reply and ("Consul: %s /v1/%s: %s"):format(verb, path, problem) or nil,

@@ -43,7 +43,7 @@ end
 return function(keeper, check)
   local runner, failures = keeper.runner, 0
   local task = tables.find(runner.tasks, "name", check.task)
-  while task do
+  while task and keeper.checks[check.id] do
     local watched = keeper.checks[check.id]
     local cluster, service = watched.source.cluster, watched.service
     if not task.handle then

@@ -13,6 +13,8 @@ StandIn.__index = StandIn
 --- Fields that the real one would refuse.
 local NEWER = tables.set({ "TLSServerName", "FailuresBeforeWarning", "Body" })
 
+local QUERY_HEADERS = "X-Consul-Index: 1\r\nX-Consul-LastContact: 0\r\nX-Consul-KnownLeader: true\r\n"
+
 local function aged(value)
   if type(value) ~= "table" or value == json.null then
     return value
@@ -76,7 +78,7 @@ function StandIn:handle(exchange)
   table.insert(self.requests, noted)
   local status, value = (self.routes[noted.line] or function() end)(noted)
   if status then
-    return exchange:respond(status, "", type(value) == "string" and value or json.encode(value))
+    return exchange:respond(status, QUERY_HEADERS, type(value) == "string" and value or json.encode(value))
   end
   local body = noted.body and json.encode(aged(noted.body)) or exchange.body ~= "" and exchange.body or nil
   local response, problem =
