@@ -17,8 +17,8 @@ local function run(task, check)
   local args = tables.map(tables.extend({ check.Command }, check.Args), entries.expander(task.owner, task))
   local output = ""
   local in_time, code, problem = async.timeout(check.Timeout, function()
-    if not assert(task.handle).exec then
-      return nil, "the task's driver cannot run commands"
+    if not (task.handle or {}).exec then
+      return nil, task.handle and "the task's driver cannot run commands" or "the task is not running"
     end
     local session <close>, failure = task:exec(args, false)
     if not session then

@@ -13,6 +13,9 @@ local tokens = {}
 
 local OF_SERVICE, MOST_TRIES, LOGOUT_PATIENCE = 1, 8, 2 * duration.SECOND
 
+--- In place of a status, since none would say that Consul is away.
+local NOT_CONSULS_FAULT = 0
+
 --- The fields of a token that say what it may do.
 local GRANTS = {
   "Policies",
@@ -25,6 +28,20 @@ local GRANTS = {
 }
 
 local turns = require("async.turns")()
+
+---@param cluster consul.Cluster
+---@param secret string
+local function log_out(cluster, secret)
+  for failures = 1, MOST_TRIES do
+    local reply, problem, status = cluster:call("POST", "acl/logout", { token = secret })
+    if reply or status == 401 or status == 403 then
+      return
+    elseif failures == MOST_TRIES then
+      return logger:warn("cannot give a token back to Consul", "error", problem)
+    end
+    cluster:back_off(failures)
+  end
+end
 
 ---@class consul.Login
 ---@field cluster consul.Cluster
@@ -78,7 +95,7 @@ end
 function Login:log_in()
   local jwt, unsigned = self:signed()
   if not jwt then
-    return unsigned, 0
+    return unsigned, NOT_CONSULS_FAULT
   end
   local settings, identity = self.cluster.settings, self.identity
   local name = identity.InterpolatedWorkloadIdentifier or identity.WorkloadIdentifier
@@ -100,12 +117,16 @@ function Login:log_in()
     return reply.value[field] or false
   end))
   self:await_known(reply.value.SecretID)
+  if self.runner:is_over() then
+    async.spawn(log_out, self.cluster, reply.value.SecretID)
+    return "the allocation has ended", NOT_CONSULS_FAULT
+  end
   self:keep({
     Secret = reply.value.SecretID,
     Cluster = self.cluster.name,
     Grants = crypto.hex(crypto.digest("sha256", grants)):sub(1, 32),
   })
-  return self:write_file()
+  return self:write_file(), NOT_CONSULS_FAULT
 end
 
 --- Gives a task's own token to it.
@@ -212,20 +233,6 @@ function tokens.variables(task)
     CONSUL_HTTP_TOKEN = secret,
     CONSUL_NAMESPACE = namespace ~= "" and namespace or nil,
   }
-end
-
----@param cluster consul.Cluster
----@param secret string
-local function log_out(cluster, secret)
-  for failures = 1, MOST_TRIES do
-    local reply, problem, status = cluster:call("POST", "acl/logout", { token = secret })
-    if reply or status == 401 or status == 403 then
-      return
-    elseif failures == MOST_TRIES then
-      return logger:warn("cannot give a token back to Consul", "error", problem)
-    end
-    cluster:back_off(failures)
-  end
 end
 
 --- Gives back all of an allocation's. If Consul is away, it goes on trying for a while after it returns.

@@ -190,6 +190,7 @@ test.case("templates read peerings, partitions and exported services", function(
   for path, value in pairs({
     peerings = { { ID = "2", Name = "b", State = "ACTIVE" }, { ID = "1", Name = "a", State = "PENDING" } },
     partitions = { { Name = "y" }, { Name = "x", Description = "first" } },
+    ["imported-services"] = { { Service = "far", SourcePartition = "y" } },
     ["exported-services"] = { { Service = "db", Consumers = { Peers = { "a" } } } },
   }) do
     consul.routes["GET /v1/" .. path] = function()
@@ -198,9 +199,14 @@ test.case("templates read peerings, partitions and exported services", function(
   end
   local agent = cluster.dev({ config = Consul.FINGERPRINT .. jobs.EAGER })
   local text = "{{ range peerings }}{{ .Name }} {{ .PeeringState }};{{ end }} {{ range partitions }}{{ .Name }} {{ .Description }};{{ end }} "
-    .. '{{ range exportedServices "x" }}{{ .Service }} {{ .Consumers.Peers }}{{ end }}'
+    .. '{{ range exportedServices "x" }}{{ .Service }} {{ .Consumers.Peers }}{{ end }} '
+    .. '{{ range importedServices "x" }}{{ .Service }} {{ .SourcePartition }}{{ end }}'
   agent:run(jobs.of("all", task("t", nil, jobs.template(text))))
-  jobs.wait_rendered(agent, agent:wait_allocs("all", "running")[1], "a PENDING;b ACTIVE; x first;y ; db [a]")
+  jobs.wait_rendered(
+    agent,
+    agent:wait_allocs("all", "running")[1],
+    "b ACTIVE;a PENDING; x first;y ; db [a] far y"
+  )
   test.contains(consul:seen("GET /v1/exported-services")[1].target, "partition=x")
 end)
 

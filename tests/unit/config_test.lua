@@ -87,6 +87,16 @@ test.case("a directory is read in order of name, and flags come last", function(
   test.fails("-data-dir: it must be an absolute path", flags.to_config({ data_dir = "data" }))
 end)
 
+test.case("Consul is asked for by a block or a flag, and -dev-consul brings identities", function()
+  assert(not assert(config.load({}, { DevMode = true })).Consuls[1].Declared)
+  local loaded = assert(config.load({}, assert(flags.to_config({ dev_consul = true }))))
+  local consul = loaded.Consuls[1]
+  test.equal(
+    { loaded.DevMode, consul.Declared, consul.TaskIdentity.Audience },
+    { true, true, { "consul.io" } }
+  )
+end)
+
 test.case("mistakes are named, with their places", function()
   for text, why in pairs({
     ['client { node_clas = "a" }'] = '1:10: Unsupported argument: "node_clas" is not expected here. Did you mean "node_class"?',

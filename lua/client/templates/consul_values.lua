@@ -204,7 +204,7 @@ end
 function read.peerings(peerings)
   return list_of(peerings, function(peering)
     return Peering(peering, { PeeringState = peering.State, StreamStatus = Stream(peering.StreamStatus) })
-  end, "ID")
+  end)
 end
 
 function read.partitions(partitions)
