@@ -53,36 +53,45 @@ static bool write_block(struct file *file, struct dv_error *err) {
     return write_bytes(file, bytes, err);
 }
 
+static bool write_header(struct file *file, const struct dv_applied *applied,
+                         struct dv_error *err) {
+    dv_buf_append(&file->block, (char[BLOCK_START]){0}, BLOCK_START);
+    dv_put_uint(&file->block, DV_SNAPSHOT_FORMAT);
+    dv_put_uint(&file->block, applied->index);
+    dv_put_uint(&file->block, applied->term);
+    dv_put_uint(&file->block, applied->bytes);
+    dv_put_uint(&file->block, applied->skipped);
+    return write_bytes(file, MAGIC, err) && write_block(file, err);
+}
+
+static bool write_key(struct file *file, struct dv_slice key, struct dv_slice value,
+                      struct dv_error *err) {
+    dv_effect_write(&file->block, (struct dv_effect){DV_PUT, key, value});
+    return file->block.len < BLOCK_TARGET || write_block(file, err);
+}
+
+static bool write_end(struct file *file, struct dv_error *err) {
+    return (file->block.len == BLOCK_START || write_block(file, err)) && write_block(file, err);
+}
+
 static bool write_keys(struct dv_view *view, struct file *file, const atomic_bool *cancel,
                        struct dv_error *err) {
     for (struct dv_scan scan = {0}; dv_scan_next(view, &scan);) {
-        if (!dv_slice_equal(scan.key, DV_KEY_APPLIED))
-            dv_effect_write(&file->block, (struct dv_effect){DV_PUT, scan.key, scan.value});
-        if (file->block.len < BLOCK_TARGET)
-            continue;
         if (*cancel)
             return dv_fail(err, "cancelled");
-        if (!write_block(file, err))
+        if (!dv_slice_equal(scan.key, DV_KEY_APPLIED) &&
+            !write_key(file, scan.key, scan.value, err))
             return false;
     }
-    return dv_db_check(view->db, view->failure, err) &&
-           (file->block.len == BLOCK_START || write_block(file, err));
+    return dv_db_check(view->db, view->failure, err);
 }
 
 bool dv_snapshot_write(struct dv_view *view, int fd, const atomic_bool *cancel,
                        struct dv_error *err) {
     struct dv_applied applied;
-    if (!dv_store_applied(view, &applied, err))
-        return false;
     struct file file = {.fd = fd};
-    dv_buf_append(&file.block, (char[BLOCK_START]){0}, BLOCK_START);
-    dv_put_uint(&file.block, DV_SNAPSHOT_FORMAT);
-    dv_put_uint(&file.block, applied.index);
-    dv_put_uint(&file.block, applied.term);
-    dv_put_uint(&file.block, applied.bytes);
-    dv_put_uint(&file.block, applied.skipped);
-    bool ok = write_bytes(&file, MAGIC, err) && write_block(&file, err) &&
-              write_keys(view, &file, cancel, err) && write_block(&file, err);
+    bool ok = dv_store_applied(view, &applied, err) && write_header(&file, &applied, err) &&
+              write_keys(view, &file, cancel, err) && write_end(&file, err);
     dv_buf_free(&file.block);
     return ok;
 }
@@ -166,6 +175,35 @@ static ssize_t read_descriptor(struct dv_snapshot_source *source, char *into, si
     return pread(DV_CONTAINER(source, struct descriptor, source)->fd, into, len, offset);
 }
 
+bool dv_snapshot_visit(int fd, struct dv_applied *applied, dv_snapshot_visitor *visit,
+                       void *context, struct dv_error *err) {
+    struct descriptor file = {{read_descriptor}, fd};
+    return dv_snapshot_read(&file.source, applied, visit, context, err);
+}
+
+struct copying {
+    struct file file;
+    struct dv_slice dropped;
+};
+
+static bool copy_key(void *context, struct dv_slice key, struct dv_slice value,
+                     struct dv_error *err) {
+    struct copying *copying = context;
+    return memchr(copying->dropped.data, key.data[0], copying->dropped.len) ||
+           write_key(&copying->file, key, value, err);
+}
+
+bool dv_snapshot_copy_without(int from, int to, struct dv_slice tables, struct dv_error *err) {
+    struct dv_applied applied;
+    struct copying copying = {{.fd = to}, tables};
+    bool ok = dv_snapshot_visit(from, &applied, NULL, NULL, err) &&
+              write_header(&copying.file, &applied, err) &&
+              dv_snapshot_visit(from, &applied, copy_key, &copying, err) &&
+              write_end(&copying.file, err);
+    dv_buf_free(&copying.file.block);
+    return ok;
+}
+
 static bool count_key(void *context, struct dv_slice key, struct dv_slice value,
                       struct dv_error *err) {
     (void)err;
@@ -179,10 +217,9 @@ static bool count_key(void *context, struct dv_slice key, struct dv_slice value,
 
 bool dv_snapshot_inspect(int fd, struct dv_applied *applied, struct dv_snapshot_contents *contents,
                          struct dv_error *err) {
-    struct descriptor file = {{read_descriptor}, fd};
     if (contents)
         *contents = (struct dv_snapshot_contents){.format = 1};
-    return dv_snapshot_read(&file.source, applied, contents ? count_key : NULL, contents, err);
+    return dv_snapshot_visit(fd, applied, contents ? count_key : NULL, contents, err);
 }
 
 struct loading {

@@ -25,6 +25,14 @@ typedef bool dv_snapshot_visitor(void *context, struct dv_slice key, struct dv_s
                                     dv_snapshot_visitor *visit, void *context,
                                     struct dv_error *err);
 
+/* The same, from a file. */
+[[nodiscard]] bool dv_snapshot_visit(int fd, struct dv_applied *applied, dv_snapshot_visitor *visit,
+                                     void *context, struct dv_error *err);
+
+/* Copies a snapshot, but for the keys that start with any byte of `tables`. */
+[[nodiscard]] bool dv_snapshot_copy_without(int from, int to, struct dv_slice tables,
+                                            struct dv_error *err);
+
 struct dv_snapshot_contents {
     uint64_t format;                /* the cluster's */
     uint64_t keys[256], bytes[256]; /* by table */

@@ -11,7 +11,7 @@ local HONOURED = [[
   region datacenter name data_dir bind_addr log_level log_json ports addresses advertise
   log_file log_rotate_bytes log_rotate_duration log_rotate_max_files enable_syslog syslog_facility
   leave_on_interrupt leave_on_terminate disable_update_check disable_anonymous_signature
-  http_api_response_headers plugin plugin_dir limits acl consul
+  enable_debug http_api_response_headers plugin plugin_dir limits acl consul
 
   tls.http tls.rpc tls.ca_file tls.cert_file tls.key_file tls.verify_https_client tls.verify_server_hostname
   tls.rpc_upgrade_mode tls.tls_cipher_suites
@@ -77,7 +77,7 @@ local WITHOUT_EFFECT = {
   ["a query of Consul is tried until it is answered, so that an outage stops no task"] = "client.template.consul_retry",
   ["it is obsolete"] = "client.disk_free_mb server.protocol_version vault.token",
   ["it tunes a part of Nomad that drover does not have"] = [[
-    enable_debug log_include_location rpc client.fingerprint server.raft_protocol
+    log_include_location rpc client.fingerprint server.raft_protocol
     server.raft_boltdb server.plan_rejection_tracker server.deploy_query_rate_limit]],
   ["autopilot knows no zones, and does not move votes between versions"] = [[
     autopilot.enable_redundancy_zones autopilot.disable_upgrade_migration autopilot.enable_custom_upgrades

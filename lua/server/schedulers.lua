@@ -1,5 +1,6 @@
 --- The pool of scheduler threads. Each starts only when the others are busy.
 local json = require("json")
+local sys = require("core.sys")
 local thread = require("core.thread")
 
 --- Evaluations that one thread is given at a time.
@@ -8,7 +9,7 @@ local DEPTH = 16
 ---@class server.Schedulers
 ---@field size integer how many threads may be given work
 ---@field package settings string
----@field package threads { link: core.Thread, load: integer }[]
+---@field threads { link: core.Thread, load: integer, id: string, started: integer }[]
 ---@field package callbacks table<string, fun(problem: string?)[]>
 local Schedulers = {}
 Schedulers.__index = Schedulers
@@ -25,6 +26,7 @@ end
 ---@return table
 function Schedulers:start_thread()
   local worker = { link = assert(thread.start("server.scheduler", self.settings)), load = 0 }
+  worker.id, worker.started = sys.uuid(), sys.now()
   worker.link:listen(function(message)
     if message then
       local id, problem = message:match("^(%S+) ?(.*)$")

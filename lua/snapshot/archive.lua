@@ -62,16 +62,11 @@ end
 archive.pack = failing_softly(function(state_path, path, meta)
   local state <close> = must(io.open(state_path, "rb"))
   local out <close> = must(io.open(path, "wb"))
-  local compressor, digest, now = gzip.compressor(), crypto.hasher("sha256"), os.time()
-  local function put(bytes)
-    local used = 0
-    repeat
-      local output, ended
-      output, used, ended = compressor:next(bytes, used)
-      digest:add(must(output, used))
-      must(out:write(output))
-    until ended or bytes and used == #bytes
-  end
+  local digest, now = crypto.hasher("sha256"), os.time()
+  local put = require("util.gzip").writer(function(compressed)
+    digest:add(compressed)
+    must(out:write(compressed))
+  end)
   local function put_file(name, content)
     put(tar.header(name, #content, now) .. content .. ("\0"):rep(tar.padding(#content)))
   end

@@ -1,9 +1,8 @@
 local async = require("async")
+local dump = require("cmd.lib.dump")
 local duration = require("util.duration")
-local files = require("util.files")
 local format = require("cmd.lib.format")
 local json = require("json")
-local keys = require("server.state.keys")
 
 local FAILURE = "Error inspecting snapshot"
 
@@ -11,15 +10,9 @@ local FAILURE = "Error inspecting snapshot"
 ---@param summary core.SnapshotSummary
 ---@return { Name: string, Count: integer, Sum: integer }[]
 local function statistics(summary)
-  local names, rows = { [keys.PLACE] = "node_profiles", [keys.PLACE + 1] = "node_usage" }, json.array()
-  for name, key in pairs(keys) do
-    if type(key) == "function" and name ~= "number" and name ~= "last_part" then
-      names[key():byte()] = name
-    end
-  end
+  local rows = json.array()
   for id, counted in pairs(summary.tables) do
-    local name = ("_" .. (names[id] or ("table" .. id))):gsub("_(%l)", string.upper)
-    rows[#rows + 1] = { Name = name, Count = counted.keys, Sum = counted.bytes }
+    rows[#rows + 1] = { Name = dump.table_name(id), Count = counted.keys, Sum = counted.bytes }
   end
   table.sort(rows, function(a, b)
     return a.Sum > b.Sum or a.Sum == b.Sum and a.Name < b.Name
@@ -37,18 +30,13 @@ unpacked under TMPDIR meanwhile.]],
   offline = true,
   flags = { "json" },
   run = function(_, args, cli)
-    local directory = cli:must(FAILURE, files.temporary_directory("drover-snapshot-"))
-    local _ <close> = async.defer(function()
-      files.remove_tree(directory)
-    end)
-    local state = directory .. "/state"
-    local meta, created = cli:must(FAILURE, require("snapshot.archive").unpack(args[1], state))
-    local stats = statistics(cli:must(
-      FAILURE,
-      async.await(function(wake)
+    local stats, meta, created
+    dump.with_snapshot(cli, FAILURE, args[1], function(state, ...)
+      local summary, problem = async.await(function(wake)
         require("core.replica").inspect(state, wake)
       end)
-    ))
+      stats, meta, created = statistics(cli:must(FAILURE, summary, problem)), ...
+    end)
     if cli:formatted(nil, { Meta = meta, Stats = stats }) then
       return
     end

@@ -99,6 +99,38 @@ local function scheduler_threads(ctx)
     400
 end
 
+schema.record("SchedulerThread", {
+  { "id", "string" },
+  { "enabled_schedulers", "[]string" },
+  { "started", "time" },
+  { "status", "string", doc = "Started, or Paused if it is past `num_schedulers`." },
+  { "workload_status", "string", doc = "Scheduling, or WaitingToDequeue." },
+})
+schema.record("SchedulerStatus", { { "server_id", "string" }, { "schedulers", "[]SchedulerThread" } })
+
+api.method("Agent.ListSchedulers", {
+  doc = "Lists this server's scheduler threads. One starts only when the others are busy.",
+  route = "GET /v1/agent/schedulers",
+  reply = "SchedulerStatus",
+  allow = { agent = "read" },
+  agent = function(_, ctx)
+    if not ctx.server then
+      return nil, "this agent is not a server", 400
+    end
+    local pool, threads = ctx.server.schedulers, {}
+    for position, worker in ipairs(pool.threads) do
+      threads[position] = {
+        id = worker.id,
+        enabled_schedulers = JOB_TYPES,
+        started = worker.started,
+        status = position <= pool.size and "Started" or "Paused",
+        workload_status = worker.load > 0 and "Scheduling" or "WaitingToDequeue",
+      }
+    end
+    return { server_id = ctx.server:member().Name, schedulers = threads }
+  end,
+})
+
 api.method("Agent.GetSchedulers", {
   doc = "How many scheduler threads this server may use.",
   route = "GET /v1/agent/schedulers/config",

@@ -50,7 +50,7 @@ record("AgentConfig", {
   { "LogRotateMaxFiles", "int", "Old log files to keep; 0 keeps all." },
   { "EnableSyslog", "bool", "Log to syslog as well." },
   { "SyslogFacility", "string", "The facility for syslog.", default = "LOCAL0" },
-  { "EnableDebug", "bool", "Serve the profiling routes." },
+  { "EnableDebug", "bool", "Serve `/v1/agent/host` while access control is off." },
   { "LeaveOnInt", "bool", "Leave the cluster in good order on SIGINT.", hcl = "leave_on_interrupt" },
   { "LeaveOnTerm", "bool", "Leave the cluster in good order on SIGTERM.", hcl = "leave_on_terminate" },
   { "DisableUpdateCheck", "?bool", "Drover never checks for updates, whatever this says.", default = false },
