@@ -3,8 +3,9 @@ local async = require("async")
 local duration = require("util.duration")
 local json = require("json")
 local process = require("process")
+local logger = require("log").named("client.plugins")
 
-local MOST_OUTPUT, MOST_MESSAGE = 1 << 20, 1024
+local MOST_OUTPUT, MOST_LOGGED, MOST_MESSAGE = 1 << 20, 16 << 10, 1024
 
 --- How long its output may stay open after it has ended, as when it leaves a daemon behind.
 local LINGER = 200 * duration.MILLISECOND
@@ -12,7 +13,7 @@ local LINGER = 200 * duration.MILLISECOND
 ---@class client.PluginCall
 ---@field env table<string, string> all of its environment
 ---@field patience integer after which its process group is killed
----@field secret boolean? what it prints is never repeated, but for its own `error`
+---@field secret boolean? what it prints is never logged or repeated, but for its own `error`
 ---@field mute boolean? it need not print anything
 
 ---@param text string
@@ -28,7 +29,7 @@ local function collect(child, output)
   local function read(name)
     return function()
       for piece in child[name].read, child[name] do
-        output[name] = (name == "stderr" and output[name]:sub(-MOST_MESSAGE) or output[name]) .. piece
+        output[name] = (name == "stderr" and output[name]:sub(-MOST_LOGGED) or output[name]) .. piece
         if #output[name] > MOST_OUTPUT then
           return
         end
@@ -69,6 +70,10 @@ return function(args, call)
   local in_time, code = async.timeout(call.patience, function()
     return collect(child, output)
   end)
+  if not call.secret then
+    local stdout, stderr = output.stdout:sub(-MOST_LOGGED), output.stderr:sub(-MOST_LOGGED)
+    logger:debug("a plugin has run", "command", table.concat(args, " "), "stdout", stdout, "stderr", stderr)
+  end
   local reply = json.decode(output.stdout)
   reply = type(reply) == "table" and reply ~= json.null and reply or nil
   local function quoting(name)

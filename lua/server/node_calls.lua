@@ -1,10 +1,8 @@
 --- Calls a `node` method on this server's own account, by way of whichever server the node is connected to.
 local api = require("api")
 local dispatch = require("api.dispatch")
-local keys = require("server.state.keys")
 local schema = require("schema")
-
-schema.record("NodeSecret", { { "SecretID", "string" } })
+local state = require("server.state")
 
 ---@param server server.Server
 ---@param name string
@@ -13,9 +11,7 @@ schema.record("NodeSecret", { { "SecretID", "string" } })
 return function(server, name, fields)
   local method = assert(api.find(name))
   local request = schema.type(method.request_record):copy(fields)
-  local node = server:look(function(db)
-    return db:get_as(keys.nodes(request.NodeID), "NodeSecret")
-  end)
+  local node = server:look(state.nodes.contact, request.NodeID)
   request.Region, request.AuthToken = server.settings.region, node and node.SecretID or ""
   local reply, problem, status, unanswered =
     server:dispatch(method, request, dispatch.context({ server = server }, 0))

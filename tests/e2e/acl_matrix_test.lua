@@ -30,7 +30,7 @@ local PUBLIC = [[ACL.Bootstrap ACL.ListAuthMethods ACL.Login ACL.OIDCAuthURL ACL
 --- What answers any user, with only what that user may see.
 local FILTERED = PUBLIC
   .. [[ACL.WhoAmI ACL.ListPolicies ACL.GetPolicies ACL.GetClaimPolicies ACL.ListRoles ACL.GetRolesByID
-  Namespace.ListNamespaces NodePool.List ]]
+  Namespace.ListNamespaces NodePool.List HostVolume.List ]]
 
 --- By credential, all that it is not refused. A new method is refused to each unless it is added here.
 local OPEN_TO = {
@@ -75,8 +75,8 @@ local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest Recommendat
   Recommendation.GetRecommendation Recommendation.UpsertRecommendation Recommendation.ApplyRecommendations
   ACL.ListPolicies ACL.UpsertOneTimeToken ACL.WhoAmI FileSystem.Stream Job.Validate Variables.List
   Allocations.Exec ACL.ListRoles Event.Stream Sink.List Sink.Get Sink.Register
-  Sink.Deregister Operator.SnapshotRestore Operator.Utilization Agent.MonitorExport HostVolume.Create
-  HostVolume.Register HostVolume.List Script.Apply Script.Delete Script.History Script.Info Script.List Script.Logs
+  Sink.Deregister Operator.SnapshotRestore Operator.Utilization Agent.MonitorExport
+  Script.Apply Script.Delete Script.History Script.Info Script.List Script.Logs
   Script.Rollback]]))
 
 --- Nomad panics on the first, lets the second read what is not its own, and waits a second on the third.
@@ -145,6 +145,8 @@ local function populated(config)
     ["Recommendation.ApplyRecommendations"] = { Dismiss = { recommendation.ID } },
     ["ServiceRegistration.DeleteByID"] = { ID = service.ID },
     ["ClientCSI.ControllerValidateVolume"] = { Context = {} },
+    ["HostVolume.Create"] = { Volume = { Namespace = "team" } },
+    ["HostVolume.Register"] = { Volume = { Namespace = "team" } },
     ["CSIVolume.Unpublish"] = { Claim = { NodeID = absent } },
     ["CSIVolume.ListSnapshots"] = { PluginID = "absent" },
     ["CSIVolume.ListExternal"] = { PluginID = "absent" },

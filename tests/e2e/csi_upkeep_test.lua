@@ -73,6 +73,8 @@ test.case("bad definitions are refused, a claimed volume stays, and no secret is
     refused(agent, csi.spec("v", flags, 'parameters { a = "b" }')),
     "parameters cannot be updated"
   )
+  test.contains(refused(agent, (csi.spec("v"):gsub('\nid = "v"', '\nid = "twin"'))), 'the name "v" is taken')
+  agent:cli({ "volume", "register", "-" }, { stdin = csi.spec("alias", 'external_id = "vol-v"') })
   local shared = capability("multi-node-reader-only", "block-device")
   test.contains(
     refused(agent, csi.spec("w", 'external_id = "vol-v"', shared), "register"),
@@ -103,6 +105,7 @@ test.case("bad definitions are refused, a claimed volume stays, and no secret is
     test.contains(agent:cli({ "volume", "deregister", "v" }, { code = 1 }).stderr, "volume in use: v")
   end
   stays()
+  test.contains(agent:cli({ "volume", "delete", "alias" }, { code = 1 }).stderr, "as another volume")
   test.equal(agent:http("DELETE", "/v1/volume/csi/v?force=true").status, 409)
   test.contains(
     agent:cli({ "volume", "detach", "v", agent.node_id }, { code = 1 }).stderr,
@@ -216,6 +219,10 @@ test.case(
     stop(leader, "app")
     provider:wait_free(leader, "v1-1")
     test.equal(select(2, provider:calls()), { "NodePublishVolume", "NodeUnpublishVolume" })
+    local again = { ID = "v1-2", PluginID = "a-used", RequestedCapabilities = modes }
+    leader:put("/v1/volumes?type=csi", { Volumes = { again } })
+    leader:run(job("outlasts", csi.user("v1-2", SLEEP)))
+    leader:wait_allocs("outlasts", "running")
 
     local function ticks()
       local user, system = files
@@ -251,6 +258,13 @@ test.case(
         return not next(plugin.Nodes) and plugin.NodesHealthy == 0 and plugin.NodesExpected == 0
       end)
     end
+    -- With no plugin to unpublish it, a volume waits for an operator's word.
+    stop(leader, "outlasts")
+    test.wait_for("the release to begin", function()
+      return claim_states(leader, "v1-2")[1] == "unpublishing"
+    end)
+    leader:cli({ "volume", "detach", "v1-2", node.node_id })
+    test.equal(claim_states(leader, "v1-2"), {})
     follower:cli({ "system", "gc" })
     local left = leader:get("/v1/plugins?type=csi")
     test.equal({ #left, left[1].ID, #leader:get("/v1/volumes?type=csi") }, { 1, "a-used", count })

@@ -63,6 +63,21 @@ test.case("java runs a class or a JAR, confined", function()
   test.contains(confined.messages(agent, failed), "jar_path or class must be specified")
 end)
 
+test.case("java mounts host volumes", function()
+  cluster.only_drover("Nomad copies the JVM, with all of /usr")
+  need("java")
+  local volumes, data = require("tests.lib.volumes"), test.directory()
+  assert(fs.chmod(data, tonumber("777", 8)))
+  local agent = confined.agent(cluster.single, volumes.static("data", data))
+  local options = 'jvm_options = ["-Xint", "-Xlog:gc:file=/data/%s.log"]\nargs = ["-help"]\nclass = "%s"'
+  for name, status in pairs({ writes = "complete", reads = "failed" }) do
+    local mount = volumes.mount("v", "/data", "read_only = " .. tostring(name == "reads"))
+    local user = task("java", options:format(name, MAIN), mount)
+    confined.batch(agent, name, status, volumes.request("v", "data"), user)
+  end
+  test.equal(fs.list(data), { "writes.log" })
+end)
+
 test.case("qemu runs an allowed image, outlasts the agent, and presses the power button", function()
   cluster.only_drover("Nomad maps only the ports of a task's own network block")
   need("qemu-system-x86_64")

@@ -114,4 +114,40 @@ test.case("a single writer that was lost with its node has ended before the next
   test.equal(tables.find(server:get("/v1/volume/host/" .. volume.ID).Allocations, "JobID", "first"), nil)
 end)
 
+test.case("a node that comes back finishes a delete, and frees the name of a forgotten volume", function()
+  cluster.only_drover("Nomad's client keeps the name for good")
+  local shelf, server = volumes.shelf(), cluster.server()
+  local client = cluster.client(server, { config = shelf.config })
+  local function delete(volume, code, ...)
+    return server:cli(
+      tables.extend({ "volume", "delete", "-type=host", ... }, { volume.ID }),
+      { code = code }
+    )
+  end
+  local old, doomed = volumes.create(server, "data", "shelf"), volumes.create(server, "doomed", "shelf")
+  local release = hold(shelf, "delete")
+  local deleting = async.spawn(delete, doomed, 1)
+  test.wait_for("the plugin to be called", function()
+    return shelf:calls("delete doomed") > 0
+  end)
+  client:kill()
+  deleting:join()
+  release()
+  -- Asking again must not call off what the plugin may have done.
+  test.wait_for("a second delete", function()
+    return delete(doomed, 1).stderr:find("will be finished")
+  end)
+  client:start()
+  wait_state(server, "doomed", nil)
+
+  client:kill()
+  server:put(("/v1/node/%s/purge"):format(client.node_id))
+  delete(old, 0, "-force")
+  client:start():wait_ready(server)
+  local new = volumes.create(server, "data", "shelf")
+  test.equal({ shelf:has(old), shelf:has(new) }, { true, true })
+  test.contains(client:log(), "gave up its name")
+  test.equal(require("core.fs").list(client.data_dir .. "/client/volumes"), { new.ID })
+end)
+
 return test.run()

@@ -128,7 +128,8 @@ end)
 test.case("a bad volume or a failing plugin gives a clear error, and leaves nothing", function()
   cluster.only_drover("Nomad lets a name hold a path, and has other words")
   local shelf = volumes.shelf()
-  local agent = cluster.dev({ config = shelf.config .. volumes.static("static", shelf.directory) })
+  local config = 'log_level = "debug"\n' .. shelf.config .. volumes.static("static", shelf.directory)
+  local agent = cluster.dev({ config = config })
   local function refusal(command, ...)
     return agent:cli({ "volume", command, "-" }, { stdin = volumes.spec(...), code = 1 }).stderr
   end
@@ -175,6 +176,7 @@ test.case("a bad volume or a failing plugin gives a clear error, and leaves noth
     test.contains(refusal("create", "v", "shelf"), problem)
   end
   test.equal(#agent:get("/v1/volumes?type=host"), 0)
+  assert(agent:log():find("shelf create.-no disk"), "a plugin's output is in the debug log")
 
   shelf:before("create", "sleep 600 &") -- as a plugin that leaves a daemon does
   local volume = volumes.create(agent, "v", "shelf")

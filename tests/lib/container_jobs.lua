@@ -119,9 +119,15 @@ end
 function jobs.common_cases(driver)
   test.case("mounts host volumes, which need no leave from the driver's options", function()
     local volumes, data = require("tests.lib.volumes"), test.directory()
-    local agent = cluster.single({ config = engines[driver]():config() .. volumes.static("data", data) })
-    local mounts = volumes.mount("v", "data") .. volumes.mount("v", "/etc/data", "read_only = true")
-    local script = "echo kept > /data/x; touch /etc/data/y || cat /etc/data/x; " .. jobs.IDLE
+    local engine, fs = engines[driver](), require("core.fs")
+    assert(os.execute(("mount --make-rshared / && mkdir '%s/in'"):format(data))) -- in this file's namespace
+    local agent = cluster.single({ config = engine:config() .. volumes.static("data", data) })
+    local mounts = volumes.mount("v", "data")
+      .. volumes.mount("v", "/etc/data", "read_only = true")
+      .. volumes.mount("v", "/slave", 'propagation_mode = "host-to-task"')
+    local script = "echo kept > /data/x; touch /etc/data/y || cat /etc/data/x; "
+      .. "until test -e /slave/in/late; do sleep 0.02; done; echo private: $(ls /data/in).; "
+      .. jobs.IDLE
     local alloc = jobs.start(
       agent,
       "db",
@@ -130,8 +136,13 @@ function jobs.common_cases(driver)
       jobs.task(driver, "t", script, "", mounts)
     )
     jobs.wait_output(agent, alloc, "kept\n")
-    test.equal(require("core.fs").list(data), { "x" })
-    jobs.stop(agent, engines[driver](), "db")
+    test.equal({ fs.stat(data .. "/x") ~= nil, fs.stat(data .. "/y") ~= nil }, { true, false })
+    assert(os.execute(("cd '%s' && mount -t tmpfs late in && touch in/late"):format(data)))
+    test.cleanup(function()
+      os.execute(("umount '%s/in'"):format(data))
+    end)
+    jobs.wait_output(agent, alloc, "private: .\n")
+    jobs.stop(agent, engine, "db")
   end)
 
   test.case("runs a service with its ports, limits, logs, signals, commands and statistics", function()

@@ -256,4 +256,30 @@ test.case("a volume is unavailable while its node is down or gone, and ready whe
   test.equal(state_of(world, volume), "ready")
 end)
 
+test.case("a node that lists very many volumes is still read as it is now", function()
+  local world <close> = new_world("a")
+  local function status()
+    return (world:look(state.nodes.contact, World.node_id("a")) or {}).Status
+  end
+  for _, count in ipairs({ 1000, 0, 1000 }) do
+    world.listed.a = {}
+    for number = 1, count do
+      world.listed.a["v" .. number] = { Path = ("/v"):rep(50) }
+    end
+    announce(world, "a")
+    test.equal(status(), "ready")
+    test.equal(
+      world:look(function(db)
+        return db:has_any(state.keys.volume_slots("contact"))
+      end),
+      count > 0
+    )
+    world:set_node("a", "down")
+    test.equal(status(), "down")
+    world:set_node("a", "ready")
+  end
+  assert(world:write("Node.Deregister", { NodeID = World.node_id("a") }))
+  test.equal(status(), nil)
+end)
+
 return test.run()

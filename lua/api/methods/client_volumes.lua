@@ -9,7 +9,10 @@ local function declare(name, doc, reply)
   api.method("ClientHostVolume." .. name, {
     doc = doc,
     node_name = "HostVolume." .. name,
-    request = { { embed = "HostVolumeOrder" } },
+    request = {
+      { embed = "HostVolumeOrder" },
+      { "OwnsName", "bool", doc = "The servers know no other volume of this name on the node." },
+    },
     reply = reply,
     allow = "server",
     node = function(request, ctx)

@@ -89,7 +89,7 @@ local DEFINE = {
 }
 
 ---@param name string
----@param route string
+---@param route string|string[]
 ---@param doc string
 local function declare_definition(name, route, doc)
   api.method("CSIVolume." .. name, {
@@ -126,7 +126,7 @@ end
 
 declare_definition(
   "Register",
-  "PUT /v1/volume/csi/{VolumeID}",
+  { "PUT /v1/volume/csi/{VolumeID}", "PUT /v1/volumes?type=csi" },
   "Adds a volume that the storage provider has, or changes or expands one."
 )
 declare_definition(
@@ -137,12 +137,20 @@ declare_definition(
 
 api.method("CSIVolume.Store", {
   doc = "Stores what a user and a controller have said of a volume.",
-  request = { { "Volume", "CSIVolume" } },
+  request = {
+    { "Volume", "CSIVolume" },
+    { "Created", "bool", doc = "It is meant to be new at the provider." },
+  },
   reply = { { "Volume", "CSIVolume" } },
   allow = "internal",
   write = function(db, request)
     local volume, problem = require("server.csi.definition").apply(db, request.Volume)
-    if volume then
+    -- A controller that is asked for a name again answers with the volume that it made before.
+    if volume and request.Created and volumes().aliases(db, volume)[1] then
+      return nil,
+        ("the name %q is taken: the plugin gave the data of another volume"):format(volume.Name),
+        409
+    elseif volume then
       volumes().save(db, volume)
     end
     return volume and { Volume = volume }, problem, 400
@@ -232,8 +240,10 @@ api.method("CSIVolume.MarkDeleting", {
     elseif not request.Deleting then
       db:delete(unfinished)
       state.evals.unblock(db)
-    elseif volume.CurrentReaders + volume.CurrentWriters > 0 then
+    elseif volumes().is_claimed(volume) then
       return nil, "volume in use: " .. volume.ID, 409
+    elseif tables.filter(volumes().aliases(db, volume), volumes().is_claimed)[1] then
+      return nil, ("volume in use: %s, as another volume with its external ID"):format(volume.ID), 409
     else
       db:put(unfinished, "")
     end

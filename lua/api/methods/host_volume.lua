@@ -76,7 +76,10 @@ api.method("HostVolume.Delete", {
 api.method("HostVolume.Begin", {
   doc = "Checks an operation on a host volume, and stores that it is underway.",
   request = { { "Operation", "string" }, VOLUME, { "New", "bool" }, { "Force", "bool" } },
-  reply = { { "Stored", "?StoredHostVolume", doc = "Null if there is nothing to ask of a node." } },
+  reply = {
+    { "Stored", "?StoredHostVolume", doc = "Null if there is nothing to ask of a node." },
+    { "Again", "bool", doc = "It takes the place of an operation that the node may have carried out." },
+  },
   allow = "internal",
   write = function(db, request)
     return require("server.volumes.steps").begin(db, request)
@@ -163,13 +166,13 @@ local function page(db, request, field, list)
 end
 
 api.method("HostVolume.List", {
-  doc = "Lists dynamic host volumes. A prefix is of the ID or of the name.",
+  doc = "Lists the dynamic host volumes that the caller may read. A prefix is of the ID or of the name.",
   route = "GET /v1/volumes?type=host",
   query = { node_id = "NodeID", node_pool = "NodePool" },
   request = { { "NodeID", "string" }, { "NodePool", "string" } },
   reply = { { "Volumes", "[]HostVolumeStub" } },
   result = "Volumes",
-  allow = { namespace = "host-volume-read", lists = "namespace" },
+  allow = { lists = "namespace", shows = "host-volume-read" },
   filters = true,
   read = function(db, request)
     return page(db, request, "Volumes", {
@@ -211,7 +214,7 @@ api.method("TaskGroupHostVolumeClaim.Delete", {
   route = "DELETE /v1/volumes/claim/{ClaimID}",
   request = { { "ClaimID", "string" } },
   reply = {},
-  allow = { namespace = "host-volume-write" },
+  allow = { namespace = "host-volume-delete" },
   write = function(db, request)
     local found, values = db:scan(state.keys.volume_claims(request.Namespace))
     for position, packed in ipairs(values) do

@@ -7,6 +7,7 @@ local modes = require("util.volume_modes")
 local plugins = require("client.volumes.plugins")
 local schema = require("schema")
 local tables = require("util.tables")
+local turns = require("async.turns")
 local logger = require("log").named("client.volumes")
 
 local dynamic = {}
@@ -21,7 +22,7 @@ local RESTORERS, UNLISTABLE = 8, tonumber("711", 8)
 ---@field package unrestored table<string, true> those that are offered, but that their plugins have not confirmed yet
 ---@field package listed integer
 ---@field package announcing boolean?
----@field package busy table<string, async.Signal>
+---@field package turns async.Turns by name
 local Volumes = {}
 Volumes.__index = Volumes
 
@@ -29,22 +30,8 @@ Volumes.__index = Volumes
 ---@return client.DynamicVolumes
 function dynamic.of(client)
   client.dynamic_volumes = client.dynamic_volumes
-    or setmetatable({ client = client, saved = {}, unrestored = {}, busy = {}, listed = 0 }, Volumes)
+    or setmetatable({ client = client, saved = {}, unrestored = {}, turns = turns(), listed = 0 }, Volumes)
   return client.dynamic_volumes
-end
-
----@param name string
----@return any guard to be closed
-function Volumes:take_turn(name)
-  while self.busy[name] do
-    self.busy[name]:wait()
-  end
-  local done = async.signal()
-  self.busy[name] = done
-  return async.defer(function()
-    self.busy[name] = nil
-    done:notify()
-  end)
 end
 
 function Volumes:announce()
@@ -132,31 +119,68 @@ function Volumes:register(volume)
   return kept and {}, failure
 end
 
+--- Stops offering a saved volume, unless it is in use.
+---@param volume table
+---@param destroy boolean its plugin is to delete it first
+---@return any ok, string? problem
+function Volumes:drop(volume, destroy)
+  -- The servers count an allocation as gone once its node has been silent.
+  local user = require("client.volumes.host").users(self.client, volume.Name)[1]
+  if user then
+    return nil, ("allocation %s still uses the volume"):format(user.runner.id)
+  end
+  local ok, problem = true, nil ---@type any, string?
+  if destroy then
+    ok, problem = self:ask_plugin(volume, "delete")
+  end
+  if ok then
+    ok, problem = self.client.store:remove_volume(volume.ID)
+  end
+  if ok then
+    self.saved[volume.Name], self.unrestored[volume.Name] = nil, nil
+    self:offer(volume, nil)
+  end
+  return ok, problem
+end
+
 --- What it has saved wins over what the server says, so a plugin deletes only what it made. Of one that
 --- was never saved, a plugin may have made a part.
 ---@param volume table
 ---@return table? reply, string? problem
 function Volumes:delete(volume)
-  local named = self.saved[volume.Name]
-  local saved = named and named.ID == volume.ID and named or nil
-  -- The servers count an allocation as gone once its node has been silent.
-  local user = saved and require("client.volumes.host").users(self.client, volume.Name)[1]
-  if user then
-    return nil, ("allocation %s still uses the volume"):format(user.runner.id)
-  end
-  volume = saved or volume
-  local ok, problem = true, nil ---@type any, string?
-  if volume.PluginID ~= "" then
+  local saved, ok, problem = self.saved[volume.Name], true, nil ---@type table?, any, string?
+  if saved and saved.ID == volume.ID then
+    ok, problem = self:drop(saved, saved.PluginID ~= "")
+  elseif volume.PluginID ~= "" then
     ok, problem = self:ask_plugin(volume, "delete")
   end
-  if ok and saved then
-    ok, problem = self.client.store:remove_volume(volume.ID)
-  end
-  if ok and saved then
-    self.saved[volume.Name], self.unrestored[volume.Name] = nil, nil
-    self:offer(volume, nil)
-  end
   return ok and {}, problem
+end
+
+--- Makes sure that no other volume has a name. One that the servers forgot while this node was away gives
+--- it up, and its data stays where it is.
+---@param volume table
+---@param owns_name boolean
+---@return string? problem
+function Volumes:clear_name(volume, owns_name)
+  local listed = (self.client.node.HostVolumes or {})[volume.Name]
+  local holder = listed and not listed.ID and listed or self.saved[volume.Name]
+  if not holder or holder.ID == volume.ID then
+    return nil
+  elseif not (owns_name and holder.ID) then
+    return "volume name already exists on this node"
+  end
+  local ok, problem = self:drop(holder, false)
+  if ok then
+    logger:warn(
+      "a forgotten host volume gave up its name; its data stays",
+      "volume_id",
+      holder.ID,
+      "path",
+      holder.HostPath
+    )
+  end
+  return problem
 end
 
 --- Carries out what a server asks.
@@ -171,10 +195,10 @@ function Volumes:run(operation, request)
   elseif problem then
     return nil, "the volume's name " .. problem
   end
-  local _ <close> = self:take_turn(volume.Name)
-  local holder = self.saved[volume.Name] or (self.client.node.HostVolumes or {})[volume.Name]
-  if operation ~= "delete" and holder and holder.ID ~= volume.ID then
-    return nil, "volume name already exists on this node"
+  local _ <close> = self.turns:take(volume.Name)
+  problem = operation ~= "delete" and self:clear_name(volume, request.OwnsName)
+  if problem then
+    return nil, problem
   end
   return self[operation](self, volume)
 end
@@ -185,7 +209,7 @@ function Volumes:restore(name)
   if not self.unrestored[name] then
     return
   end
-  local _ <close> = self:take_turn(name)
+  local _ <close> = self.turns:take(name)
   local volume = self.unrestored[name] and self.saved[name]
   if volume then
     local ok, problem = self[volume.PluginID ~= "" and "create" or "register"](self, volume, true)

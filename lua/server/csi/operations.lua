@@ -117,7 +117,7 @@ function operations.define(server, given, creating)
   if problem then
     return nil, problem, status
   end
-  return server:write_and_read("CSIVolume.Store", { Volume = given })
+  return server:write_and_read("CSIVolume.Store", { Volume = given, Created = creating and not exists })
 end
 
 ---@param server server.Server

@@ -35,14 +35,15 @@ end
 --- Whether the node's part of a release is to be passed over, because nobody is there to do it.
 ---@param db server.Db
 ---@param claim table
----@param forced boolean? an operator says that the node is gone
+---@param forced boolean? an operator says that nothing on the node uses the volume
 ---@return boolean skip, string? problem
 local function is_beyond_reach(db, claim, forced)
   local node = state.nodes.brief(db, claim.NodeID)
   if not node then
     return true
   elseif node.Status ~= "down" then
-    return claim.Surrendered and not csi_plugins.instance(db, claim.PluginID, "node", claim.NodeID)
+    return (forced or claim.Surrendered)
+      and not csi_plugins.instance(db, claim.PluginID, "node", claim.NodeID)
   end
   -- Tasks outlive their agent. With no controller to cut one off, it may still be writing.
   local alloc = state.allocs.get(db, claim.AllocationID)

@@ -112,7 +112,7 @@ local function note(db, claim, change)
   local volume = csi_volumes.edit(db, claim.Namespace, claim.VolumeID)
   local counter = claim.Mode == modes.READ and "CurrentReaders" or "CurrentWriters"
   volume[counter], volume.LastClaim = volume[counter] + change, claim
-  if volume.CurrentReaders + volume.CurrentWriters == 0 then
+  if not csi_volumes.is_claimed(volume) then
     volume.AccessMode, volume.AttachmentMode = "", ""
   elseif change > 0 and (volume.AccessMode == "" or claim.Mode == modes.WRITE) then
     volume.AccessMode, volume.AttachmentMode = claim.AccessMode, claim.AttachmentMode

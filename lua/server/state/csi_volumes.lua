@@ -56,12 +56,45 @@ function csi_volumes.edit(db, namespace, id)
   end))
 end
 
+---@param volume table
+---@return boolean
+function csi_volumes.is_claimed(volume)
+  return volume.CurrentReaders + volume.CurrentWriters > 0
+end
+
+--- The prefix of the volumes that stand for one of a provider's. An external ID can be longer than a key.
+---@param volume table
+---@param ... string a volume's namespace and ID
+---@return string
+local function external_key(volume, ...)
+  local crypto = require("core.crypto")
+  return keys.csi_plugin_volumes(
+    volume.PluginID,
+    crypto.hex(crypto.digest("sha256", volume.ExternalID)):sub(1, 32),
+    ...
+  )
+end
+
+--- The other volumes that have the same plugin and external ID, and so the same data.
+---@param db server.Db
+---@param volume table
+---@return table[]
+function csi_volumes.aliases(db, volume)
+  local found = {}
+  for _, key in ipairs((db:scan(external_key(volume)))) do
+    if key ~= external_key(volume, volume.Namespace, volume.ID) then
+      found[#found + 1] = csi_volumes.get(db, key:match("([^\0]*)\0([^\0]*)\0$"))
+    end
+  end
+  return found
+end
+
 --- Stores a volume that is new or has been changed, and wakes what waits for one.
 ---@param db server.Db
 ---@param volume table
 function csi_volumes.save(db, volume)
   put(db, volume)
-  db:put(keys.csi_plugin_volumes(volume.PluginID, volume.Namespace, volume.ID), "")
+  db:put(external_key(volume, volume.Namespace, volume.ID), "")
   state.evals.unblock(db)
   -- A system job does not wait for a volume that is missing; it only passes over the node.
   for _, head in ipairs(state.jobs.system(db)) do
@@ -87,7 +120,7 @@ function csi_volumes.remove(db, volume)
     db.edits[key].removed = true
   end
   db:delete(key)
-  db:delete(keys.csi_plugin_volumes(volume.PluginID, volume.Namespace, volume.ID))
+  db:delete(external_key(volume, volume.Namespace, volume.ID))
   db:delete(keys.csi_unfinished(volume.Namespace, volume.ID))
 end
 

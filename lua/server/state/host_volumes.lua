@@ -9,13 +9,6 @@ require("schema.host_volume")
 local host_volumes = {}
 
 schema.record("StoredVolumeClaim", { { embed = "TaskGroupHostVolumeClaim" }, { "NodeID", "string" } })
-schema.record("VolumeHost", {
-  doc = "The part of a node that its volumes need. The whole can be large, since it lists them.",
-  { "ID", "string" },
-  { "Datacenter", "string" },
-  { "NodePool", "string" },
-  { "Attributes", "map[string]" },
-})
 schema.record("HostVolumeSlot", {
   { "Listed", "string", doc = "The ID that the node gives; read or write if it is static; or down." },
   { "Namespace", "string" },
@@ -46,18 +39,23 @@ function host_volumes.get(db, namespace, id)
 end
 
 ---@param db server.Db
----@param id string
----@return table? VolumeHost
-function host_volumes.node(db, id)
-  return db:get_as(keys.nodes(id), "VolumeHost")
-end
-
----@param db server.Db
 ---@param node string
 ---@param name string
 ---@return table HostVolumeSlot
 function host_volumes.slot(db, node, name)
   return db:get_as(keys.volume_slots("node", node, name), "HostVolumeSlot") or Slot:copy({})
+end
+
+--- Whether a volume other than `id` has a name on a node. One that the node lists and the servers have
+--- forgotten does not count.
+---@param db server.Db
+---@param node string
+---@param name string
+---@param id string
+---@return boolean
+function host_volumes.is_taken(db, node, name, id)
+  local slot = host_volumes.slot(db, node, name)
+  return slot.ID ~= "" and slot.ID ~= id or host_volumes.STATIC[slot.Listed] == true
 end
 
 ---@param slot table
@@ -129,7 +127,7 @@ function host_volumes.save(db, volume)
   end
   if put_slot(db, volume.NodeID, volume.Name, slot, volume) and volume.State == "ready" then
     state.evals.unblock(db)
-    state.nodes.evaluate_system_jobs(db, assert(host_volumes.node(db, volume.NodeID)))
+    state.nodes.evaluate_system_jobs(db, assert(state.nodes.contact(db, volume.NodeID)))
   end
 end
 

@@ -16,6 +16,18 @@ local nodes = {}
 
 local MOST_EVENTS = 10
 
+--- A row that is larger than this, which takes hundreds of host volumes, has its contact stored apart too.
+local LARGE_ROW = 64 << 10
+
+schema.record("NodeContact", {
+  doc = "What is needed to choose a node for a volume, and to call it.",
+  { embed = "NodeBrief" },
+  { "SecretID", "string", secret = true },
+  { "Datacenter", "string" },
+  { "NodePool", "string" },
+  { "Attributes", "map[string]" },
+})
+
 schema.record("StoredNode", {
   { embed = "Node" },
   { "Address", "string", doc = "For lists, as is Version." },
@@ -35,6 +47,15 @@ end
 ---@return table? NodeBrief
 function nodes.brief(db, id)
   return db:get_as(keys.nodes(id), "NodeBrief")
+end
+
+--- Its cost does not grow with the volumes that the node lists.
+---@param db server.Db
+---@param id string
+---@return table? NodeContact
+function nodes.contact(db, id)
+  return db:get_as(keys.volume_slots("contact", id), "NodeContact")
+    or db:get_as(keys.nodes(id), "NodeContact")
 end
 
 ---@param db server.Db
@@ -204,6 +225,18 @@ function nodes.evaluate_system_jobs(db, node)
   return ids
 end
 
+---@param db server.Db
+---@param node table
+local function put(db, node)
+  local packed, contact = schema.type("StoredNode"):pack(node), keys.volume_slots("contact", node.ID)
+  db:put(keys.nodes(node.ID), packed)
+  if #packed > LARGE_ROW then
+    db:put(contact, schema.type("NodeContact"):pack(node))
+  elseif db:get(contact) then
+    db:delete(contact)
+  end
+end
+
 --- Stores a node. If it now offers something new, what waits for that is woken.
 ---@param db server.Db
 ---@param node table
@@ -212,7 +245,7 @@ function nodes.save(db, node)
   node.ModifyIndex, node.Drain = db.index, node.DrainStrategy ~= nil
   node.Address = node.HTTPAddr:match("^%[?(.-)%]?:%d+$") or ""
   node.Version = node.Attributes and node.Attributes["nomad.version"]
-  db:put(keys.nodes(node.ID), schema.type("StoredNode"):pack(node))
+  put(db, node)
   if
     next(node.CSINodePlugins or {})
     or next(node.CSIControllerPlugins or {})
@@ -333,6 +366,7 @@ function nodes.remove(db, node)
     require("server.state.host_volumes").forget_node(db, node)
   end
   db:delete(keys.nodes(node.ID))
+  db:delete(keys.volume_slots("contact", node.ID))
   db:delete(keys.draining(node.ID))
   db:delete(keys.node_secrets(node.SecretID))
   db:delete(keys.node_allocs(node.ID))

@@ -41,7 +41,11 @@ end
 ---@return table? reply, string? problem, integer? status
 local function carry_out(server, volume, again)
   local in_time, made, problem, status = async.timeout(PATIENCE, function()
-    return node_calls(server, METHODS[volume.Underway], volume.Wanted or volume)
+    return node_calls(
+      server,
+      METHODS[volume.Underway],
+      tables.merge(volume.Wanted or volume, { OwnsName = true })
+    )
   end)
   if not in_time or status == errors.UNANSWERED or again and problem == errors.NO_NODE then
     local text = "node %s did not answer (%s); the %s of volume %s will be finished when it does"
@@ -73,7 +77,7 @@ function operations.run(server, request)
   if not begun or not begun.Stored then
     return begun, problem, status
   end
-  return carry_out(server, begun.Stored, false)
+  return carry_out(server, begun.Stored, begun.Again)
 end
 
 ---@param db server.Db

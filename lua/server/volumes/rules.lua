@@ -109,10 +109,10 @@ local function choose_node(db, volume)
   local taken, first = 0, math.random(math.max(#suited, 1))
   for step = 1, #suited do
     local id = suited[(first + step) % #suited + 1]
-    if db:get(state.keys.volume_slots("node", id, volume.Name)) then
+    if host_volumes.is_taken(db, id, volume.Name, volume.ID) then
       taken = taken + 1
     else
-      local node = assert(state.nodes.brief(db, id))
+      local node = assert(state.nodes.contact(db, id))
       if node.Status == "ready" and node.SchedulingEligibility == "eligible" then
         return id
       end
@@ -140,7 +140,7 @@ local function settle_node(db, wanted, operation)
   if id == "" then
     id, problem = choose_node(db, wanted)
   end
-  local node = id and host_volumes.node(db, id)
+  local node = id and state.nodes.contact(db, id)
   if not node then
     return problem or ("node %s does not exist"):format(quote(wanted.NodeID))
   elseif wanted.NodePool ~= "" and wanted.NodePool ~= "all" and wanted.NodePool ~= node.NodePool then
@@ -149,8 +149,7 @@ local function settle_node(db, wanted, operation)
     return ("node %s has no host volume plugin %s"):format(quote(node.ID), quote(wanted.PluginID))
   end
   wanted.NodeID, wanted.NodePool = node.ID, node.NodePool
-  local slot = host_volumes.slot(db, node.ID, wanted.Name)
-  if slot.ID ~= "" and slot.ID ~= wanted.ID or host_volumes.STATIC[slot.Listed] then
+  if host_volumes.is_taken(db, node.ID, wanted.Name, wanted.ID) then
     return ("volume name %s already exists on node %s"):format(quote(wanted.Name), quote(node.ID))
   end
 end

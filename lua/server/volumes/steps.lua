@@ -18,10 +18,11 @@ local function begin_delete(db, volume, force)
   end)
   if users[1] then
     return nil, ("volume %s in use by allocations: [%s]"):format(volume.ID, table.concat(users, " ")), 409
-  elseif state.nodes.brief(db, volume.NodeID) then
+  elseif state.nodes.contact(db, volume.NodeID) then
+    local again = volume.Underway ~= ""
     volume.Underway, volume.Wanted = "delete", nil
     host_volumes.save(db, volume)
-    return { Stored = volume }
+    return { Stored = volume, Again = again }
   elseif not force then
     local text = "the node %s of volume %s is gone: use force to forget the volume"
     return nil, text:format(volume.NodeID, volume.ID), 409
