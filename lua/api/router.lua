@@ -60,7 +60,7 @@ local function build()
         path, { method = method, set = route.set, fields = own.fields }
       local writes = verbs["PUT" .. flag] or verbs["POST" .. flag]
       verbs["PUT" .. flag], verbs["POST" .. flag] = writes, writes
-      path.flags[#path.flags + 1] = route.flag
+      path.flags[#path.flags + 1] = not tables.set(path.flags)[route.flag or false] and route.flag or nil
     end
   end
   for template, path in tables.sorted(paths) do

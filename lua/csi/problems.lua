@@ -51,13 +51,9 @@ end
 ---@param name string
 ---@return string? problem
 function problems.with_name(what, name)
-  if name == "" then
-    return "missing " .. what
-  elseif #name > 128 then
-    return ("the %s is longer than 128 bytes"):format(what)
-  elseif name:find("[/\\%c]") or name == "." or name == ".." then
-    return ("the %s %q holds a path or a control character"):format(what, name)
-  end
+  local problem = require("util.volume_modes").check_name(name)
+  return name == "" and "missing " .. what
+    or problem and ("the %s %q %s"):format(what, name:sub(1, 200), problem)
 end
 
 return problems

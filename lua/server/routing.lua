@@ -177,7 +177,7 @@ local function node_of(db, request, by_node)
     local alloc = state.allocs.get(db, request.AllocID)
     return alloc and alloc.NodeID, ("Unknown allocation %q"):format(request.AllocID)
   end
-  local node = state.nodes.contact(db, request.NodeID or "")
+  local node = state.nodes.contact(db, request.NodeID or "", "NodeBrief")
   return node and node.ID, ("Unknown node %q"):format(request.NodeID or "")
 end
 

@@ -4,7 +4,7 @@ local modes = {}
 local LONGEST_NAME = 128
 
 --- Plugins put names into paths, and a plugin's ID is the name of its file.
----@param name string of a dynamic volume or of a plugin
+---@param name string of a volume or of a plugin
 ---@return string? problem
 function modes.check_name(name)
   if name:find("[/\\]") or name:find("^%.%.?$") then

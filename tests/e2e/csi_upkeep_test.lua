@@ -37,9 +37,9 @@ test.case("bad definitions are refused, a claimed volume stays, and no secret is
   local agent = cluster.single({ acl = true, config = confined.SMALL_ROOT .. 'log_level = "trace"' })
   provider:deploy(agent, 1)
   for spec, problem in pairs({
-    [csi.spec("v", 'plugin_id = "../store"')] = 'the plugin id "../store" holds a path',
-    [csi.spec("v"):gsub('name = "v"', 'name = "a/b"')] = 'the volume name "a/b" holds a path',
-    [csi.spec("v"):gsub('id = "v"', 'id = "../../v"')] = 'the volume id "../../v" holds a path',
+    [csi.spec("v", 'plugin_id = "../store"')] = 'the plugin id "../store" must not hold a path',
+    [csi.spec("v"):gsub('name = "v"', 'name = "a/b"')] = 'the volume name "a/b" must not hold a path',
+    [csi.spec("v"):gsub('id = "v"', 'id = "../../v"')] = 'the volume id "../../v" must not hold a path',
     [csi.spec("v", 'plugin_id = "other"')] = "no CSI plugin named: other",
     [csi.spec("v", capability("sometimes"))] = "unknown volume access mode",
     [csi.spec("v", "# no capability")] = "at least one capability",

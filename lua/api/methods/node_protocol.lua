@@ -133,7 +133,7 @@ api.method("Node.UpdateStatus", {
     if request.Status ~= "ready" and request.Status ~= "initializing" and request.Status ~= "down" then
       return nil, "invalid status for node", 400
     end
-    local node, written = server:look(state.nodes.brief, request.NodeID), nil
+    local node, written = server:look(state.nodes.contact, request.NodeID, "NodeBrief"), nil
     if not node then
       return nil, "node not found"
     elseif node.Status ~= request.Status then

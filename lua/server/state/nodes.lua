@@ -52,10 +52,11 @@ end
 --- Its cost does not grow with the volumes that the node lists.
 ---@param db server.Db
 ---@param id string
+---@param record "NodeBrief"? if that is enough
 ---@return table? NodeContact
-function nodes.contact(db, id)
-  return db:get_as(keys.volume_slots("contact", id), "NodeContact")
-    or db:get_as(keys.nodes(id), "NodeContact")
+function nodes.contact(db, id, record)
+  local part = record or "NodeContact"
+  return db:get_as(keys.volume_slots("contact", id), part) or db:get_as(keys.nodes(id), part)
 end
 
 ---@param db server.Db
