@@ -73,7 +73,7 @@ end
 function Session:call(verb, path, body, token)
   local cluster, problem = self:cluster()
   if not cluster then
-    return nil, problem, 400
+    return nil, problem -- as in an outage, since a reload may bring it back
   end
   local namespace = self.task.definition.Vault.Namespace
   return cluster.api:call(verb, path, { body = body, token = token or self.token, namespace = namespace })

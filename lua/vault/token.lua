@@ -142,6 +142,7 @@ function token.prepare(task)
     if problem then
       return events.vault_failed(problem)
     end
+    task.owner:saved() -- so that no agent finds the task running with a token that it does not know
     -- It is renewed from now, since templates and images may take longer than a term.
     self.keeper = async.spawn(keep, self, lacking and task.progress.Vault.Term or 0)
   end

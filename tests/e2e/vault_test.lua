@@ -320,4 +320,16 @@ test.case("setup vault makes what a job needs, can be repeated, and can be undon
   test.contains(setup({ "-y", "-destroy" }), "nothing to remove")
 end)
 
+test.case("-dev-vault needs no other setting, and a bad address stops a client from starting", function()
+  local vault = cluster.dev({ args = { "-dev-vault" } }):get("/v1/agent/self").config.Vaults[1]
+  test.equal(
+    { vault.Enabled, vault.Addr, vault.DefaultIdentity.Audience, vault.DefaultIdentity.TTL },
+    { true, "http://localhost:8200", { "vault.io" }, duration.HOUR }
+  )
+  cluster.only_drover("Nomad starts all the same")
+  local agent = cluster.agent("", { args = { "-dev", "-vault-enabled", "-vault-address=nowhere" } }):spawn()
+  test.equal((agent.process:wait()), 1)
+  test.contains(agent:log(), 'vault "default": address must start with http:// or https://')
+end)
+
 return test.run()

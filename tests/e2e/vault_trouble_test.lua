@@ -98,17 +98,22 @@ test.case("tasks and their templates carry on through new certificates and outag
   for _, kind in ipairs({ "pem", "key" }) do
     assert(os.rename(vault.directory .. "/client." .. kind, vault.directory .. "/next." .. kind))
   end
+  vault.pair = "next"
   agent:signal("SIGHUP")
   all_follow("sesame-3")
 
   vault:api("PUT", "sys/seal")
   wait_event(agent, "web", "Vault is sealed")
+  vault:kill()
   agent:stop()
   local from = #agent:log()
   agent:start():wait_ready()
   wait_log(agent, "cannot renew its token", from)
-  agent:put("/v1/node/" .. agent.node_id .. "/evaluate")
-  vault:api("PUT", "sys/unseal", { key = vault.key })
+  test.equal(agent:get("/v1/node/" .. agent.node_id).Attributes["vault.version"], nil)
+  for _, eval in ipairs(agent:put("/v1/node/" .. agent.node_id .. "/evaluate").EvalIDs) do
+    agent:wait_eval(eval)
+  end
+  vault:resume()
   all_follow("sesame-4")
 
   -- Nor does a refusal stop a task that runs.

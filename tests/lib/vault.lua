@@ -92,11 +92,12 @@ function Vault:rotate()
   end
 end
 
---- Starts one that `Vault.durable` made, with the certificates of that moment, and unseals it.
+--- Starts one that `Vault.durable` made, with the certificates of that moment, and unseals it. `pair` names the
+--- client's files, if they have been moved.
 function Vault:resume()
-  local directory = self.directory
+  local directory, pair = self.directory, self.directory .. "/" .. (self.pair or "client")
   local files =
-    { ca_file = self.ca_file, cert_file = directory .. "/client.pem", key_file = directory .. "/client.key" }
+    { ca_file = self.ca_file, cert_file = pair .. ".pem", key_file = pair .. ".key" }
   self.link = http.new(ADDRESS, { material = assert(require("tls.registry").open(files)) })
   self.process = assert(
     process.spawn(

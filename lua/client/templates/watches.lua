@@ -29,7 +29,7 @@ local active = {}
 local function answer(watch, ask, index)
   local user, task = next(watch.users)
   local value, detail = ask(index, assert(task))
-  if value == nil and not watch.users[user] then
+  if value == nil and not watch.users[user] and next(watch.users) then
     return answer(watch, ask, index)
   end
   return value, detail
@@ -40,7 +40,8 @@ end
 ---@param attempts integer how often it may fail in a row; 0 for no limit
 local function follow(watch, ask, attempts)
   local index, failures = 0, 0
-  while true do
+  -- Its last user may leave just as an answer comes, and then its cancellation takes effect only at a wait.
+  while next(watch.users) do
     local value, detail = answer(watch, ask, index)
     failures, index = value == nil and failures + 1 or 0, value ~= nil and detail --[[@as integer]] or 0
     local hopeless = attempts > 0 and failures == attempts
