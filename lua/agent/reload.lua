@@ -71,6 +71,7 @@ local PARTS = {
   {
     "vault",
     function(agent, fresh, replaced)
+      ---@type fun()?, string?
       local reconnect, problem = function() end, nil
       if agent.client then
         reconnect, problem = agent.client:prepare_vault(fresh.Vaults, replaced)

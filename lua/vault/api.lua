@@ -43,6 +43,7 @@ api.VARIABLES = {
 ---@field settings vault.Settings
 ---@field material tls.Material?
 ---@field package base string what comes before /v1/
+---@field package tls net.TlsOptions?
 ---@field package http net.HttpClient
 local Api = {}
 Api.__index = Api
@@ -114,10 +115,9 @@ function api.new(settings)
       server_name = given(settings.tls_server_name),
       skip_verify = settings.tls_skip_verify,
     }
-  return setmetatable(
-    { settings = settings, base = base, material = material, http = http.new(host, tls) },
-    Api
-  )
+  local self =
+    { settings = settings, base = base, material = material, tls = tls, http = http.new(host, tls) }
+  return setmetatable(self, Api), nil
 end
 
 --- A standby that does not forward names the active server. That is followed once, and never out of TLS.
@@ -135,7 +135,7 @@ function Api:send(verb, target, headers, body)
   if not host or secure ~= (self.material ~= nil) then
     return nil, "it redirects to another protocol"
   end
-  local active <close> = http.new(host, self.http.tls)
+  local active <close> = http.new(host, self.tls)
   return active:request(verb, elsewhere, headers, body)
 end
 

@@ -7,8 +7,8 @@ local state = require("server.state")
 ---@param task table
 ---@return table<string, string>?
 return function(db, alloc, job, task)
-  local wanted = (db.settings.vaults[task.Vault.Cluster] or {}).extra_claims
-  if not next(wanted or {}) then
+  local wanted = (db.settings.vaults[task.Vault.Cluster] or {}).extra_claims or {}
+  if not next(wanted) then
     return nil
   end
   local node = state.nodes.get(db, alloc.NodeID) or {}

@@ -96,8 +96,7 @@ end
 --- client's files, if they have been moved.
 function Vault:resume()
   local directory, pair = self.directory, self.directory .. "/" .. (self.pair or "client")
-  local files =
-    { ca_file = self.ca_file, cert_file = pair .. ".pem", key_file = pair .. ".key" }
+  local files = { ca_file = self.ca_file, cert_file = pair .. ".pem", key_file = pair .. ".key" }
   self.link = http.new(ADDRESS, { material = assert(require("tls.registry").open(files)) })
   self.process = assert(
     process.spawn(
