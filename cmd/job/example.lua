@@ -70,6 +70,74 @@ job "example" {
 }
 ]]
 
+local IN_MESH = [[
+# Two groups that talk through Consul's service mesh. The node needs Consul, Docker and the CNI plugins:
+#
+#   consul agent -dev
+#   sudo drover agent -dev-connect
+#   drover job run example.nomad.hcl
+
+job "example" {
+  group "api" {
+    # In a network of its own, nothing reaches the task except through its sidecar.
+    network {
+      mode = "bridge"
+    }
+
+    service {
+      name = "api"
+      port = "8080"
+
+      # This adds a task that runs Envoy.
+      connect {
+        sidecar_service {}
+      }
+    }
+
+    task "serve" {
+      driver = "docker"
+
+      config {
+        image = "busybox:1"
+        args  = ["sh", "-c", "echo Hello >/local/index.html; exec httpd -f -p 127.0.0.1:8080 -h /local"]
+      }
+    }
+  }
+
+  group "caller" {
+    network {
+      mode = "bridge"
+    }
+
+    service {
+      name = "caller"
+      port = "8080"
+
+      connect {
+        sidecar_service {
+          proxy {
+            # The sidecar offers the other service on this port, inside the group's network.
+            upstreams {
+              destination_name = "api"
+              local_bind_port  = 9000
+            }
+          }
+        }
+      }
+    }
+
+    task "call" {
+      driver = "docker"
+
+      config {
+        image = "busybox:1"
+        args  = ["sh", "-c", "while true; do wget -qO- http://$NOMAD_UPSTREAM_ADDR_api; sleep 5; done"]
+      }
+    }
+  }
+}
+]]
+
 return {
   summary = "Write an example job file",
   usage = "[<filename>]",
@@ -77,7 +145,7 @@ return {
   offline = true,
   flags = {
     { "short", "bool", "Leave out the comments." },
-    { "connect", "bool", "", refused = "this version of drover has no service mesh" },
+    { "connect", "bool", "Write a job whose groups talk through Consul's service mesh." },
     { "template", "string", "", refused = "this version of drover has no variables to keep templates in" },
     {
       "list-templates",
@@ -94,7 +162,8 @@ return {
     if fs.stat(path, true) then
       cli:fail("Job '%s' already exists", path)
     end
-    local text = options.short and ("\n" .. EXAMPLE):gsub("\n *#[^\n]*", ""):gsub("^\n+", "") or EXAMPLE
+    local whole = options.connect and IN_MESH or EXAMPLE
+    local text = options.short and ("\n" .. whole):gsub("\n *#[^\n]*", ""):gsub("^\n+", "") or whole
     cli:must("Failed to write the file", fs.write(path, text, tonumber("660", 8)))
     cli:say("Example job file written to %s", path)
   end,

@@ -66,8 +66,9 @@ end
 ---@return any reply, string? problem, integer? status
 function aside.handle(method, request, ctx)
   local settings = require("json").encode(ctx.server and ctx.server.settings or false)
+  local consuls = require("json").encode(ctx.server and ctx.server.config.Consuls or false)
   local packed, problem, status =
-    run("handle", method.name, schema.type(method.request_record):pack(request), settings)
+    run("handle", method.name, schema.type(method.request_record):pack(request), settings, consuls)
   return packed and codec.raw(packed), problem, status
 end
 

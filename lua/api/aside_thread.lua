@@ -20,12 +20,15 @@ end
 ---@param name string
 ---@param packed string
 ---@param settings_text string
+---@param consuls_text string
 ---@return string? packed, string? problem, integer? status
-function TASKS.handle(name, packed, settings_text)
+function TASKS.handle(name, packed, settings_text, consuls_text)
   local method, settings = assert(api.find(name)), require("json").decode(settings_text)
   local replica = settings and require("core.replica").current()
+  local config = { Consuls = require("json").decode(consuls_text) or nil }
   local ctx = {
-    server = replica and setmetatable({ replica = replica, settings = settings }, require("server.access")),
+    server = replica
+      and setmetatable({ replica = replica, settings = settings, config = config }, require("server.access")),
   }
   local request, problem = schema.type(method.request_record):unpack(packed)
   local reply, status = nil, 400

@@ -65,6 +65,17 @@ function alloc_dir.prepare(root, task)
   return shared:directory("logs", OPEN)
 end
 
+--- Opens alloc/tmp, which may be needed before any task's directory is.
+---@param root string
+---@return core.File?, string?
+function alloc_dir.shared_tmp(root)
+  local shared <close>, problem = build(root, "alloc", SHARED)
+  if not shared then
+    return nil, problem
+  end
+  return shared:directory("tmp", OPEN)
+end
+
 local warned = false
 
 --- Puts a task's secrets/ in memory, unless it is there already. An agent that may not mount says so once.

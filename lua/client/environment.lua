@@ -91,6 +91,25 @@ local function add_task_ports(env, allocated, own)
   end
 end
 
+--- Where the group's sidecars offer their upstreams.
+---@param env table<string, string>
+---@param services table[]?
+---@param expand fun(text: string): string
+local function add_upstreams(env, services, expand)
+  for _, service in ipairs(services or {}) do
+    local proxy = service.Connect and (service.Connect.SidecarService or {}).Proxy
+    for _, upstream in ipairs(proxy and proxy.Upstreams or {}) do
+      local given, bound = expand(upstream.DestinationName), expand(upstream.LocalBindAddress)
+      local ip = bound:find("[^0.:]") and bound or "127.0.0.1"
+      for _, name in ipairs({ given:find("^[%w_.-]+$") and given or clean(given), clean(given) }) do
+        env["NOMAD_UPSTREAM_IP_" .. name] = ip
+        env["NOMAD_UPSTREAM_PORT_" .. name] = tostring(upstream.LocalBindPort)
+        env["NOMAD_UPSTREAM_ADDR_" .. name] = address(ip, upstream.LocalBindPort)
+      end
+    end
+  end
+end
+
 ---@class client.Setting
 ---@field alloc table
 ---@field group table
@@ -176,6 +195,9 @@ function environment.build(setting)
     added["NOMAD_META_" .. name] = expand(value, {})
   end
   env, added = tables.merge(env, added), {}
+  add_upstreams(env, setting.group.Services, function(text)
+    return expand(text, {})
+  end)
   for name, value in pairs(own) do
     added[name] = expand(value, own)
   end

@@ -6,6 +6,18 @@ local tables = require("util.tables")
 
 local meta = {}
 
+local ENVOY = "docker.io/envoyproxy/envoy:v${NOMAD_envoy_version}"
+
+--- What the tasks of Connect's proxies refer to, unless the configuration says otherwise.
+local DEFAULTS = {
+  ["connect.sidecar_image"] = ENVOY,
+  ["connect.gateway_image"] = ENVOY,
+  ["connect.log_level"] = "info",
+  ["connect.proxy_concurrency"] = "1",
+  ["connect.transparent_proxy.default_uid"] = "101",
+  ["connect.transparent_proxy.default_outbound_port"] = "15001",
+}
+
 ---@class client.Meta
 ---@field package client client.Client
 ---@field package static table<string, string>
@@ -19,10 +31,12 @@ Meta.__index = Meta
 ---@param client client.Client
 ---@return client.Meta
 function meta.new(client)
-  return setmetatable(
-    { client = client, static = client.node.Meta, dynamic = {}, saved = async.signal() },
-    Meta
-  )
+  return setmetatable({
+    client = client,
+    static = tables.merge(DEFAULTS, client.node.Meta),
+    dynamic = {},
+    saved = async.signal(),
+  }, Meta)
 end
 
 ---@param saved table a ClientMeta
@@ -47,8 +61,9 @@ end
 --- Takes the metadata of a reloaded configuration.
 ---@param static table<string, string>?
 function Meta:configure(static)
-  if not tables.deep_equal(static or {}, self.static) then
-    self.static = tables.merge(static)
+  static = tables.merge(DEFAULTS, static)
+  if not tables.deep_equal(static, self.static) then
+    self.static = static
     self:adopt(self.changes)
     self.client.presence:announce()
   end

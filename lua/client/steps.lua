@@ -80,6 +80,16 @@ local OF_ALLOC = {
       return next(group.Volumes or {})
     end,
   },
+  {
+    "consul.connect.sockets",
+    function(group)
+      for _, service in ipairs(group.Services or {}) do
+        if service.Connect then
+          return true
+        end
+      end
+    end,
+  },
   { "client.services", steps.has_services },
   { "consul.leaving", steps.uses_consul },
 }
@@ -131,6 +141,18 @@ local OF_TASK = {
     end,
   },
   {
+    "consul.connect.native",
+    function(task)
+      return (task.Kind or ""):find("^connect%-native:")
+    end,
+  },
+  {
+    "consul.connect.envoy",
+    function(task)
+      return (task.Kind or ""):find("^connect%-%a+:") and not task.Kind:find("^connect%-native:")
+    end,
+  },
+  {
     "plugins.reserve",
     function(task)
       return task.Resources and (task.Resources.Devices or {})[1]
@@ -151,6 +173,8 @@ steps.names = {}
 --- Nomad's names, where they are not the module's.
 local HOOK_NAMES = {
   reserve = "devices",
+  envoy = "envoy_bootstrap",
+  native = "connect_native",
   task_api = "api",
   task_token = "consul_task",
   leaving = "consul",

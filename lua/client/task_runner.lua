@@ -30,6 +30,7 @@ local MAX_MESSAGE = 4096
 ---@field handle drivers.Handle? while it runs
 ---@field samples table? what client.stats last measured
 ---@field added_env table<string, string> what its steps add to its environment
+---@field added_config table? what its steps put in place of parts of its `config`
 ---@field mounts table<string, drivers.Mount>? what its steps mount in it, by target
 ---@field secrets table<string, string>? what `${secret.*}` stands for, once they are fetched
 ---@field hidden table<string, table<string, string>> by source, the items that its events must not show
@@ -158,7 +159,7 @@ function Runner:refusal()
   then
     return ('running as user "%s" is disallowed'):format(task.User)
   end
-  return unsupported(self.owner.group, task)
+  return unsupported(task)
 end
 
 ---@param problem string?
@@ -268,9 +269,9 @@ function Runner:launch()
   if not ready then
     return nil, event, passing
   end
-  local env = self:environment()
+  local env, given = self:environment(), tables.merge(task.Config, self.added_config)
   local config, invalid =
-    driver_config.decode(loaded.driver.task_config, task.Config or {}, interpolate.with(env, self:values()))
+    driver_config.decode(loaded.driver.task_config, given, interpolate.with(env, self:values()))
   if not config then
     return nil, events.failed_validation(shorten("failed to parse config: " .. invalid))
   end

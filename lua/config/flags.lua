@@ -44,8 +44,6 @@ local PATHS = [[
   vault-tls-server-name=Vaults.TLSServerName
 ]]
 
-local UNSUPPORTED = "it is not supported by this version of drover"
-
 --- Follows a path down from the top. In a list of blocks it takes the first.
 ---@param path string
 ---@param sparse table gains the blocks on the way
@@ -66,7 +64,11 @@ end
 flags.list = {
   { "config", "list", "A configuration file, or a directory of them. Later ones win.", value = "path" },
   { "dev", "bool", "Be a server and a client on the loopback address, and keep nothing afterwards." },
-  { "dev-connect", "bool", "", refused = UNSUPPORTED },
+  {
+    "dev-connect",
+    "bool",
+    "As -dev, but on every address and with the local Consul. Needs root.",
+  },
   { "dev-consul", "bool", "As -dev, with the local Consul and the identities that `setup consul` expects." },
   { "dev-vault", "bool", "As -dev, with a Vault at localhost:8200 and a default identity for it." },
   { "vault-allow-unauthenticated", "bool", "", refused = "it is obsolete" },
@@ -105,7 +107,11 @@ end
 ---@return table? sparse an AgentConfig
 ---@return string? problem
 function flags.to_config(options)
-  local sparse = { DevMode = options.dev or options.dev_consul or options.dev_vault }
+  local sparse = { DevMode = options.dev or options.dev_connect or options.dev_consul or options.dev_vault }
+  if options.dev_connect and require("core.sys").uid() ~= 0 then
+    return nil, "-dev-connect makes network namespaces, so it needs root"
+  end
+  sparse.DevConnect, sparse.Consuls = options.dev_connect, options.dev_connect and { {} } or nil
   if options.dev_consul then
     local identity = { Audience = { "consul.io" }, TTL = require("util.duration").HOUR }
     sparse.Consuls = { { ServiceIdentity = identity, TaskIdentity = identity } }

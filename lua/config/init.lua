@@ -10,18 +10,19 @@ require("schema.config")
 local config = {}
 
 --- What `-dev` starts from.
+---@param public boolean? for -dev-connect
 ---@return table sparse
-local function development()
+local function development(public)
   return {
     DevMode = true,
-    BindAddr = "127.0.0.1",
+    BindAddr = public and "0.0.0.0" or "127.0.0.1",
     LogLevel = "DEBUG",
     EnableDebug = true,
     DisableAnonymousSignature = true,
     Server = { Enabled = true, BootstrapExpect = 1 },
     Client = {
       Enabled = true,
-      NetworkInterface = "lo",
+      NetworkInterface = public and "" or "lo",
       GCInterval = 10 * require("util.duration").MINUTE,
       GCDiskUsageThreshold = 99,
       GCInodeUsageThreshold = 99,
@@ -93,12 +94,14 @@ end
 
 --- Reads and checks the form, without regard to this machine: templates in addresses stay as they are.
 ---@param paths string[] files and directories
----@param flags table? a sparse AgentConfig
+---@param flags table? a sparse AgentConfig, and DevConnect
 ---@return table? AgentConfig
 ---@return string? problems
 ---@return string[] warnings
 function config.read(paths, flags)
-  local merged, problems, warnings = flags and flags.DevMode and development() or {}, {}, {}
+  flags = tables.merge(flags)
+  local merged, problems, warnings = flags.DevMode and development(flags.DevConnect) or {}, {}, {}
+  flags.DevConnect = nil
   for _, path in ipairs(paths) do
     local files, problem = files_at(path)
     problems[#problems + 1] = problem
@@ -109,7 +112,7 @@ function config.read(paths, flags)
       problems[#problems + 1] = merge_file(merged, file, warnings)
     end
   end
-  problems[#problems + 1] = declare_consul(merge("AgentConfig", merged, flags or {}))
+  problems[#problems + 1] = declare_consul(merge("AgentConfig", merged, flags))
   if #problems > 0 then
     return nil, table.concat(problems, "\n\n"), warnings
   end

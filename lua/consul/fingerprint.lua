@@ -15,22 +15,22 @@ local FIRST_PATIENCE, INTERVAL = duration.SECOND, duration.MINUTE
 local given = {}
 
 --- Where a task in a network of its own can reach Consul's name server.
----@param addresses string[]?
----@param own string? the node's
+---@param agent table the reply of /v1/agent/self
+---@param node table
 ---@return string?
-local function name_server(addresses, own)
+local function name_server(agent, node)
+  local addresses = (agent.DebugConfig or {}).DNSAddrs
   local host = net.split(((addresses or {})[1] or ""):gsub("^%a+://", ""), 0)
   if host == "0.0.0.0" or host == "::" then
-    return own
+    return node.Attributes["unique.network.ip-address"]
   end
   return host and host ~= "::1" and not host:find("^127%.") and host ~= "" and host or nil
 end
 
 ---@param agent table the reply of /v1/agent/self
 ---@param cluster consul.Cluster
----@param node table
 ---@return table<string, any>
-local function facts_of(agent, cluster, node)
+local function facts_of(agent, cluster)
   local config, details = agent.Config, agent.DebugConfig or {}
   local enterprise = config.Version:find("+ent", 1, true) ~= nil
   return {
@@ -45,7 +45,6 @@ local function facts_of(agent, cluster, node)
     grpc = cluster.access.tls and details.GRPCTLSPort or details.GRPCPort,
     ["ft.namespaces"] = enterprise,
     ["dns.port"] = details.DNSPort,
-    ["dns.addr"] = name_server(details.DNSAddrs, node.Attributes["unique.network.ip-address"]),
   }
 end
 
@@ -56,7 +55,8 @@ end
 local function describe(node, cluster)
   local reply, problem = cluster:call("GET", "agent/self", {
     shape = function(agent)
-      return facts_of(agent, cluster, node) and agent.Config.NodeName .. agent.Config.Datacenter
+      name_server(agent, node)
+      return facts_of(agent, cluster) and agent.Config.NodeName .. agent.Config.Datacenter
     end,
   })
   if not reply then
@@ -65,7 +65,8 @@ local function describe(node, cluster)
   local prefix, config =
     cluster.name == "default" and "consul" or "consul." .. cluster.name, reply.value.Config
   local old, new = given[cluster], { ["unique." .. prefix .. ".name"] = config.NodeName }
-  for name, value in pairs(facts_of(reply.value, cluster, node)) do
+  new["unique." .. prefix .. ".dns.addr"] = name_server(reply.value, node)
+  for name, value in pairs(facts_of(reply.value, cluster)) do
     new[prefix .. "." .. name] = value ~= "" and tostring(value) or nil
   end
   for name in pairs(tables.merge(old, new)) do

@@ -174,6 +174,10 @@ function registration.of(runner, task, service, expand)
   if not host then
     return nil, ("service %q: %s"):format(name, port)
   end
+  -- A port that is only a number is none of the node's, so Consul is left to give its own agent's address.
+  local unplaced = label:find("^%d+$")
+    and (service.AddressMode == "auto" or service.AddressMode == "host")
+    and not task
   local canary = (runner.alloc.DeploymentStatus or {}).Canary
   local meta =
     expand_map(canary and next(service.CanaryMeta or {}) and service.CanaryMeta or service.Meta, expand)
@@ -181,7 +185,7 @@ function registration.of(runner, task, service, expand)
     ID = entries.id(runner, task, name, label),
     Name = name,
     Kind = service.Kind,
-    Address = service.Address ~= "" and expand(service.Address) or host,
+    Address = service.Address ~= "" and expand(service.Address) or not unplaced and host,
     Port = port,
     Tags = tables.map(
       canary and (service.CanaryTags or {})[1] and service.CanaryTags or service.Tags,
@@ -195,6 +199,7 @@ function registration.of(runner, task, service, expand)
   body.Checks = json.array()
   local found = { id = body.ID, body = body, checks = {} }
   local problem = add_checks(place, found)
+    or service.Connect and require("consul.connect.service")(place, found)
   if problem then
     return nil, ("service %q: %s"):format(name, problem)
   end

@@ -11,6 +11,7 @@ local PAGE = 500
 ---@class server.Access
 ---@field scriptless boolean? it leads a cluster that has no scripts
 ---@field replica core.Replica
+---@field config table the AgentConfig; on a thread of `api.aside`, only its Consuls
 ---@field settings server.Settings
 local Access = {}
 Access.__index = Access

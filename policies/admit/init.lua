@@ -1,4 +1,5 @@
 --- Completes a job before it is validated and stored.
+local connect = require("policies.admit.connect")
 local constraints = require("policies.admit.constraints")
 local consul = require("policies.admit.consul")
 local defaults = require("policies.admit.defaults")
@@ -17,6 +18,9 @@ return {
       for _, group in ipairs(job.TaskGroups or {}) do
         obsolete(group, ctx)
         defaults.group(group, job)
+        if connect(group, job) then
+          defaults.group(group, job) -- of what it has added and renamed
+        end
         if ctx.consul_identities then
           consul(group, ctx.consul_identities)
         end

@@ -114,7 +114,6 @@ end
 ---@class validate.Mesh
 ---@field ports table<string, true>
 ---@field listeners table<string, true> the addresses that upstreams have taken
----@field transparent boolean?
 
 ---@param config table
 ---@param at drover.Location
@@ -129,10 +128,6 @@ local function sidecar_proxy(config, at, mesh)
     mesh.listeners[address] = true
   end
   if config.TransparentProxy then
-    if mesh.transparent then
-      at:reject("only one service of a group can have a transparent_proxy")
-    end
-    mesh.transparent = true
     transparent_proxy(config.TransparentProxy, at:inside("transparent_proxy"), mesh.ports)
   end
 end
@@ -150,6 +145,56 @@ local function network_mode(group, at, allow_host)
   end
 end
 
+--- The proxy is told the port of an exposed check's service when the job is submitted.
+---@param service table
+---@param group table
+---@return boolean
+local function has_fixed_port(service, group)
+  local found = service.PortLabel:find("^0*[1-9]%d*$") ~= nil
+  for _, port in ipairs(((group.Networks or check.NONE)[1] or check.NONE).ReservedPorts or check.NONE) do
+    found = found or port.Label == service.PortLabel
+  end
+  return found
+end
+
+---@param service table
+---@param at drover.Location
+---@param group table
+local function sidecar(service, at, group)
+  if service.Name:find("%u") then
+    at:reject("the name of a service with a sidecar cannot have capitals, or variables of its allocation")
+  end
+  for _, probe in ipairs(service.Checks or check.NONE) do
+    if probe.Expose and not has_fixed_port(service, group) then
+      at:reject("check %q has expose, so the service's port must be a number or a static port", probe.Name)
+    end
+  end
+  local transparent = (service.Connect.SidecarService.Proxy or check.NONE).TransparentProxy
+  if transparent and not transparent.NoDNS and ((group.Networks or check.NONE)[1] or check.NONE).DNS then
+    at:reject("a transparent_proxy needs no_dns beside the network's dns block")
+  end
+  for _, other in ipairs(transparent and group.Services or check.NONE) do
+    if other ~= service and other.Connect then
+      at:reject("with a transparent_proxy, the service %q cannot have a connect block too", other.Name)
+    end
+  end
+end
+
+---@param service table
+---@param at drover.Location
+---@param group table
+local function native(service, at, group)
+  check.given(at, "the service's task", service.TaskName)
+  check.given(at, "the service's port", service.PortLabel)
+  local found = service.TaskName == ""
+  for _, task in ipairs(group.Tasks or check.NONE) do
+    found = found or task.Name == service.TaskName
+  end
+  if not found then
+    at:reject("the group has no task %q", service.TaskName)
+  end
+end
+
 ---@param service table
 ---@param at drover.Location
 ---@param group table
@@ -160,7 +205,10 @@ local function connect(service, at, group, mesh)
     at:reject("set exactly one of native, sidecar_service and gateway")
   end
   if config.Native then
-    check.given(at, "the service's task", service.TaskName)
+    native(service, at, group)
+  elseif config.SidecarService then
+    sidecar(service, at, group)
+  elseif config.Gateway and config.Gateway.Mesh then
     check.given(at, "the service's port", service.PortLabel)
   end
   if config.SidecarService or config.Gateway then

@@ -20,23 +20,11 @@ local function scaling(group, at)
   end
 end
 
---- A proxy or a gateway is a task that the job does not spell out.
----@param group table
----@return boolean
-local function has_proxy(group)
-  for _, service in ipairs(group.Services or check.NONE) do
-    if service.Connect and (service.Connect.Gateway or service.Connect.SidecarService) then
-      return true
-    end
-  end
-  return false
-end
-
 ---@param group table
 ---@param at drover.Location
 ---@param job table
 local function tasks(group, at, job)
-  if not group.Tasks and not has_proxy(group) then
+  if not group.Tasks then
     at:reject("missing task: a group needs at least one")
   end
   check.each_named(at, "task", group.Tasks, task_rules, group, job)

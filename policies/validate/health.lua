@@ -117,8 +117,7 @@ local function target(probe, at, service, owner)
   for _, task in ipairs(owner.group.Tasks or check.NONE) do
     found = found or task.Name == probe.TaskName
   end
-  -- The proxy of a Connect service is a task too, under a name that is given later.
-  if not found and not (service.Connect and probe.TaskName:find("^connect%-")) then
+  if not found then
     at:reject("the group has no task %q", probe.TaskName)
   end
 end

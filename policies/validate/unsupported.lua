@@ -23,9 +23,6 @@ unsupported.features = {
   Job = {
     { "multiregion", "Multiregion" },
   },
-  Service = {
-    { "connect", "Connect" },
-  },
   Task = {
     { "drivers that are not built in", "Driver",
       other_than("raw_exec", "exec", "java", "qemu", "docker", "podman", "") },
@@ -56,14 +53,8 @@ function unsupported.warn(job, ctx)
   local used = {}
   survey("Job", job, used)
   for _, group in ipairs(job.TaskGroups or NONE) do
-    for _, service in ipairs(group.Services or NONE) do
-      survey("Service", service, used)
-    end
     for _, task in ipairs(group.Tasks or NONE) do
       survey("Task", task, used)
-      for _, service in ipairs(task.Services or NONE) do
-        survey("Service", service, used)
-      end
       survey("Resources", task.Resources, used)
     end
   end

@@ -3,13 +3,9 @@ local cluster = require("tests.lib.cluster")
 local files = require("util.files")
 local fs = require("core.fs")
 local json = require("json")
+local mesh = require("tests.lib.mesh")
 local tables = require("util.tables")
 local test = require("tests.lib.test")
-
---- For these Nomad would dial Consul, or add what comes with it.
-local function needs_consul(text)
-  return text:find('"Connect":%s*{')
-end
 
 --- Returns the job as it is stored, and purges it.
 local function register(agent, job)
@@ -36,7 +32,7 @@ local function register(agent, job)
       policy.ID, policy.CreateIndex, policy.ModifyIndex = nil, nil, nil
     end
   end
-  return stored
+  return mesh.comparable(stored)
 end
 
 test.case("every job in the corpus gets the same verdict, and reads back the same", function()
@@ -45,12 +41,13 @@ test.case("every job in the corpus gets the same verdict, and reads back the sam
   -- Nomad can crash when a job is purged while it is being scheduled.
   local config = "server { num_schedulers = 0 }\n"
     .. require("tests.lib.vault").config({ address = "http://127.0.0.1:8200" })
+  mesh.stand_in()
   local drover = cluster.server({ program = "drover", config = config })
   local nomad = cluster.server({ program = "nomad", config = config })
   local faults, compared = {}, 0
   for name in tables.sorted(tables.set(fs.list(folder))) do
     local text = name:find("%.json$") and files.read(folder .. name)
-    if text and not needs_consul(text) then
+    if text then
       local job = json.decode(text).Job
       job.Region, job.Namespace, job.NodePool = json.null, json.null, json.null
       local ours, our_problem = register(drover, job)
@@ -69,6 +66,7 @@ end)
 
 test.case("every job that drover stores can be planned, scheduled and shown", function()
   cluster.only_drover("Nomad would dial Consul")
+  mesh.stand_in()
   local server, paths = cluster.server(), { "tests/jobs/gateway.nomad.hcl", "tests/jobs/mesh.nomad.hcl" }
   local folder = test.need("shared") .. "/corpus/jobs/"
   for _, name in ipairs(fs.list(folder)) do

@@ -83,7 +83,10 @@ test.case("a reload applies whole or not at all, and names what needs a restart"
     return heard("READY=1"):match("STATUS=(.*)")
   end
   local function state()
-    return { agent:get("/v1/client/metadata").Meta, agent:get("/v1/agent/schedulers/config").num_schedulers }
+    local meta = agent:get("/v1/client/metadata").Meta
+    test.equal(meta["connect.log_level"], "info")
+    local own = { rack = meta.rack, row = meta.row, own = meta.own }
+    return { own, agent:get("/v1/agent/schedulers/config").num_schedulers }
   end
   local before = state()
   local changes = block("client", 'meta { row = "b" }') .. block("server", "num_schedulers = 0")

@@ -114,6 +114,19 @@ local function evaluated(db, head, trigger, priority)
   return { EvalID = id, EvalCreateIndex = id and db.index, JobModifyIndex = head.JobModifyIndex }
 end
 
+---@param job table
+---@return boolean
+local function has_gateway(job)
+  for _, group in ipairs(job.TaskGroups) do
+    for _, service in ipairs(group.Services or {}) do
+      if service.Connect and service.Connect.Gateway then
+        return true
+      end
+    end
+  end
+  return false
+end
+
 ---@param head table?
 ---@param expected integer
 ---@return true?, string?
@@ -124,6 +137,57 @@ local function enforce_index(head, expected)
       and expected ~= head.JobModifyIndex
       and "job exists with conflicting job modify index: " .. head.JobModifyIndex
   return not problem or nil, ("Enforcing job modify index %d: %s"):format(expected, problem)
+end
+
+--- All that can refuse an admitted job, and what it would store.
+---@param db server.Db
+---@param request table of Job.Store
+---@return table? head, string? packed, string? problem, integer? status
+local function successor(db, request)
+  local head = state.jobs.head(db, request.Namespace, request.JobID)
+  local ok, problem, status = check_priority(db, request.EvalPriority)
+  if ok then
+    ok, problem, status = state.scheduling.accepts_jobs(db)
+  end
+  if ok and request.EnforceIndex then
+    ok, problem, status = enforce_index(head, request.JobModifyIndex)
+  end
+  if not ok then
+    return nil, nil, problem, status
+  end
+  return head, require("server.succession").next_version(db, head, request)
+end
+
+--- Tells Consul of a job's gateways, unless the job is going to be refused.
+---@param request table of Job.Store
+---@param server server.Access
+---@return string? problem, integer? status
+local function announce_gateways(request, server)
+  local refusal = server:look(function(db)
+    return { select(3, successor(db, request)) }
+  end)
+  return refusal[1] or require("consul.connect.entries").write(server.config, request.Job), refusal[2]
+end
+
+--- The entries of gateways go back with the job.
+---@param request table of Job.Revert
+---@param server server.Access
+---@return string? problem
+local function vet_revert(request, server)
+  local problem = vetted("revert")(request, server)
+  local job = not problem
+    and server:look(function(db)
+      local head = state.jobs.head(db, request.Namespace, request.JobID)
+      local allowed = head
+        and state.scheduling.accepts_jobs(db)
+        and (request.EnforcePriorVersion or head.Version) == head.Version
+      local version = allowed
+        and require("util.tables").find(state.jobs.history(db, head), "Version", request.JobVersion)
+      return version and schema.type("Job"):unpack(version.packed)
+    end)
+  return problem
+    or job and has_gateway(job) and require("consul.connect.entries").write(server.config, job)
+    or nil
 end
 
 api.method("Job.Register", {
@@ -146,6 +210,12 @@ api.method("Job.Register", {
     if #request.PackedJob > api.LARGE then
       server:look(require("server.succession").compare_ahead, request)
     end
+    if has_gateway(request.Job) then
+      problem, status = announce_gateways(request, server)
+    end
+    if problem then
+      return nil, problem, status
+    end
     return server:write("Job.Store", request)
   end,
 })
@@ -164,19 +234,7 @@ api.method("Job.Store", {
   reply = REGISTERED,
   allow = "internal",
   write = function(db, request)
-    local head = state.jobs.head(db, request.Namespace, request.JobID)
-    local ok, problem, status = check_priority(db, request.EvalPriority)
-    if ok then
-      ok, problem, status = state.scheduling.accepts_jobs(db)
-    end
-    if ok and request.EnforceIndex then
-      ok, problem, status = enforce_index(head, request.JobModifyIndex)
-    end
-    if not ok then
-      return nil, problem, status
-    end
-    local packed
-    packed, problem, status = require("server.succession").next_version(db, head, request)
+    local head, packed, problem, status = successor(db, request)
     if problem then
       return nil, problem, status
     end
@@ -299,7 +357,7 @@ api.method("Job.Revert", {
   request = { JOB_ID, { "JobVersion", "uint" }, { "EnforcePriorVersion", "?uint" }, VETTED },
   reply = REGISTERED,
   allow = { namespace = "submit-job revert-job" },
-  vet = vetted("revert"),
+  vet = vet_revert,
   write = function(db, request)
     local head = state.jobs.head(db, request.Namespace, request.JobID)
     if not state.scheduling.accepts_jobs(db) then

@@ -133,11 +133,12 @@ end
 ---@param mode string "bridge" or "cni/NAME"
 ---@param namespace string
 ---@param own_arguments table<string, string>
+---@param last table? one more plugin, for a bridge
 ---@return table? saved a ClientNetwork
 ---@return string?
-function attachment.make(runner, mode, namespace, own_arguments)
+function attachment.make(runner, mode, namespace, own_arguments, last)
   local client = runner.client.settings.client
-  local network = mode == "bridge" and bridge.network(client)
+  local network = mode == "bridge" and bridge.network(client, last)
     or cni.networks(client.CNIConfigDir)[mode:sub(5)]
   local args, problem = arguments(runner, own_arguments)
   if not network or not args then

@@ -19,8 +19,9 @@ local function layout(client)
 end
 
 ---@param client table
+---@param last table? one more plugin
 ---@return table network a CNI configuration list
-function bridge.network(client)
+function bridge.network(client, last)
   local name, families = layout(client)
   local ipam = { type = "host-local", ranges = {}, routes = {}, dataDir = "/var/run/cni" }
   for position, family in ipairs(families) do
@@ -35,6 +36,7 @@ function bridge.network(client)
       tables.merge(switch, { ipMasq = true, isGateway = true, forceAddress = true }),
       { type = "firewall", backend = "iptables", iptablesAdminChainName = ADMIN_CHAIN },
       { type = "portmap", capabilities = { portMappings = true }, snat = true },
+      last,
     },
   }
 end

@@ -68,6 +68,17 @@ local function find_namespace(runner, hostname)
   return ok and path, problem
 end
 
+--- Its module, if the group has one.
+---@param runner client.AllocRunner
+---@return table?
+local function transparent_proxy(runner)
+  for _, service in ipairs(runner.group.Services or {}) do
+    if (((service.Connect or {}).SidecarService or {}).Proxy or {}).TransparentProxy then
+      return require("consul.connect.transparent")
+    end
+  end
+end
+
 --- Keeps what an earlier agent set up if all of it is there, and otherwise begins again.
 ---@param runner client.AllocRunner
 ---@param wanted table a NetworkResource
@@ -92,7 +103,15 @@ local function connect(runner, wanted, hostname, expand)
   for name, value in pairs((wanted.CNI or {}).Args or {}) do
     arguments[expand(name)] = expand(value)
   end
-  saved, problem = attachment.make(runner, wanted.Mode, namespace, arguments)
+  local transparent, last = transparent_proxy(runner), nil
+  if transparent then
+    arguments.CONSUL_IPTABLES_CONFIG, problem = transparent.rules(runner, namespace, expand)
+    last = transparent.PLUGIN
+    if problem then
+      return nil, problem
+    end
+  end
+  saved, problem = attachment.make(runner, wanted.Mode, namespace, arguments, last)
   return saved and namespace, problem or cni.status(assert(saved).Result)
 end
 
@@ -170,7 +189,9 @@ local function set_up(runner)
     end
     joined.namespace, joined.status = namespace, outcome --[[@as table]]
   end
-  joined.status.DNS = dns or joined.status.DNS
+  local transparent = transparent_proxy(runner)
+  local consul_dns = transparent and transparent.name_server(runner)
+  joined.status.DNS = dns or consul_dns and { Servers = { consul_dns } } or joined.status.DNS
   runner.state.Network, runner.network = joined.status, joined
   return write_files(runner, joined)
 end
