@@ -213,7 +213,6 @@ api.method("TaskGroupHostVolumeClaim.Delete", {
   doc = "Removes a claim, so that its group may be given another volume.",
   route = "DELETE /v1/volumes/claim/{ClaimID}",
   request = { { "ClaimID", "string" } },
-  reply = {},
   allow = { namespace = "host-volume-delete" },
   write = function(db, request)
     local found, values = db:scan(state.keys.volume_claims(request.Namespace))
