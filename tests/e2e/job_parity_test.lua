@@ -100,6 +100,8 @@ end
 local OTHER_VERDICT = {
   "Cluster = [^n]",
   "Cores = %-1",
+  "CSIPluginConfig.ID = %.%.",
+  "CSIPluginConfig.%a+Dir = [o.]",
   "Ports.1.Value = %-1",
   "VolumeMounts.1.Destination = n?u?l?l?$",
   "VolumeMounts.1.Volume = $",
