@@ -49,7 +49,9 @@ function Cluster.access_for(settings)
   local scheme, rest = text:match("^(%a+)://(.-)/?$")
   local secure = scheme == "https" or settings.EnableSSL
   local host, port = net.split(rest or text, secure and 443 or 80)
-  local access = { address = scheme == "unix" and "unix:" .. rest or host and net.join(host, port) }
+  local access = {
+    address = scheme == "unix" and "unix:" .. rest or host and net.join(host, port --[[@as integer]]),
+  }
   if not access.address or scheme and not tables.set({ "http", "https", "unix" })[scheme] then
     return nil, ("consul.address: %q is not HOST:PORT, an HTTP URL or unix://PATH"):format(text)
   elseif secure then

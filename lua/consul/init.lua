@@ -20,7 +20,7 @@ function consul.cluster(config, name)
         name == "default" and "" or (" named %q"):format(name)
       )
   elseif not opened[name] then
-    opened[name], problem = Cluster.open(settings)
+    opened[name], problem = Cluster.open(assert(settings))
   end
   return opened[name], problem
 end

@@ -32,6 +32,7 @@ local ACCEPTED = {
 ---@field checks table<string, consul.Watched>
 ---@field fresh async.Signal notified when one of its services has been registered
 ---@field package registrars table<consul.Registrar, true>
+---@field package restored boolean? until it first sets its services
 ---@field package said table<string, true> the problems that its tasks have been told
 local Keeper = {}
 Keeper.__index = Keeper
@@ -39,13 +40,14 @@ Keeper.__index = Keeper
 ---@param runner client.AllocRunner
 ---@return consul.Keeper
 function Keeper.new(runner)
-  for _, cluster in pairs(runner.tasks[1].progress.State.StartedAt > 0 and consul.opened() or {}) do
+  local self = { runner = runner, checks = {}, fresh = async.signal(), registrars = {}, said = {} }
+  for _, task in ipairs(runner.tasks) do
+    self.restored = self.restored or task.progress.State.StartedAt > 0
+  end
+  for _, cluster in pairs(self.restored and consul.opened() or {}) do
     Registrar.of(cluster):doubt() -- an earlier agent may have left services of tasks that have ended since
   end
-  return setmetatable(
-    { runner = runner, checks = {}, fresh = async.signal(), registrars = {}, said = {} },
-    Keeper
-  )
+  return setmetatable(self, Keeper)
 end
 
 function Keeper:registered()
@@ -130,7 +132,8 @@ function Keeper:resolve(task, block, expand)
   if not service then
     return nil, unplaced
   end
-  service.namespace = namespace
+  -- Consul does not show a proxy as it was sent, so that cannot be compared.
+  service.namespace, service.inherited = namespace, self.restored and not block.Connect
   service.login = block.Identity and require("consul.tokens").of_service(runner, task, block)
   return service, cluster
 end
@@ -187,6 +190,7 @@ function Keeper:set(owners)
   for registrar, services in pairs(wanted) do
     registrar:set(self, services)
   end
+  self.restored = false
   self:watch(checks)
   return complete
 end

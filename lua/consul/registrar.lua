@@ -11,7 +11,7 @@ local PROBE_INTERVAL, AUDIT_INTERVAL = 3 * duration.SECOND, 30 * duration.SECOND
 
 --- Whoever wants services: an allocation, or the agent.
 ---@class consul.Owner
----@field registered (fun(self: any, service: consul.Service))?
+---@field registered (fun(self: any))?
 ---@field refused (fun(self: any, problem: string))?
 
 ---@class consul.Registrar
@@ -22,6 +22,7 @@ local PROBE_INTERVAL, AUDIT_INTERVAL = 3 * duration.SECOND, 30 * duration.SECOND
 ---@field package wanted table<string, consul.Service>
 ---@field package owners table<string, consul.Owner>
 ---@field package pending table<string, consul.Service|{ namespace: string? }> to be sent, or removed if not wanted
+---@field package removals string[] IDs that go before the rest
 ---@field package audit_at integer
 ---@field package complaint string?
 ---@field package wakeup async.Signal
@@ -34,6 +35,7 @@ Registrar.__index = Registrar
 function Registrar.of(cluster)
   if not cluster.registrar then
     local self = { cluster = cluster, owned = {}, wanted = {}, owners = {}, pending = {}, audit_at = 0 }
+    self.removals = {}
     self.wakeup, self.sent, self.shaken_at = async.signal(), async.signal(), math.mininteger // 2
     cluster.registrar = setmetatable(self, Registrar)
     async.spawn(Registrar.run, self)
@@ -48,6 +50,7 @@ function Registrar:set(owner, services)
   for id, old in pairs(self.owned[owner] or {}) do
     if not services[id] then
       self.wanted[id], self.owners[id], self.pending[id] = nil, nil, { namespace = old.namespace }
+      table.insert(self.removals, id)
     end
   end
   for id, service in pairs(services) do
@@ -97,11 +100,15 @@ end
 ---@param checks table<string, table>
 ---@return boolean
 local function is_intact(body, found, checks)
-  local held = found[body.ID]
+  local held = found[body.ID] ---@type table?
   for _, check in ipairs(body.Checks) do
     held = checks[check.CheckID] and held
   end
+  for name, address in pairs(body.TaggedAddresses or {}) do
+    held = held and tables.deep_equal((held.TaggedAddresses or {})[name], address) and held or nil
+  end
   return held ~= nil
+    and (not body.Weights or tables.deep_equal(held.Weights, body.Weights))
     and held.Service == body.Name
     and held.Port == (body.Port or 0)
     and held.Address == (body.Address or "")
@@ -122,6 +129,20 @@ function Registrar.is_listing(value)
   return true
 end
 
+--- What an earlier agent has left intact is not sent again, which would take Consul a while for many.
+---@param id string
+---@param intact boolean
+---@param present boolean
+function Registrar:compare(id, intact, present)
+  local service, owner = self.wanted[id], self.owners[id]
+  if self:holds(id) and not intact then
+    self.pending[id], self.shaken_at = service, present and self.shaken_at or sys.steady()
+  elseif intact and service.inherited and self.pending[id] == service then
+    self.pending[id] = nil
+    assert(owner.registered)(owner)
+  end
+end
+
 ---@param namespace string?
 ---@return string? problem
 function Registrar:audit_namespace(namespace)
@@ -135,13 +156,8 @@ function Registrar:audit_namespace(namespace)
     return problem
   end
   for id, service in pairs(self.wanted) do
-    if
-      service.namespace == namespace
-      and self:holds(id)
-      and not is_intact(service.body, services.value, checks.value)
-    then
-      self.pending[id] = service
-      self.shaken_at = services.value[id] and self.shaken_at or sys.steady()
+    if service.namespace == namespace then
+      self:compare(id, is_intact(service.body, services.value, checks.value), services.value[id] ~= nil)
     end
   end
   for id in pairs(self.is_stray and services.value or {}) do
@@ -202,29 +218,46 @@ function Registrar:register(service)
   return problem and ("cannot register the service %q: %s"):format(service.body.Name, problem), status
 end
 
---- One service that Consul refuses does not hold up the others.
+---@param id string
+---@return string? problem, integer? status
+function Registrar:deliver(id)
+  local change, service, owner = self.pending[id], self.wanted[id], self.owners[id]
+  local problem, status
+  if service then
+    problem, status = self:register(service)
+  else
+    problem, status = self:remove(id, change.namespace)
+  end
+  if not problem and self.pending[id] == change then
+    self.pending[id] = nil
+  end
+  local tell = owner and owner[problem and "refused" or "registered"]
+  if tell then
+    tell(owner, problem)
+  end
+  return problem, status
+end
+
+--- Tries each change once, so one that Consul refuses does not hold up the others. Removals go first, also those
+--- that come meanwhile, since a task is about to stop.
 ---@return string? problem
 function Registrar:send()
-  local first
-  for _, id in ipairs(tables.keys(self.pending)) do
-    local change, service, owner = self.pending[id], self.wanted[id], self.owners[id]
-    local problem, status
-    if service then
-      problem, status = self:register(service)
-    else
-      problem, status = self:remove(id, change.namespace)
-    end
-    if not problem and self.pending[id] == change then
-      self.pending[id] = nil
-    end
-    local tell = owner and owner[problem and "refused" or "registered"]
-    if tell then
-      tell(owner, problem or service)
-    end
-    first = first or problem
-    if problem and not status then
-      self.audit_at = 0
-      break
+  local first, tried, queue = nil, {}, tables.keys(self.pending)
+  self.removals = tables.filter(queue, function(id)
+    return not self.wanted[id]
+  end)
+  while self.removals[1] or queue[1] do
+    local id = table.remove(self.removals) or table.remove(queue)
+    local change = self.pending[id]
+    if change and not tried[change] then
+      local problem, status = self:deliver(id)
+      first, tried[change] = first or problem, true
+      if problem and not status then
+        self.audit_at = 0
+        break
+      elseif not self.wanted[id] and not self.removals[1] then
+        self.sent:notify()
+      end
     end
   end
   self.sent:notify()

@@ -24,6 +24,7 @@ local TTL_MARGIN = 31 * duration.SECOND
 ---@field body table what Consul is sent
 ---@field checks consul.Check[]
 ---@field namespace string? nil for the agent's
+---@field inherited boolean? an earlier agent may have registered it just so
 ---@field login consul.Login? nil for the agent's token
 
 --- A service, and where it runs.

@@ -185,6 +185,28 @@ test.case("services and tasks log in with their identities, and log out", functi
   end, { 3, {} })
 end)
 
+test.case("a restarted agent keeps its tokens, and sends nothing again", function()
+  cluster.only_drover("Nomad's requests after a restart vary")
+  local consul = StandIn.start({ acl = true })
+  local agent = cluster.single({ config = CONFIG })
+  agent:run(jobs.of("web", jobs.service("site", jobs.script("well", "true")), task("t", nil, "consul {}")))
+  wait_equal(function()
+    return consul.real:checks("site")
+  end, { well = "passing" })
+  agent:wait_allocs("web", "running")
+  agent:stop()
+  consul.requests = {}
+  agent:start()
+  test.wait_for("the script to be reported", function()
+    return consul:seen("PUT /v1/agent/check/update")[2]
+  end)
+  test.equal({ consul:seen("PUT /v1/agent/service"), consul:seen("POST") }, { {}, {} })
+  agent:api("DELETE", "/v1/job/web")
+  wait_equal(function()
+    return { #consul:seen("POST /v1/acl/logout"), consul.real:instances("site") }
+  end, { 2, {} })
+end)
+
 test.case("templates read peerings, partitions and exported services", function()
   local consul = StandIn.start()
   for path, value in pairs({

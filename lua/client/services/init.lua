@@ -129,7 +129,7 @@ local function tell_consul(runner, owners)
   if not (runner.consul or steps.uses_consul(runner.group)) then
     return true
   end
-  local up = owners.group and { false } or {}
+  local up = owners.group and { false } or {} ---@type (client.TaskRunner|false)[]
   for _, task in ipairs(runner.tasks) do
     up[#up + 1] = owners["task " .. task.name] and task or nil
   end

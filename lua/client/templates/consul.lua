@@ -27,7 +27,7 @@ local STATUSES = tables.set({ "any", "passing", "warning", "critical", "maintena
 local function parse(given, with_near)
   local rest, near = text(given):match(with_near and "^([^~]*)~?(.*)$" or "^(.*)()$")
   local subject, parameters, datacenter = rest:match("^([^?@]*)%??([^@]*)@?(.*)$")
-  local query = values.must(url.parse_query(parameters))
+  local query = values.must(url.parse_query(parameters)) ---@type table<string, any>
   for name in pairs(query) do
     values.must(PARAMETERS[name], ("invalid query parameter %q in %q"):format(name, given))
   end
@@ -58,7 +58,7 @@ local function fetch(cluster, namespace, wanted, task, index)
       tables.merge(request, { token = "", namespace = (wanted.query or {}).ns or namespace })
     )
   end
-  local path, problem, reply, value = wanted.path, nil, nil, nil
+  local path, problem, reply, value = wanted.path, nil, nil, nil ---@type any, string?, consul.Reply?, any
   if type(path) == "function" then
     path, problem = path(call)
   end

@@ -11,7 +11,7 @@ local CONNECT_TIMEOUT = 30 * require("util.duration").SECOND
 ---@field address string
 ---@field dial (fun(address: string, tls: any): net.Connection?, string?)? in place of dialling the address
 ---@field package tls net.TlsOptions?
----@field package idle net.HttpLink[]
+---@field idle net.HttpLink[]
 local Client = {}
 Client.__index = Client
 
