@@ -77,6 +77,18 @@ local function follow(cli, response, place)
   end
 end
 
+--- An agent takes any name, as Nomad does, and then has nothing to say.
+---@param cli cmd.Session
+---@param wanted string[]?
+local function warn_of_unknown(cli, wanted)
+  for _, topic in ipairs(wanted or {}) do
+    local name, known = topic:match("^[^:]*"), require("server.events.topics").by_name
+    if name ~= "*" and not known[name] then
+      cli:warn("There is no topic %q.%s", name, require("hcl.diagnostic").suggest(name, known))
+    end
+  end
+end
+
 ---@type cmd.Command
 return {
   summary = "Follow the cluster's events",
@@ -93,6 +105,7 @@ If the connection is lost, it connects again and carries on from where it was.]]
   },
   run = function(options, _, cli)
     local place, opened = { index = options.index, printed = 0, to_skip = 0 }, false
+    warn_of_unknown(cli, options.topic)
     while true do
       local request = { Topic = options.topic, Index = place.index, Positions = true }
       local response <close>, problem, status = cli.client.Event.Stream(request)

@@ -70,7 +70,8 @@ function user.traceback(problem)
   if type(problem) ~= "string" then
     return problem
   end
-  return (debug.traceback(problem, 2):gsub("\n\t%[C%]: in function 'xpcall'\n\t[^\n]*cmd/.*", ""))
+  local text = debug.traceback(problem, 2):gsub("\n\t%[C%]: in function 'xpcall'\n\t[^\n]*cmd/.*", "")
+  return (text:gsub("\n\t%[C%]: in function 'error'", ""):gsub("\n\tlua/sdk/[^\n]*", ""))
 end
 
 --- Calls a user's function, and fails the command if it raises an error.

@@ -11,6 +11,8 @@
 /* What one question to the host may carry, so that answering it is quick. */
 enum { MOST_QUESTION = 4 << 20 };
 
+enum { YOUNG_PERCENT = 50 };
+
 /* On the stack of the box's main thread. */
 enum { ENTRY = 1, COROUTINE };
 
@@ -88,6 +90,8 @@ static int boot(lua_State *L) {
     for (size_t i = 0; i < DV_COUNT(libraries); i++)
         luaL_requiref(L, libraries[i].name, libraries[i].func, true);
     dv_crossing_prepare(L);
+    lua_gc(L, LUA_GCGEN, YOUNG_PERCENT,
+           0); /* a call's garbage is cleared without marking the rest */
     if (luaL_loadbufferx(L, prelude->data, prelude->len, "prelude", "b") != LUA_OK)
         return lua_error(L);
     lua_call(L, 0, 1);

@@ -4,13 +4,23 @@
 
 enum { MOST_DEPTH = 64, MOST_WAITING = 64, VALUE_COST = 24, TABLE_COST = 64 };
 
-/* Its address is a key of the registry, which can be looked up with no allocation. */
-static const char LIST_MARK;
+enum { KNOWN_NAMES = 512, LONGEST_NAME = 40 };
+
+/* Their addresses are keys of the registry, which can be looked up with no allocation. */
+static const char LIST_MARK, NAMES;
+
+/* The keys that a state has lately been given, so that it need not intern them again. Each points
+ * into the string that is the user value of the same number. */
+struct names {
+    struct dv_slice known[KNOWN_NAMES];
+};
 
 struct crossing {
     lua_State *from, *to;
     const void *mark; /* in `from` */
     size_t room;
+    struct names *names; /* in `to` */
+    int names_at;
 };
 
 static void copy(struct crossing *c, int index, int depth);
@@ -19,6 +29,24 @@ static void spend(struct crossing *c, size_t bytes) {
     if (bytes > c->room)
         luaL_error(c->to, "it is too large");
     c->room -= bytes;
+}
+
+static void copy_name(struct crossing *c, int index) {
+    struct dv_slice name;
+    name.data = lua_tolstring(c->from, index, &name.len);
+    spend(c, name.len);
+    int slot = (int)((uintptr_t)name.data / 16 % KNOWN_NAMES);
+    struct dv_slice *known = &c->names->known[slot];
+    if (known->data && dv_slice_equal(*known, name)) {
+        lua_getiuservalue(c->to, c->names_at, slot + 1);
+        return;
+    }
+    name.data = lua_pushlstring(c->to, name.data, name.len);
+    if (name.len <= LONGEST_NAME) {
+        lua_pushvalue(c->to, -1);
+        lua_setiuservalue(c->to, c->names_at, slot + 1);
+        *known = name;
+    }
 }
 
 /* Makes a table of the keys and values on top of the stack. */
@@ -41,10 +69,13 @@ static void copy_table(struct crossing *c, int index, int depth) {
     lua_pushnil(c->to);
     for (lua_pushnil(c->from); lua_next(c->from, index); lua_pop(c->from, 1)) {
         bool named = lua_type(c->from, -2) == LUA_TSTRING;
-        if (!named && !lua_isinteger(c->from, -2))
+        if (named)
+            copy_name(c, top + 1);
+        else if (lua_isinteger(c->from, -2))
+            lua_pushinteger(c->to, lua_tointeger(c->from, -2));
+        else
             luaL_error(c->to, "it has a key that is neither a string nor an integer");
         spend(c, VALUE_COST);
-        copy(c, top + 1, depth + 1);
         copy(c, top + 2, depth + 1);
         fields += named;
         if (++pairs == MOST_WAITING)
@@ -94,16 +125,21 @@ static void copy(struct crossing *c, int index, int depth) {
 
 void dv_cross(lua_State *from, int first, lua_State *to, size_t most) {
     int last = lua_gettop(from);
-    if (!lua_checkstack(from, 1) || !lua_checkstack(to, last - first + 2))
+    if (!lua_checkstack(from, 1) || !lua_checkstack(to, last - first + 3))
         luaL_error(to, "it is too large");
     lua_rawgetp(from, LUA_REGISTRYINDEX, &LIST_MARK);
-    struct crossing c = {from, to, lua_topointer(from, -1), most};
+    lua_rawgetp(to, LUA_REGISTRYINDEX, &NAMES);
+    struct crossing c = {from,          to, lua_topointer(from, -1), most, lua_touserdata(to, -1),
+                         lua_gettop(to)};
     lua_pop(from, 1);
     for (int index = first; index <= last; index++)
         copy(&c, index, 1);
+    lua_remove(to, c.names_at);
 }
 
 void dv_crossing_prepare(lua_State *L) {
     luaL_newmetatable(L, DV_ARRAY);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &LIST_MARK);
+    memset(lua_newuserdatauv(L, sizeof(struct names), KNOWN_NAMES), 0, sizeof(struct names));
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &NAMES);
 }

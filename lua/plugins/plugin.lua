@@ -12,6 +12,8 @@ local plugin = {}
 
 local PATIENCE, TICK = 30 * duration.SECOND, 50 * duration.MILLISECOND
 local STRIDE, MOST_STRIDES = 100000, 300
+local SPUN = "it computed for too long without waiting"
+local PRODUCT = debug.getinfo(1, "S").source:match("^(.*)plugins/plugin%.lua$")
 local KINDS =
   { device = "plugins.device", driver = "plugins.driver", fingerprinter = "plugins.fingerprinter" }
 
@@ -50,6 +52,13 @@ Plugin.__index = Plugin
 ---@return boolean ok, any ...
 local function run_watched(body, ...)
   local strides, ticker = 0, nil
+  -- From then on it is raised at each of the plugin's instructions, so that `pcall` in a loop cannot carry on.
+  local function insist()
+    local source = debug.getinfo(2, "S").source
+    if source == debug.getinfo(body, "S").source or source:sub(1, #PRODUCT) ~= PRODUCT then
+      error(SPUN, 2)
+    end
+  end
   debug.sethook(function()
     strides = strides + 1
     if not ticker then
@@ -57,7 +66,8 @@ local function run_watched(body, ...)
         strides, ticker = 0, nil
       end)
     elseif strides > MOST_STRIDES and not debug.getinfo(2, "S").source:find("async/init%.lua$") then
-      error("it computed for too long without waiting", 2)
+      debug.sethook(insist, "", 1)
+      error(SPUN, 2)
     end
   end, "", STRIDE)
   local _ <close> = async.defer(function()

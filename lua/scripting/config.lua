@@ -6,6 +6,7 @@ local tables = require("util.tables")
 local config = {}
 
 local REDACTED = "<redacted>"
+config.REDACTED = REDACTED
 
 ---@param value any
 ---@param key_type string

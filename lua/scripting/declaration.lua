@@ -137,7 +137,7 @@ api.common, api.waiting = "config now region log", "http call"
 ---@type scripting.Field[]
 -- stylua: ignore
 api.context = {
-  { "config", "table<string, any>", "The script's settings, with their defaults." },
+  { "config", "table<string, any>", "The script's settings, with their defaults. Reading any other is an error." },
   { "now", "integer", "When the hook was called, in nanoseconds since 1970." },
   { "region", "string", "The servers' region." },
   { "log", "fun(self: drover.Context, format: string, ...: any)", "Adds a line to `script logs`, as `print` does." },

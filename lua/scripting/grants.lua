@@ -3,6 +3,7 @@
 local api = require("api")
 local results = require("scripting.results")
 local schema = require("schema")
+local secrets = require("scripting.secrets")
 local tables = require("util.tables")
 
 local grants = {}
@@ -73,7 +74,7 @@ end
 ---@param what string
 ---@return true, nil, string
 local function withheld(call, what)
-  results.add_line(call.logs, "warn-only: would " .. what)
+  results.add_line(call.logs, "warn-only: would " .. secrets.hide(call.secrets, what))
   return true, nil, "the script is warn-only, so nothing was done"
 end
 

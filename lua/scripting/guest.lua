@@ -31,12 +31,15 @@ local function open_module(name, description, env)
   return description.values
 end
 
+---@param ctx any
 ---@param format any
 ---@param ... any
 ---@return string
-local function text_of(format, ...)
-  if type(format) ~= "string" then
-    error(("a message must be a string, not %s; write ctx:method(...) with a colon"):format(type(format)), 3)
+local function text_of(ctx, format, ...)
+  if type(ctx) ~= "table" then
+    error("write ctx:method(...) with a colon", 3)
+  elseif type(format) ~= "string" then
+    error(("a message must be a string, not %s"):format(type(format)), 3)
   elseif select("#", ...) == 0 then
     return format
   end
@@ -87,15 +90,15 @@ local script, config, relink
 local errors, warnings = {}, {}
 local nodes, metatables, methods = {}, {}, {}
 
-function methods.reject(_, ...)
+function methods.reject(...)
   errors[#errors + 1] = text_of(...)
 end
 
-function methods.warn(_, ...)
+function methods.warn(...)
   warnings[#warnings + 1] = text_of(...)
 end
 
-function methods.log(_, ...)
+function methods.log(...)
   ask_host("log", text_of(...))
 end
 
@@ -134,7 +137,10 @@ end
 ---@param result any
 local function expect_nothing(hook, result)
   if result ~= nil then
-    wait("malformed", ("%s must return nothing, not a %s"):format(hook, type(result)))
+    local advice = hook == "admit_job" and "; it changes the job in place"
+      or type(result) == "boolean" and hook:sub(1, 3) ~= "on_" and "; it says no with ctx:reject"
+      or ""
+    wait("malformed", ("%s must return nothing, not a %s%s"):format(hook, type(result), advice))
   end
 end
 
@@ -201,6 +207,13 @@ function drivers.reconcile(hook, situation, ctx)
   end)
 end
 
+--- Every setting has a value, so a missing one is misspelt.
+local SETTINGS = {
+  __index = function(_, name)
+    error(("the script declares no setting %q"):format(name), 2)
+  end,
+}
+
 local operations = {}
 
 --- Runs the script's text, and returns what it declares, with the type of each hook in its place.
@@ -212,7 +225,7 @@ local operations = {}
 ---@return any
 function operations.load(chunk_name, source, globals, members, settings)
   local chunk, problem = load(source, "=" .. chunk_name, "t", environment(globals))
-  script, config = (chunk or error(problem, 0))(), settings
+  script, config = (chunk or error(problem, 0))(), setmetatable(settings or {}, SETTINGS)
   if type(script) ~= "table" or type(script.hooks) ~= "table" then
     error("a script must return a table with a name, an api and hooks", 0)
   end

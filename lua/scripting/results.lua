@@ -90,7 +90,7 @@ function results.conform(type_name, value, name)
   local type = schema.type(type_name)
   local ok, packed = pcall(type.pack, type, value, true)
   if not ok then
-    return nil, ("%s: %s"):format(name, packed)
+    return nil, ("%s: %s"):format(name, (packed:gsub("^cannot encode: ", "")))
   end
   local stray = stray_field(schema.parse(type_name), value)
   if stray then

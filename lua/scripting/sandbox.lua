@@ -6,6 +6,7 @@ local core = require("core.sandbox")
 local duration = require("util.duration")
 local libraries = require("scripting.libraries")
 local results = require("scripting.results")
+local secrets = require("scripting.secrets")
 local sys = require("core.sys")
 
 local MEBIBYTE = 1024 * 1024
@@ -13,6 +14,9 @@ local LOAD_TIME = 200 * duration.MILLISECOND
 
 --- A hook that waits keeps its state to itself meanwhile.
 local MOST_STATES = 8
+
+--- A library's function cannot be interrupted, so a call with a lowered budget may not give one a longer text.
+local MOST_HURRIED_TEXT = 32 * 1024
 
 --- The memory that a state may hold for each node that it is shown.
 local NODE_BYTES = 8192
@@ -44,6 +48,7 @@ local NODE_BYTES = 8192
 
 ---@class scripting.Sandbox
 ---@field package script table a Script
+---@field package secrets string[]
 ---@field package idle scripting.State[]
 ---@field package busy integer
 ---@field package freed async.Signal
@@ -64,15 +69,31 @@ end
 ---@field logs string[]
 ---@field time integer
 ---@field memory integer
+---@field secrets string[]
+---@field cut_short boolean? it was refused something for lack of time
+
+---@param ... any
+---@return boolean
+local function has_long_text(...)
+  for position = 1, select("#", ...) do
+    local value = select(position, ...)
+    if type(value) == "string" and #value > MOST_HURRIED_TEXT then
+      return true
+    end
+  end
+  return false
+end
 
 ---@param call scripting.Call
 ---@return function
 local function answerer(call)
   return function(question, first, ...)
     if question == "library" then
+      call.cut_short = call.cut_short or call.world.time and has_long_text(...)
+      assert(not call.cut_short, "there is no time for this")
       return libraries.call(first, ...)
     elseif question == "log" then
-      return results.add_line(call.logs, first)
+      return results.add_line(call.logs, secrets.hide(call.secrets, first))
     elseif question == "effect" then
       return call.world.effect(
         results.member(call.subject, first) or error("that is not an allocation of the job", 0)
@@ -87,7 +108,8 @@ end
 ---@param detail string
 ---@return scripting.Result
 local function failed(call, kind, detail)
-  local failure = results.line(detail)
+  -- After a tail call, the script's line is lost and the prelude's is named.
+  local failure = results.line(secrets.hide(call.secrets, detail)):gsub("^[%w/_.-]*guest%.lua:%d+: ", "")
   if kind == "time" then
     local place = detail ~= "" and "at " .. detail or "in one call of a library, such as a pattern match"
     failure = ("it used up its %s of processor time, %s"):format(duration.format(call.time), place)
@@ -125,6 +147,9 @@ local function operate(call, box, ...)
       return "error", ("it was still waiting after %s"):format(duration.format(patience))
     end
     verdict, first, second, third = box:resume(answer, table.unpack(reply, 1, reply.n))
+  end
+  if call.cut_short then
+    return "time", ""
   end
   return verdict, first, second, third
 end
@@ -172,7 +197,7 @@ function Sandbox.inspect(name, source)
     return nil, problem
   end
   local script, memory = { Name = name, Source = source }, api.memory_mb * MEBIBYTE
-  local call = { script = script, world = {}, logs = {}, time = LOAD_TIME, memory = memory }
+  local call = { script = script, world = {}, logs = {}, secrets = {}, time = LOAD_TIME, memory = memory }
   local verdict, declared = load_into(call, box)
   box:close()
   if verdict ~= "done" then
@@ -184,7 +209,8 @@ end
 ---@param script table a Script
 ---@return scripting.Sandbox
 function Sandbox.new(script)
-  return setmetatable({ script = script, idle = {}, busy = 0, freed = async.signal() }, Sandbox)
+  local self = { script = script, secrets = secrets.of(script), idle = {}, busy = 0, freed = async.signal() }
+  return setmetatable(self, Sandbox)
 end
 
 ---@param call scripting.Call
@@ -209,6 +235,15 @@ local function run(call, state, fresh, fields)
   end
   if verdict ~= "done" then
     return failed(call, verdict, errors)
+  end
+  if call.secrets[1] then
+    secrets.hide_all(call.secrets, errors)
+    secrets.hide_all(call.secrets, warnings)
+    if hook.name == "filter_node" then
+      secrets.hide_all(call.secrets, value)
+    elseif hook.name == "reconcile" and type(value) == "table" then
+      value.waiting = secrets.hide(call.secrets, value.waiting)
+    end
   end
   local accepted, problem = results.accept(hook.name, value, call.subject, call.world)
   if problem then
@@ -238,6 +273,7 @@ function Sandbox:call(name, subject, fields, world)
     subject = subject,
     world = world,
     logs = {},
+    secrets = self.secrets,
     time = math.min(time, world.time or time),
     memory = (script.MemoryMB > 0 and script.MemoryMB or api.memory_mb) * MEBIBYTE,
   }

@@ -63,6 +63,8 @@ local function open(object, ability, given)
   if ability and not client.abilities(method)[ability] then
     local why = (ability == "each" or ability == "all") and "gives no list" or "is no blocking query"
     error(("%s has no :%s(), because it %s"):format(method.name, ability, why), 3)
+  elseif meanings[given] then
+    error(("call it with a dot, as in client.%s({...})"):format(method.name), 3)
   end
   local request, problem = requests.prepare(method, given)
   return meaning.link(), method, request or error(problem, 3)

@@ -180,7 +180,9 @@ test.case("the command follows events through kill -9, and repeats none", functi
   assert(agent:lines("plain")[2]:find("^%d+ +NodePool +NodePoolUpserted +%- +second$"))
   test.equal(json.decode(agent:lines("json")[2]).Payload.NodePool.Name, "second")
   test.equal(events.stream(agent, { Index = 3, Positions = true }).frames[1], { Reached = 2 })
-  test.contains(agent:cli({ "event", "stream", "-topic", "a:b:c" }, { code = 1 }).stderr, "TOPIC:KEY")
+  local complaints = agent:cli({ "event", "stream", "-topic", "job:b:c" }, { code = 1 }).stderr
+  test.contains(complaints, "TOPIC:KEY")
+  test.contains(complaints, 'There is no topic "job". Did you mean "Job"?')
 end)
 
 test.case("a reader that stalls costs little memory, and is told what it has missed", function()

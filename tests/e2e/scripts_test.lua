@@ -48,6 +48,7 @@ test.case("a script is applied, scoped, changed, rolled back and deleted", funct
   submits(agent, "run", web(), 'script "owner" would refuse the job: meta.owner is missing', 0)
   logged(agent, "owner", 'warn-only: would refuse job "web" in default')
 
+  says(agent, { "script", "apply", "-scope=prdo", "-" }, 'no namespace "prdo"', { stdin = OWNER, code = 1 })
   apply(agent, OWNER)
   local large = require("tests.lib.servers").idle_job("large") -- which is admitted on a thread of its own
   large.Job.Meta = { padding = ("x"):rep(40000) }

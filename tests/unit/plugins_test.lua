@@ -73,6 +73,10 @@ test.case("a fingerprint that fails, spins or gives nonsense adds nothing to the
     ["p.lua:1: boom"] = plugin("fingerprinter", "error('boom')"),
     ["no luck"] = plugin("fingerprinter", "return nil, 'no luck'"),
     ["p.lua:1: it computed for too long"] = plugin("fingerprinter", "while true do end"),
+    ["it computed for too long"] = plugin(
+      "fingerprinter",
+      "while true do pcall(function() while true do end end) end"
+    ),
     ['"cpu.arch" is not this plugin\'s to set'] = plugin(
       "fingerprinter",
       "return { a = 1, ['cpu.arch'] = 'x' }"

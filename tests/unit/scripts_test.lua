@@ -85,6 +85,8 @@ test.case("a script has only the globals and modules that are declared", functio
     ["setmetatable({}, { __gc = print })"] = "cannot use __gc or __mode",
     ["ctx:warn('x')"] = "s:4: on_timer has no ctx.warn",
     ["ctx.log('x')"] = "with a colon",
+    ["ctx.log('%s', 'x')"] = "s:4: write ctx:method(...) with a colon",
+    ["ctx:log(ctx.config.kye)"] = 's:4: the script declares no setting "kye"',
     ["ctx:log('%d', 'x')"] = "s:4: bad argument",
     ["error({})"] = "an error that is not a string",
     ["error('\\255')"] = "s:4: ?",
@@ -104,6 +106,82 @@ test.case("a script has only the globals and modules that are declared", functio
   local body = [=[local json = require("drover.json")
     print(json.encode({ json.decode('[[],{},null,1766642544123456789]'), json.array() }))]=]
   test.equal(run(body).logs, { "[[[],{},null,1766642544123456789],[]]" })
+end)
+
+test.case("a failure says what to write, and names no file of the product's", function()
+  test.equal(run("return ctx:log('%d', 'x')").failure:find("guest", 1, true), nil)
+  for hook, advice in pairs({
+    validate_job = "says no with ctx:reject",
+    admit_job = "changes the job in place",
+  }) do
+    local t = tester_of(scripts.text("s", "", hook .. " = function() return false end"))
+    test.raises(advice, t.run, t, hook, t:job("web.nomad.hcl"))
+  end
+end)
+
+test.case("a sink's hook is given the events, their JSON and the gap", function()
+  local t = tester_of(scripts.text(
+    "s",
+    "",
+    [[deliver_events = function(events, ctx)
+    ctx:log("%s %d %s %s", ctx.sink, ctx.gap.To, events[2].Key, require("drover.json").decode(ctx.lines[1]).Key)
+  end]]
+  ))
+  local events = { { Topic = "Job", Key = "a" }, { Topic = "Job", Key = "b" } }
+  local result = t:run("deliver_events", events, { sink = "own", gap = { From = 1, To = 7 } })
+  test.equal({ result.errors, result.logs }, { {}, { "own 7 b a" } })
+end)
+
+test.case("a secret setting is hidden in whatever a script says", function()
+  local fields =
+    'config = { key = { type = "string", secret = true }, more = { type = "list", secret = true } },'
+  local config = { key = "a.b%c-d", more = "first,second" }
+  local result = run(
+    "print(ctx.config.more[2]) error('bad ' .. ctx.config.key)",
+    { Config = config },
+    {},
+    fields
+  )
+  test.equal({ result.logs, result.failure }, { { "<redacted>" }, "s:4: bad <redacted>" })
+  local t = tester_of(scripts.text(
+    "s",
+    fields,
+    [[
+    validate_job = function(_, ctx) ctx:reject(ctx.config.key) ctx:warn(ctx.config.key) end,
+    filter_node = function(_, ctx) ctx:reject(ctx.config.key) end,
+    reconcile = function(_, ctx) return { waiting = ctx.config.key } end]]
+  ))
+  local job = t:job("web.nomad.hcl")
+  local judged, options = t:run("validate_job", job, { config = config }), { config = config, job = job }
+  test.equal({ judged.errors, judged.warnings }, { { "<redacted>" }, { "<redacted>" } })
+  test.equal(t:run("filter_node", {}, options).errors, { "<redacted>" })
+  test.equal(t:run("reconcile", { job = job }, { config = config }).outcome.waiting, "<redacted>")
+end)
+
+test.case("a call that is short of time cannot begin a long call of a library", function()
+  local body = [=[pcall(require("drover.json").decode, "[" .. ("{},"):rep(20000) .. "{}]")]=]
+  test.equal(run(body, {}, { time = 500 * duration.MILLISECOND }).kind, "time")
+  test.equal(run(body).failure, nil)
+end)
+
+test.case("keys cross as they are, though the sandbox remembers them", function()
+  local source = scripts.text(
+    "s",
+    'every = "1s",',
+    [[on_timer = function(map)
+    for key, value in pairs(map) do assert(key == "key " .. value) end
+  end]]
+  )
+  local sandbox = Sandbox.new(assert(manifest.compile(source, {})))
+  for round = 1, 20 do
+    local map = {}
+    for number = round * 1000, round * 1000 + 999 do
+      map["key " .. number] = number
+    end
+    test.equal(sandbox:call("on_timer", map, {}, {}).failure, nil)
+    collectgarbage() -- the next keys get the same addresses
+  end
+  sandbox:close()
 end)
 
 test.case("HTTP and cluster calls need their grants, and a warn-only script changes nothing", function()

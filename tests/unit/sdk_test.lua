@@ -57,6 +57,7 @@ test.case("a mistake in a call is raised, and says what is wrong", function()
     ["Job.Register has no :watch()"] = { client.Job.Register.watch, client.Job.Register },
     ["Job.Allocations: it takes no Filter"] = { client.Job.Allocations, { JobID = "a", Filter = "x" } },
     ["call it with a colon"] = { client.Job.List.each, {} },
+    ["call it with a dot, as in client.Job.List("] = { client.Job.List, client.Job, {} },
     ['time must be a duration such as "30s"'] = { drover.sleep, 5 },
     ['options has no field "limti"'] = { drover.parallel, {}, print, { limti = 1 } },
     ["options.limit must be a whole number over 0"] = { drover.parallel, {}, print, { limit = 0 } },

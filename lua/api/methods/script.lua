@@ -24,6 +24,18 @@ local function health_of(db, name)
   return db:get_as(state.keys.script_failures(name), "ScriptHealth") or { Failures = 0 }
 end
 
+--- With a misspelt scope, a script would be live and enforce nothing.
+---@param db server.Db
+---@param script table
+---@return string? name
+local function missing_namespace(db, script)
+  for _, name in ipairs(script.Namespaces or {}) do
+    if not name:find("*", 1, true) and not db:get(state.keys.namespaces(name)) then
+      return name
+    end
+  end
+end
+
 api.method("Script.Apply", {
   doc = "Checks a script, and makes it live as the next version of its name. Terms that are left out are reset.",
   route = "PUT /v1/scripts",
@@ -44,7 +56,12 @@ api.method("Script.Apply", {
         return nil, ("%q is not a topic; the topics are %s"):format(topic, names), 400
       end
     end
-    return assert(ctx.server):write("Script.Store", { Script = script })
+    local server = assert(ctx.server)
+    local missing = server:look(missing_namespace, script)
+    if missing then
+      return nil, ("there is no namespace %q"):format(missing), 400
+    end
+    return server:write("Script.Store", { Script = script })
   end,
 })
 
