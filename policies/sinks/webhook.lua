@@ -16,11 +16,8 @@ return {
   },
   hooks = {
     deliver_events = function(_, ctx)
-      local body = ('{"Sink":%s,"Gap":%s,"Events":[%s]}'):format(
-        json.encode(ctx.sink),
-        json.encode(ctx.gap or json.null),
-        table.concat(ctx.lines, ",")
-      )
+      local head = ('{"Sink":%s,"Gap":%s'):format(json.encode(ctx.sink), json.encode(ctx.gap or json.null))
+      local body = head .. ',"Events":[' .. table.concat(ctx.lines, ",") .. "]}"
       -- The time is signed too, so that a receiver can refuse a request that was recorded earlier.
       local seconds = tostring(ctx.now // time.SECOND)
       local response, problem = ctx:http({

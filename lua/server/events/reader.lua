@@ -118,12 +118,11 @@ function Reader:render(past, index, type, key, removed)
     return nil
   end
   -- The encoder passes over a value once for each record around it, so the payload is encoded alone.
-  return ('%s,"Payload":{"%s":%s%s}}'):format(
-    schema.type("EventHeading"):to_json(event):sub(1, -2),
-    topic.field or topic.name,
-    schema.type(topic.record):to_json(topic.show and topic.show(packed, past) or codec.raw(packed)),
-    removed and topic.marks_removal and ',"Deleted":true' or ""
-  )
+  local heading = schema.type("EventHeading"):to_json(event):sub(1, -2)
+  local payload =
+    schema.type(topic.record):to_json(topic.show and topic.show(packed, past) or codec.raw(packed))
+  local ending = removed and topic.marks_removal and ',"Deleted":true}}' or "}}"
+  return heading .. ',"Payload":{"' .. (topic.field or topic.name) .. '":' .. payload .. ending
 end
 
 --- Moves past what can no longer be read: events that were dropped, or that came between the last of a
