@@ -4,7 +4,8 @@ local process = require("process")
 local test = require("tests.lib.test")
 
 local DROVER = assert(fs.realpath("/proc/self/exe"))
-local FILES = { "run", "sched", "volumes", "cluster", "task", "acl", "identity", "events", "deploy", "ops" }
+local FILES =
+  { "run", "sched", "volumes", "cluster", "task", "acl", "identity", "events", "deploy", "ops", "hashi" }
 
 ---@param cli "drover"|"nomad"
 return function(cli)
