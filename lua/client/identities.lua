@@ -150,8 +150,8 @@ end
 ---@param task client.TaskRunner
 ---@param blocks table[]
 local function react(task, blocks)
-  if not task.handle or task.progress.Killing or task.progress.Restarting then
-    return -- its next run starts with the new ones
+  if not task:await_launched() then
+    return
   end
   local restarting, signalled = tables.find(blocks, "ChangeMode", "restart"), {}
   if restarting then

@@ -35,6 +35,7 @@ local MAX_MESSAGE = 4096
 ---@field secrets table<string, string>? what `${secret.*}` stands for, once they are fetched
 ---@field hidden table<string, table<string, string>> by source, the items that its events must not show
 ---@field outdated_templates boolean? its next run needs them rendered again
+---@field launching integer? the last run whose environment has been made
 ---@field owner client.AllocRunner
 ---@field hurried (drivers.Handle|false)? a run that is to end with no shutdown delay
 ---@field position integer in its group
@@ -227,6 +228,27 @@ function Runner:until_stopped()
   end
 end
 
+--- For whoever must tell a run that what it was given has changed. Waits while its driver is starting it, which may
+--- take as long as an image's pull.
+---@param run integer
+---@return boolean running false if that run has ended or is about to
+function Runner:await_run(run)
+  local progress = self.progress
+  while not self.handle and progress.Run == run and not progress.Killing do
+    self.owner.wakeup:wait()
+  end
+  return self.handle ~= nil and progress.Run == run and not progress.Killing
+end
+
+--- As `await_run`, for a change to the environment.
+---@return boolean running false also if the next run will start with the new one
+function Runner:await_launched()
+  local run = self.progress.Run
+  return (self.handle ~= nil or self.launching == run)
+    and self:await_run(run)
+    and not self.progress.Restarting
+end
+
 --- Has the task's steps prepare it, unless it is stopped first.
 ---@return boolean ready, table? event, boolean? transient
 function Runner:prepare()
@@ -269,6 +291,7 @@ function Runner:launch()
   if not ready then
     return nil, event, passing
   end
+  self.launching = self.progress.Run
   local env, given = self:environment(), tables.merge(task.Config, self.added_config)
   local config, invalid =
     driver_config.decode(loaded.driver.task_config, given, interpolate.with(env, self:values()))

@@ -26,6 +26,7 @@ local LAST_MOMENTS = 2 * duration.SECOND
 ---@field fetching integer how many secrets are being fetched for its templates
 ---@field fetched async.Signal
 ---@field keeper async.Task? renews the token
+---@field teller async.Task? acts on `change_mode`
 ---@field blocks table<string, table<string, string>> what its `secret` blocks last gave
 local Session = {}
 Session.__index = Session
@@ -51,8 +52,9 @@ end
 
 ---@param task client.TaskRunner
 function session.close(task)
-  if open[task] and open[task].keeper then
-    open[task].keeper:cancel()
+  local self = open[task] or {}
+  for _, helper in pairs({ keeper = self.keeper, teller = self.teller }) do
+    helper:cancel()
   end
   open[task] = nil
 end

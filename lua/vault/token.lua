@@ -90,8 +90,8 @@ end
 ---@param task client.TaskRunner
 local function react(task)
   local block = task.definition.Vault
-  if not task.handle or task.progress.Killing or task.progress.Restarting then
-    return -- its next run starts with the new one
+  if not task:await_launched() then
+    return
   elseif block.ChangeMode == "restart" then
     task:restart(CHANGED)
   elseif block.ChangeMode == "signal" then
@@ -116,7 +116,10 @@ local function keep(self, left)
     if problem then
       task:emit(events.vault("Vault: " .. problem))
     end
-    react(task)
+    -- Aside, so that the new token is renewed while the task is still starting.
+    if not self.teller or self.teller.done then
+      self.teller = async.spawn(react, task)
+    end
     left = task.progress.Vault.Term
   end
 end

@@ -259,6 +259,53 @@ test.case("a restart of the agent keeps the token and the leases, and goes on re
   )
 end)
 
+test.case("a secret's lease is renewed, and the secret is fetched again once that is revoked", function()
+  local vault, agent = start()
+  vault:api("POST", "sys/mounts/leased", { type = "kv", options = { leased_passthrough = "true" } })
+  vault:api("POST", "leased/a", { p = "x", ttl = "4s" })
+  run(
+    agent,
+    "web",
+    block("vault", "env = false"),
+    template('SEEN={{ (secret "leased/a").LeaseID }}', "local/env", "env = true")
+  )
+  local id, renewals = line(agent, "web", 1), {}
+  test.wait_for("two renewals", function()
+    renewals[tostring(vault:api("PUT", "sys/leases/lookup", { lease_id = id }).data.expire_time)] = true
+    return tables.keys(renewals)[3]
+  end)
+  test.equal(#agent:lines("web"), 1)
+  vault:api("PUT", "sys/leases/revoke", { lease_id = id, sync = true })
+  vault:api("PUT", "sys/leases/lookup", { lease_id = line(agent, "web", 2) })
+end)
+
+--- A driver that, like one that pulls an image, takes its time: it starts nothing until the file `go` is there.
+local SLOW = [[return { name = "slow", api = 1, kind = "driver", task_config = {}, hooks = {
+  command = function(task)
+    drover.run({ "sh", "-c", 'echo "$1" >> DIR/pulls; until [ -e DIR/go ]; do sleep 0.05; done', "-", task.env.VAULT_TOKEN })
+    return { args = { "/bin/sh", "-c", "echo $VAULT_TOKEN >> DIR/starts; exec sleep 600" } }
+  end } }]]
+
+test.case("a token that is replaced while its task is starting has its effect once that runs", function()
+  cluster.only_drover("the driver is a plugin in Lua")
+  local vault, home, plugins = Vault.start(), test.directory(), test.directory()
+  assert(files.replace(plugins .. "/slow.lua", (SLOW:gsub("DIR", home))))
+  local agent = cluster.dev({ config = vault:config() .. ("plugin_dir = %q"):format(plugins) })
+  vault:trust(agent, "2s")
+  agent:run(job("web", group("g", block('task "t"', 'driver = "slow"', block("config"), block("vault")))))
+  local first = test.wait_for("the driver", function()
+    return files.read(home .. "/pulls"):match("(.-)\n")
+  end)
+  vault:api("POST", "auth/token/revoke", { token = first })
+  test.wait_for("a new token", function()
+    return file(agent, "web", "secrets/vault_token") ~= first
+  end)
+  assert(files.replace(home .. "/go", ""))
+  test.wait_for("a run with a good token", function()
+    return vault:accepts(files.read(home .. "/starts"):match("([^\n]+)\n$"))
+  end)
+end)
+
 test.case("setup vault makes what a job needs, can be repeated, and can be undone", function()
   cluster.only_drover("Nomad words it otherwise")
   local vault, agent = Vault.start(true), cluster.single():wait_leader()

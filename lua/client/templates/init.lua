@@ -127,10 +127,7 @@ local function react(task, changed)
     return -- its next run starts with the new files
   end
   async.sleep(math.random(0, splay))
-  while not task.handle and task.progress.Run == run and not task.progress.Killing do
-    task.owner.wakeup:wait()
-  end
-  if not task.handle or task.progress.Run ~= run or task.progress.Killing then
+  if not task:await_run(run) then
     return
   elseif tables.find(blocks, "ChangeMode", "restart") then
     return task:restart("Template with change_mode restart re-rendered")
