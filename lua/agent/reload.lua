@@ -8,9 +8,16 @@ local tables = require("util.tables")
 --- material that it has opened anew puts the old one in `replaced`.
 ---@alias agent.Preparation fun(agent: agent.Agent, fresh: table, replaced: table<tls.Material, true>): fun()?, string?
 
+---@param current table[]? KeyringConfigs
+---@param fresh table[]?
+---@return boolean
+local function same_keys(current, fresh)
+  return current ~= nil and require("server.keyring.providers").same_keys(current, fresh or {})
+end
+
 --- What can change, in order: settings as a file names them, and how. Each is copied into `agent.config`
---- before the first change is made.
----@type { [1]: string, [2]: agent.Preparation }[]
+--- before the first change is made. With `only_if`, other changes of it need a restart.
+---@type { [1]: string, [2]: agent.Preparation, only_if: (fun(current: any, fresh: any): boolean)? }[]
 local PARTS = {
   {
     "tls",
@@ -86,6 +93,22 @@ local PARTS = {
     end,
   },
   {
+    "keyring",
+    function(agent, fresh, replaced)
+      if agent.server and same_keys(agent.config.KEKProviders, fresh.KEKProviders) then
+        return agent.server.keyring.providers:prepare(fresh.KEKProviders, replaced)
+      end
+      return function() end
+    end,
+    only_if = same_keys,
+  },
+  {
+    "acl.replication_token",
+    function()
+      return function() end -- each request reads it
+    end,
+  },
+  {
     "",
     function(_, _, replaced)
       local registry = package.loaded["tls.registry"]
@@ -111,7 +134,7 @@ local PARTS = {
 local RELOADED, HOLDERS = {}, {}
 for _, part in ipairs(PARTS) do
   for path in part[1]:gmatch("%S+") do
-    RELOADED[path], HOLDERS[path:match("^[^.]*")] = true, true
+    RELOADED[path], HOLDERS[path:match("^[^.]*")] = part, true
   end
 end
 
@@ -139,7 +162,8 @@ local function take_over(record, current, fresh, prefix, left)
   for _, field in ipairs(schema.get(record).fields) do
     local name, path = field.name, field.hcl and prefix .. layout.name(field)
     local inner = layout.plain(schema.parse(field.type)).name
-    if RELOADED[path] then
+    local part = RELOADED[path]
+    if part and (not part.only_if or part.only_if(current[name], fresh[name])) then
       current[name] = fresh[name]
     elseif path and inner and current[name] and fresh[name] then
       take_over(inner, current[name], fresh[name], path .. ".", left)

@@ -267,6 +267,22 @@ test.case("another region copies what the authoritative one decides", function()
   test.equal(status(away, only_away.SecretID), 200)
   acl(home, "policy delete jobs")
   wait_status(away, only_away.SecretID, 403)
+
+  if cluster.subject == "drover" then -- Nomad needs a restart for a new replication_token
+    local successor = json.decode(acl(home, "token create -json -global -type management")).SecretID
+    away:configure(
+      'region = "away"\n' .. authority .. block("acl", ('replication_token = "%s"'):format(successor))
+    )
+    away:signal("SIGHUP")
+    test.wait_for("the reload", function()
+      return away:log():find("reloaded the configuration")
+    end)
+    assert(not away:log():find("needs a restart"))
+    acl(home, "token delete -token " .. successor .. " " .. home:get("/v1/acl/token/self").AccessorID)
+    wait_status(away, home.token, 403)
+    local later = json.decode(acl(home, "token create -json -global -type management -token " .. successor))
+    wait_status(away, later.SecretID, 200)
+  end
 end)
 
 return test.run()

@@ -105,6 +105,23 @@ test.case(
     end)
     keyring.wait_readable(agent)
 
+    vault:api("POST", "auth/token/revoke", { token = token })
+    test.contains(keyring.command(agent, { "rotate", "-now" }, 1), "Vault answered 403")
+    local function reload(config, outcome)
+      local from = #agent:log()
+      agent:configure(config)
+      agent:signal("SIGHUP")
+      test.wait_for(outcome, function()
+        return agent:log():find(outcome, from, true)
+      end)
+    end
+    local fresh = transit(vault, vault.token, "active = true", 'name = "one"')
+    reload((fresh:gsub('key_name = "root"', 'key_name = "other"')), "needs a restart: setting=keyring")
+    reload((fresh:gsub('address = "http', 'tls_ca_cert = "/absent"\n%0s')), "stays as it was")
+    keyring.command(agent, { "rotate", "-now" }, 1)
+    reload(fresh, "reloaded the configuration")
+    keyring.command(agent, { "rotate", "-now" })
+
     agent:stop()
     agent:configure(block("server", 'start_timeout = "100ms"'))
     test.equal(agent:spawn().process:wait(), 1)

@@ -74,6 +74,46 @@ function Providers.new(blocks)
   return self
 end
 
+--- Whether two lists of blocks name the same keys, and differ at most in how they reach them.
+---@param current table[]
+---@param fresh table[]
+---@return boolean
+function Providers.same_keys(current, fresh)
+  local function keys_of(blocks)
+    local found = {}
+    for _, block in ipairs(blocks) do
+      local config = block.Config or {}
+      found[name_of(block)] =
+        { active = block.Active, key = config.key_name, mount = config.mount_path, space = config.namespace }
+    end
+    return found
+  end
+  return tables.deep_equal(keys_of(current), keys_of(fresh))
+end
+
+--- For a reload: opens what the blocks name, and returns the function that puts it to use.
+---@param blocks table[] with the same keys
+---@param replaced table<tls.Material, true> is given what that lets go of
+---@return fun()?, string?
+function Providers:prepare(blocks, replaced)
+  local changes = {}
+  for _, block in ipairs(blocks) do
+    if block.Provider == "transit" then
+      local transit = self.by_name[name_of(block)] --[[@as server.Transit]]
+      local change, problem = transit:prepare(block.Config, replaced)
+      if not change then
+        return nil, ("keyring %q: %s"):format(name_of(block), problem)
+      end
+      changes[#changes + 1] = change
+    end
+  end
+  return function()
+    for _, change in ipairs(changes) do
+      change()
+    end
+  end
+end
+
 ---@param row table StoredRootKey
 ---@return string? material, string? problem
 function Providers:unwrap(row)

@@ -112,13 +112,35 @@ function Transit:keep_renewing()
   end
 end
 
+---@param settings table<string, any>
+---@param vault vault.Api? by default it is opened for the first request
+function Transit:use(settings, vault)
+  self.settings, self.vault = settings, vault
+  self.renewer = settings.token and not settings.disable_renewal and async.spawn(self.keep_renewing, self)
+    or nil
+end
+
+--- As `Providers:prepare`.
+---@param config table<string, any> that `check` has passed
+---@param replaced table<tls.Material, true>
+---@return fun()?, string?
+function Transit:prepare(config, replaced)
+  local settings = assert(read_settings(config))
+  local vault, problem = api.new(settings)
+  if self.vault and self.vault.material then
+    replaced[self.vault.material] = true
+  end
+  return vault and function()
+    self:close()
+    self:use(settings, vault)
+  end, problem
+end
+
 ---@param config table<string, any> that `check` has passed
 ---@return server.Transit
 function Transit.new(config)
-  local self = setmetatable({ settings = assert(read_settings(config)) }, Transit)
-  if self.settings.token and not self.settings.disable_renewal then
-    self.renewer = async.spawn(self.keep_renewing, self)
-  end
+  local self = setmetatable({}, Transit)
+  self:use(assert(read_settings(config)))
   return self
 end
 
