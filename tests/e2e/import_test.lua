@@ -1,18 +1,22 @@
 --- Moving from a real Nomad cluster.
+local Pki = require("tests.lib.pki")
+local Vault = require("tests.lib.vault")
 local async = require("async")
 local cluster = require("tests.lib.cluster")
+local csi = require("tests.lib.csi")
 local duration = require("util.duration")
 local files = require("util.files")
 local json = require("json")
+local mesh = require("tests.lib.mesh")
 local tables = require("util.tables")
 local test = require("tests.lib.test")
 
 local block, group, job, task = cluster.block, cluster.group, cluster.job, cluster.task
 
 --- Returns the outcomes by kind and name, and the notes.
-local function importer(from, to)
+local function importer(from, to, flags)
   return function(code, ...)
-    local command = { "operator", "import", "-json", "-from=" .. from.address, ... }
+    local command = tables.extend({ "operator", "import", "-json", "-from=" .. from.address, ... }, flags)
     local env = { DROVER_IMPORT_TOKEN = (from.cli_env or {}).NOMAD_TOKEN }
     local outcomes, notes = {}, {}
     for _, row in
@@ -87,6 +91,129 @@ test.case("settings, secrets and jobs are copied once, and what cannot be is lis
   )
   test.contains(refusal.stderr, "must be a management token")
 end)
+
+test.case(
+  "over mutual TLS, jobs for Consul, Connect and Vault arrive as they are, with any warning",
+  function()
+    cluster.only_drover("it is drover's command")
+    local identity = 'aud = ["consul.io"]\nttl = "1h"'
+    local config = Vault.config({ address = "http://127.0.0.1:8200" })
+      .. block(
+        "consul",
+        "auto_advertise = false",
+        "server_auto_join = false",
+        block("service_identity", identity),
+        block("task_identity", identity)
+      )
+    local pki = Pki.new()
+    local old =
+      cluster.server(pki:agent("server", nil, { program = "nomad", config = pki:block("server") .. config }))
+    local new, cert, key = cluster.server({ config = config }), pki:pair("cli")
+    local import = importer(old, new, {
+      "-from-ca-cert=" .. pki.ca,
+      "-from-client-cert=" .. cert,
+      "-from-client-key=" .. key,
+      "-from-tls-server-name=localhost",
+    })
+    local reader = task(
+      "t",
+      nil,
+      block("vault"),
+      block("consul"),
+      Vault.template('{{ key "a" }}', "local/a"),
+      block("service", 'name = "plain"')
+    )
+    local jobs = {
+      secretive = job("secretive", group("g", reader)),
+      sidecar = mesh.job(
+        "sidecar",
+        mesh.BRIDGE,
+        mesh.service("sidecar_service {}", { more = mesh.exposed_check() }),
+        mesh.TASK
+      ),
+      transparent = mesh.job(
+        "transparent",
+        mesh.BRIDGE,
+        mesh.service("sidecar_service { proxy { transparent_proxy {} } }"),
+        mesh.TASK
+      ),
+      gateway = mesh
+        .job("gateway", mesh.BRIDGE, mesh.service("gateway { mesh {} }", { port = "w" }))
+        :gsub('"bridge"', '%0\nport "w" {}'),
+      foreign = job("foreign", group("g", (task("t"):gsub("raw_exec", "virt")))),
+      nightly = job(
+        "nightly",
+        'type = "batch"',
+        block("periodic", 'crons = ["@yearly"]'),
+        group("g", task("t"))
+      ),
+    }
+    for _, text in pairs(jobs) do
+      old:run(text)
+    end
+    for _, step in ipairs({ { "created", "-dry-run" }, { "created" }, { "unchanged" } }) do
+      local outcomes, notes = import(0, "-only=jobs", step[2])
+      for name in pairs(jobs) do
+        test.equal(outcomes["jobs default/" .. name], step[1], name)
+      end
+      test.contains(
+        notes["jobs default/foreign"],
+        step[1] == "created" and "drivers that are not built in" or ""
+      )
+    end
+    for name in pairs(jobs) do
+      test.equal(
+        mesh.sparse(new:get("/v1/job/" .. name).TaskGroups),
+        mesh.sparse(old:get("/v1/job/" .. name).TaskGroups),
+        name
+      )
+    end
+    old:api("DELETE", "/v1/job/nightly?purge=true")
+    test.contains(
+      select(2, import(0))["jobs default/nightly"],
+      "it is gone there, and its schedule is off here"
+    )
+    local command = { "operator", "import", "-from=" .. old.address }
+    test.contains(new:cli(command, { code = 1, program = cluster.DROVER }).stderr, "certificate")
+  end
+)
+
+test.case("a CSI volume is copied only when no job there can claim it, under any of its IDs", function()
+  cluster.only_drover("it is drover's command")
+  local provider = csi.provider()
+  local old, new = cluster.single({ program = "nomad" }), cluster.single()
+  local import = importer(old, new)
+  provider:deploy(old, 1)
+  for _, name in ipairs({ "data", "free", "each[0]" }) do
+    csi.create(old, name, "# secrets")
+  end
+  old:cli(
+    { "volume", "register", "-" },
+    { stdin = csi.spec("alias", 'external_id = "vol-data"', "# secrets") }
+  )
+  -- Neither is placed, as while its node is drained, so Nomad has no claim.
+  old:run(job("db", 'datacenters = ["none"]', csi.user("data", "true")))
+  old:run(job("shards", 'datacenters = ["none"]', csi.user("each", "true", { request = "per_alloc = true" })))
+  local function volumes(data, each, free)
+    local outcomes, notes = import(0, "-only=volumes")
+    test.equal(outcomes, {
+      ["volumes default/data"] = data,
+      ["volumes default/alias"] = data,
+      ["volumes default/each[0]"] = each,
+      ["volumes default/free"] = free,
+    })
+    return notes["volumes default/data"]
+  end
+  volumes("waiting", "waiting", "waiting")
+  import(0, "-job=plugin")
+  csi.wait_plugin(new, 1, 1)
+  test.contains(volumes("waiting", "waiting", "created"), "the job db asks for it there")
+  old:api("DELETE", "/v1/job/db")
+  volumes("created", "waiting", "unchanged")
+  test.equal(new:get("/v1/volume/csi/data").ExternalID, "vol-data")
+  old:run(job("db", 'datacenters = ["none"]', csi.user("data", "true")))
+  test.contains(volumes("unchanged", "waiting", "unchanged"), "both clusters can mount it")
+end, 120)
 
 test.case("nodes move one by one: a service stays up, data follows, and nothing runs twice", function()
   cluster.only_drover("it is drover's command")

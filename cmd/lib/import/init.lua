@@ -7,8 +7,8 @@ local import = {}
 ---@class import.Item
 ---@field note string? what the operator should know
 ---@field verdict "same"|"absent"|"differs"|"due"|"waits"|"left" `due` is a change that needs no -overwrite
----@field copy (fun(): any, string?)?
----@field check (fun(): string?)? in a dry run: why `copy` would fail
+---@field copy (fun(): any, string?)? the `Warnings` of its reply are noted
+---@field check (fun(): any, string?)? in a dry run: fails and warns as `copy` would
 
 ---@class import.Run
 ---@field from table the public client of each cluster
@@ -69,13 +69,13 @@ local function settle(item, options)
   elseif verdict ~= "absent" and verdict ~= "differs" and verdict ~= "due" then
     return ({ same = "unchanged", waits = "waiting", left = "left" })[verdict], item.note
   end
-  local problem
-  if not options.dry_run then
-    import.must(assert(item.copy)())
-  elseif item.check then
-    problem = item.check()
+  local act = not options.dry_run and item.copy or item.check
+  local reply, notes = act and import.must(act()), { item.note }
+  if type(reply) == "table" and type(reply.Warnings) == "string" and reply.Warnings ~= "" then
+    notes[#notes + 1] =
+      reply.Warnings:gsub("^%d+ warnings?:%s*%* ", ""):gsub("%s*\n%* ", "; "):gsub("%s+$", "")
   end
-  return problem and "failed" or verdict == "absent" and "created" or "updated", problem or item.note
+  return verdict == "absent" and "created" or "updated", table.concat(notes, "; ")
 end
 
 --- One object that fails does not hold up the others.

@@ -71,8 +71,8 @@ local function judge(run, stub, busy)
     check = function()
       -- Its namespace and pool may be yet to be copied.
       local alone = tables.merge(job, { Namespace = "default", NodePool = "default" })
-      local problem = must(run.to.Job.Validate({ Job = alone })).Error
-      return problem ~= "" and problem or nil
+      local reply = must(run.to.Job.Validate({ Job = alone }))
+      return reply.Error == "" and reply or nil, reply.Error
     end,
     copy = function()
       return run.to.Job.Register({
@@ -84,6 +84,31 @@ local function judge(run, stub, busy)
       })
     end,
   }
+end
+
+--- A periodic job that was purged or collected there before the next import would stay off here, unnoticed.
+---@param run import.Run
+---@param stubs table[] the other cluster's jobs
+---@param offer fun(name: string, judge: fun(): import.Item)
+local function offer_orphans(run, stubs, offer)
+  local there = {}
+  for _, stub in ipairs(stubs) do
+    there[stub.Namespace .. "/" .. stub.ID] = true
+  end
+  for _, stub in ipairs(run.jobs and {} or must(run.to.Job.List:all({ Namespace = "*" }))) do
+    local name = stub.Namespace .. "/" .. stub.ID
+    local job = stub.Periodic
+      and not (stub.Stop or there[name])
+      and found(run.to.Job.GetJob({ JobID = stub.ID, Namespace = stub.Namespace }))
+    if job and not job.Periodic.Enabled then
+      offer(name, function()
+        return {
+          verdict = "left",
+          note = "it is gone there, and its schedule is off here; run its file to turn that on",
+        }
+      end)
+    end
+  end
 end
 
 ---@type import.Kind
@@ -100,11 +125,13 @@ return function(run, offer)
     -- Launches that have ended are too many to list, and nothing is lost with them.
     if wanted and not (stub.ParentID ~= "" and stub.Status == "dead") then
       offer(name, function()
-        return stub.ParentID ~= "" and { verdict = "left", note = "it is to finish there" }
-          or judge(run, stub, busy[name])
+        local note = stub.Periodic and "it keeps launching there; stop it, and dispatch it here"
+          or "it is to finish there"
+        return stub.ParentID ~= "" and { verdict = "left", note = note } or judge(run, stub, busy[name])
       end)
     end
   end
+  offer_orphans(run, stubs, offer)
   for name in tables.sorted(unmet) do
     offer(name, function()
       error("there is no such job there", 0)
