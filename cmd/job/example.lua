@@ -138,32 +138,57 @@ job "example" {
 }
 ]]
 
+local TEMPLATES = "nomad/job-templates/"
+
+---@param cli cmd.Session
+local function list_templates(cli)
+  local stubs = cli:must("Error listing templates", cli.client.Variables.List({ Prefix = TEMPLATES }))
+  if not stubs[1] then
+    cli:fail("There are no variables in %s", TEMPLATES)
+  end
+  cli:say("Use drover job init -template=<template> with any of the following:")
+  for _, stub in ipairs(stubs) do
+    cli:say("  %s", stub.Path:sub(#TEMPLATES + 1))
+  end
+end
+
+---@param cli cmd.Session
+---@param name string
+---@return string
+local function stored_template(cli, name)
+  local failure = ("Error reading the variable %s%s"):format(TEMPLATES, name)
+  local items = cli:must(failure, cli.client.Variables.Read({ Path = TEMPLATES .. name })).Items or {}
+  return items.template or cli:fail('%s: it has no item "template"', failure)
+end
+
 return {
   summary = "Write an example job file",
   usage = "[<filename>]",
   help = "Writes a job file to start from, as example.nomad.hcl unless it is given another name.",
-  offline = true,
   flags = {
     { "short", "bool", "Leave out the comments." },
     { "connect", "bool", "Write a job whose groups talk through Consul's service mesh." },
-    { "template", "string", "", refused = "this version of drover has no variables to keep templates in" },
     {
-      "list-templates",
-      "bool",
-      "",
-      refused = "this version of drover has no variables to keep templates in",
+      "template",
+      "string",
+      "Write the item `template` of the variable nomad/job-templates/NAME.",
+      value = "name",
     },
+    { "list-templates", "bool", "List those names." },
   },
   ---@param options table
   ---@param args string[]
   ---@param cli cmd.Session
   run = function(options, args, cli)
     local fs, path = require("core.fs"), args[1] or "example.nomad.hcl"
-    if fs.stat(path, true) then
+    if options.list_templates then
+      return list_templates(cli)
+    elseif fs.stat(path, true) then
       cli:fail("Job '%s' already exists", path)
     end
     local whole = options.connect and IN_MESH or EXAMPLE
     local text = options.short and ("\n" .. whole):gsub("\n *#[^\n]*", ""):gsub("^\n+", "") or whole
+    text = options.template and stored_template(cli, options.template) or text
     cli:must("Failed to write the file", fs.write(path, text, tonumber("660", 8)))
     cli:say("Example job file written to %s", path)
   end,

@@ -29,6 +29,9 @@ function Capture:create(path)
   local whole = self.root .. "/" .. path
   self.cli:must("Error writing", files.make_directories(files.directory_of(whole), PRIVATE_DIRECTORY))
   self.paths[#self.paths + 1] = path
+  if self.cli.options.verbose then
+    self.cli:say("      %s", path)
+  end
   return self.cli:must("Error writing", io.open(whole, "wb"))
 end
 

@@ -92,4 +92,22 @@ function dump.with_snapshot(cli, failure, path, body)
   body(state, cli:must(failure, require("snapshot.archive").unpack(path, state)))
 end
 
+--- Replaces a saved snapshot with one that has no root keys.
+---@param cli cmd.Session
+---@param path string
+function dump.redact(cli, path)
+  local failure = "Error redacting snapshot"
+  dump.with_snapshot(cli, failure, path, function(unpacked, meta)
+    local state <close> = cli:must(failure, file.open(unpacked))
+    local dropped, fresh = keys.root_keys() .. keys.active_root_key(), path .. ".redacted"
+    cli:must(failure, require("core.dump").copy_without(state:fd(), unpacked .. ".new", dropped))
+    local _ <close> = async.defer(function()
+      os.remove(fresh)
+    end)
+    cli:must(failure, require("core.fs").write(fresh, "", tonumber("600", 8)))
+    cli:must(failure, require("snapshot.archive").pack(unpacked .. ".new", fresh, meta))
+    cli:must(failure, os.rename(fresh, path))
+  end)
+end
+
 return dump

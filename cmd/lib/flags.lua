@@ -20,6 +20,7 @@ local COMMON = {
   detach = { "detach", "bool", "Print the evaluation's ID and return, without following it." },
   filter = { "filter", "string", "List only what matches this expression.", value = "expression" },
   json = { "json", "bool", "Print JSON." },
+  ["log-include-location"] = { "log-include-location", "bool", "", refused = "drover's log has no source lines" },
   ["page-token"] = { "page-token", "string", "Start at this page, as named by the one before.", value = "token" },
   ["per-page"] = { "per-page", "uint", "List at most this many.", value = "count" },
   t = { "t", "string", "Print through a Go template.", value = "template" },

@@ -9,6 +9,7 @@ what it has logged before.]],
   flags = agent_log.flags({
     { "log-level", "string", "trace, debug, info, warn or error. The default is info.", value = "level" },
     { "json", "bool", "Print each entry as JSON." },
+    "log-include-location",
   }),
   run = function(options, _, cli)
     agent_log.print(cli, "Monitor", { LogLevel = options.log_level, LogJSON = options.json })

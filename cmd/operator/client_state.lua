@@ -9,8 +9,8 @@ return {
   summary = "Print what a stopped client has saved",
   usage = "<data dir>",
   help = [[
-Prints the allocations that a client knows, and how far their tasks have come, as JSON. The directory is its
-data_dir or state_dir. It is for debugging, and any release may change its form.]],
+Prints the allocations that a client knows, and how far their tasks have come, as JSON, their tokens included.
+The directory is its data_dir or state_dir. It is for debugging, and any release may change its form.]],
   offline = true,
   run = function(_, args, cli)
     local stat = require("core.fs").stat

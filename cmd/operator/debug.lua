@@ -131,7 +131,11 @@ local function followers(cli, capture, agents)
       or nil
   end
   if topics[1] then
-    follow("cluster/eventstream.json", "Event.Stream", { Topic = topics, Namespace = "*" })
+    follow(
+      "cluster/eventstream.json",
+      "Event.Stream",
+      { Topic = topics, Namespace = "*", Index = options.event_index }
+    )
   end
   return all
 end
@@ -160,6 +164,25 @@ local function record(cli, capture, agents, length, interval)
   end
 end
 
+--- Flags of Nomad's, by why they are refused.
+local REFUSED = {
+  ["it is for Go's profiles"] = "pprof-duration pprof-interval",
+  ["use `consul debug`"] = [[consul-http-addr consul-token consul-token-file consul-ca-cert consul-ca-path
+    consul-client-cert consul-client-key]],
+  ["use `vault debug`"] = "vault-address vault-token vault-ca-cert vault-ca-path vault-client-cert vault-client-key",
+}
+
+---@param flags table[]
+---@return table[]
+local function with_refused(flags)
+  for why, names in tables.sorted(REFUSED) do
+    for name in names:gmatch("%S+") do
+      flags[#flags + 1] = { name, "string", "", refused = why }
+    end
+  end
+  return flags
+end
+
 ---@type cmd.Command
 return {
   summary = "Capture logs and state for debugging",
@@ -170,7 +193,8 @@ Tokens and variables are left out, but read it before sharing it.
 
 It needs agent:read, node:read, operator:read and list-jobs in all namespaces; what it may not read it notes.]],
   -- stylua: ignore
-  flags = {
+  flags = with_refused({
+    "log-include-location",
     { "duration", "duration", "How long to capture. The default is 5m." },
     { "interval", "duration", "The time between lists. The default is 30s." },
     { "log-level", "string", "The default is trace.", value = "level" },
@@ -181,9 +205,11 @@ It needs agent:read, node:read, operator:read and list-jobs in all namespaces; w
     { "node-class", "string", "Only nodes of this class.", value = "class" },
     { "max-nodes", "int", "At most this many nodes; 0 for all. The default is 10." },
     { "event-topic", "string", 'Topics of events to add, or "all".', value = "topic:filter,…" },
+    { "event-index", "uint", "Start those events at this index.", value = "index" },
     { "stale", "bool", "Let any server answer, as during an outage." },
     { "output", "string", "Leave a folder in this directory, and make no archive.", value = "path" },
-  },
+    { "verbose", "bool", "Name each file as it is begun." },
+  }),
   run = function(options, _, cli)
     local length = options.duration or 5 * duration.MINUTE
     local interval = options.interval or math.min(30 * duration.SECOND, length)

@@ -52,6 +52,11 @@ test.case("a stopped agent's log and state, and a snapshot's, are printed; and r
   local alloc = agent:wait_allocs("web", "running")[1]
   agent:put("/v1/var/a", { Items = { k = "v" } })
   operator(0, "snapshot", "save", "saved")
+  operator(0, "snapshot", "save", "-redact", "bare")
+  test.equal(
+    { #rows("Jobs", "snapshot", "state", "bare"), rows("RootKeys", "snapshot", "state", "bare") },
+    { 1, {} }
+  )
   test.contains(operator(1, "raft", "info", agent.data_dir), "stop the server first")
   test.contains(operator(1, "client-state", agent.data_dir), "in use")
   test.contains(operator(1, "raft", "logs", agent.directory), "not the data directory")
@@ -80,6 +85,15 @@ test.case("a stopped agent's log and state, and a snapshot's, are printed; and r
     return other:put("/v1/var/b", { Items = { k = "v" } })
   end)
   test.equal({ other:get("/v1/job/web").ID, other:http("GET", "/v1/var/a").status }, { "web", 500 })
+end)
+
+test.case("job init lists and writes the templates that are kept in variables", function()
+  local agent = cluster.server()
+  agent:put("/v1/var/nomad/job-templates/web", { Items = { template = 'job "é" {}' } })
+  test.contains(agent:cli({ "job", "init", "-list-templates" }).stdout, "  web\n")
+  agent:cli({ "job", "init", "-template=web", "web.hcl" })
+  test.equal(require("util.files").read(agent.directory .. "/web.hcl"), 'job "é" {}')
+  agent:cli({ "job", "init", "-template=absent", "absent.hcl" }, { code = 1 })
 end)
 
 return test.run()

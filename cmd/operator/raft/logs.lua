@@ -10,6 +10,7 @@ return {
 Prints each entry with the rows that it puts and deletes, as JSON, secrets included. It is for debugging, and
 any release may change its form.]],
   offline = true,
+  flags = { { "pretty", "bool", "", refused = "pipe the output to jq" } },
   run = function(_, args, cli)
     local _ <close>, directory = dump.lock_server(cli, args[1])
     local effects, before = {}, ""

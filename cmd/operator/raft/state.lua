@@ -8,6 +8,14 @@ return {
 Prints each row as JSON, secrets included, as of the last entry that the server applied. It is for debugging,
 and any release may change its form.]],
   offline = true,
+  flags = {
+    {
+      "last-index",
+      "int",
+      "",
+      refused = "the state is read as stored, not replayed; see `operator raft logs`",
+    },
+  },
   run = function(_, args, cli)
     local _ <close>, directory = dump.lock_server(cli, args[1])
     dump.print_state(cli, function(visit)

@@ -32,7 +32,14 @@ return {
   help = [[
 Saves the whole state of the region, as of one moment. The file takes its name only when it has been
 checked and synced. It holds secrets, so only its owner may read it.]],
-  flags = { { "stale", "bool", "Take the state of any server, which works without a leader." } },
+  flags = {
+    { "stale", "bool", "Take the state of any server, which works without a leader." },
+    {
+      "redact",
+      "bool",
+      "Leave out the root keys, as `operator snapshot redact` does. It is then no backup.",
+    },
+  },
   run = function(options, args, cli)
     local path = args[1] or ("nomad-state-%s-%d.snap"):format(os.date("%Y%m%d"), os.time())
     local partial = path .. ".tmp"
@@ -44,6 +51,9 @@ checked and synced. It holds secrets, so only its owner may read it.]],
     local request = { AllowStale = options.stale or nil }
     download(cli, cli:must("Failed to get snapshot file", cli.client.Operator.SnapshotSave(request)), partial)
     cli:must("Failed to verify snapshot file", require("snapshot.archive").unpack(partial))
+    if options.redact then
+      require("cmd.lib.dump").redact(cli, partial)
+    end
     cli:must(WRITING, fs.sync(partial))
     cli:must(WRITING, os.rename(partial, path))
     cli:must(WRITING, fs.sync(files.directory_of(path)))

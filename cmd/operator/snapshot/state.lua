@@ -6,6 +6,7 @@ return {
   usage = "<file>",
   help = "Prints each row as JSON, secrets included. It is for debugging, and any release may change its form.",
   offline = true,
+  flags = { { "filter", "string", "", refused = "each row is a line, so pipe the output to grep or jq" } },
   run = function(_, args, cli)
     dump.with_snapshot(cli, "Error reading snapshot", args[1], function(path)
       local state <close> = cli:must("Error reading snapshot", require("core.file").open(path))
