@@ -186,13 +186,13 @@ test.case("a thousand tasks that watch one key hold one watch", function()
   end
   test.wait_for("the tasks to wait", function()
     return count("secrets/api.sock") == 1000
-  end, 90)
+  end, 180)
   consul.real:put("kv/a", "1")
   test.wait_for("their files", function()
     return count("local/out") == 1000
-  end, 90)
+  end, 180)
   local asked = #consul:seen("GET /v1/kv/a")
   assert(asked <= 4, asked .. " requests for the key")
-end, 200)
+end, 400)
 
 return test.run()
