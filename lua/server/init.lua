@@ -180,6 +180,13 @@ function Server:stats()
   }
 end
 
+--- Stands for the replica after a stop, so that requests which are still under way end quietly.
+local CLOSED = setmetatable({}, {
+  __index = function()
+    error(async.CANCELLED)
+  end,
+})
+
 function Server:stop()
   self.roles:close()
   if self.leadership then
@@ -198,6 +205,7 @@ function Server:stop()
     self.script_threads.close()
   end
   self.replica:close()
+  self.replica = CLOSED
   self.writer:join()
 end
 
