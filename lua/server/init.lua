@@ -34,6 +34,7 @@ local USUAL_ENTRY_BYTES = 2048
 ---@field config table
 ---@field status core.ReplicaStatus as of the last change of role
 ---@field leading boolean it leads, and has taken up the leader's duties
+---@field stopping boolean? its state can no longer be read
 ---@field changed async.Signal for `status` and `leading`
 ---@field duties fun(server: server.Server)[] more to run while it leads
 ---@field broker server.Broker?
@@ -188,6 +189,7 @@ local CLOSED = setmetatable({}, {
 })
 
 function Server:stop()
+  self.stopping = true
   self.roles:close()
   if self.leadership then
     self.leadership:cancel()

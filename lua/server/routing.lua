@@ -280,7 +280,9 @@ end
 ---@return any reply, string? problem, integer? status
 return function(server, method, request, ctx)
   local settings, decides = server.settings, method.authoritative
-  if decides and settings.authority and (request.Region == "" or request.Region == settings.region) then
+  if server.stopping then
+    return nil, errors.NO_LEADER -- which has a node try another server
+  elseif decides and settings.authority and (request.Region == "" or request.Region == settings.region) then
     request.Region = (decides == true or server:look(decides, request)) and settings.authority
       or request.Region
   end

@@ -74,4 +74,10 @@ test.case("the reference lists the routes as they are", function()
   require("tests.lib.generated")("docs/api-reference.md", table.concat(lines, "\n") .. "\n")
 end)
 
+test.case("a call that reaches a server as it stops is turned away before any state is read", function()
+  local method = assert(require("api").find("Node.UpdateStatus"))
+  local stopped = { stopping = true, settings = { region = "global" } }
+  test.fails(require("api.errors").NO_LEADER, require("server.routing")(stopped, method, { Region = "" }, {}))
+end)
+
 return test.run()
