@@ -182,7 +182,7 @@ local function vet_revert(request, server)
         and state.scheduling.accepts_jobs(db)
         and (request.EnforcePriorVersion or head.Version) == head.Version
       local version = allowed
-        and require("util.tables").find(state.jobs.history(db, head), "Version", request.JobVersion)
+        and require("util.tables").find(state.jobs.history(db, assert(head)), "Version", request.JobVersion)
       return version and schema.type("Job"):unpack(version.packed)
     end)
   return problem

@@ -74,7 +74,7 @@ end
 local function transparent_proxy(runner)
   for _, service in ipairs(runner.group.Services or {}) do
     if (((service.Connect or {}).SidecarService or {}).Proxy or {}).TransparentProxy then
-      return require("consul.connect.transparent")
+      return (require("consul.connect.transparent"))
     end
   end
 end

@@ -59,7 +59,8 @@ end
 ---@param entry table
 ---@return string? problem
 local function write(config, job, group, service, entry)
-  local name, namespace = require("consul.scope")({ group = group, alloc = { Job = job } }, nil, service)
+  local unplaced = { group = group, alloc = { Job = job } } ---@type any
+  local name, namespace = require("consul.scope")(unplaced, nil, service)
   local cluster, problem = consul.cluster(config, name)
   if not cluster then
     return problem

@@ -52,7 +52,7 @@ local function dial(cluster, protocol)
   local _, connection, failure = async.timeout(cluster.settings.Timeout, function()
     return net.dial((address:gsub("^unix://", "unix:"):gsub("^%a+://", "")))
   end)
-  return connection, failure or "no answer from " .. address
+  return connection, failure or ("no answer from " .. address)
 end
 
 ---@param runner client.AllocRunner
