@@ -159,15 +159,20 @@ function Vault:config(...)
   )
 end
 
+--- Has it check identities by the agent's keys. `ca` is the file of the agent's authority, if that has TLS.
+function Vault:find_keys(agent, ca)
+  self:api("POST", "auth/jwt-nomad/config", {
+    jwks_url = agent.address .. "/.well-known/jwks.json",
+    jwks_ca_pem = ca and require("util.files").read(ca),
+    default_role = "usual",
+  })
+end
+
 --- Lets the agent's tasks log in. Their tokens last `period`, and may do all but touch secret/closed.
-function Vault:trust(agent, period)
+function Vault:trust(agent, period, ca)
   agent:wait_leader()
   self:api("POST", "sys/auth/jwt-nomad", { type = "jwt" })
-  self:api(
-    "POST",
-    "auth/jwt-nomad/config",
-    { jwks_url = agent.address .. "/.well-known/jwks.json", default_role = "usual" }
-  )
+  self:find_keys(agent, ca)
   self:api("PUT", "sys/policies/acl/tasks", { policy = POLICY })
   self:role("usual", { token_period = period or "1h" })
 end
