@@ -152,7 +152,11 @@ local function resource_usage(amounts, speed)
       SystemMode = amounts.system,
       Percent = percent,
       TotalTicks = percent / 100 * speed,
-      Measured = { "System Mode", "User Mode", "Percent" },
+      ThrottledPeriods = amounts.throttled_periods,
+      ThrottledTime = amounts.throttled_time,
+      Measured = amounts.throttled_periods
+          and { "System Mode", "User Mode", "Throttled Periods", "Throttled Time", "Percent" }
+        or { "System Mode", "User Mode", "Percent" },
     },
   }
 end
@@ -174,6 +178,7 @@ local function measure_task(task)
     return 100 * math.max(later[name] - earlier[name], 0) / math.max(later.time - earlier.time, 1)
   end
   local amounts = { user = share("user"), system = share("system") }
+  amounts.throttled_periods, amounts.throttled_time = later.throttled_periods, later.throttled_time
   for _, names in ipairs(MEMORY) do
     amounts[names[1]] = later[names[1]]
   end

@@ -57,6 +57,8 @@ local BUILT_IN = { "raw_exec", "exec", "docker", "podman", "java", "qemu" }
 ---@field time integer when it was measured, on the steady clock
 ---@field user integer CPU nanoseconds so far
 ---@field system integer
+---@field throttled_periods integer? so far, in which a hard limit held it back
+---@field throttled_time integer? nanoseconds
 ---@field rss integer bytes
 ---@field cache integer?
 ---@field swap integer?

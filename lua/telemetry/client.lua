@@ -24,8 +24,14 @@ local HOST_DISK = {
   InodesUsedPercent = "inodes_percent",
 }
 local TASK_MEMORY = { RSS = "rss", Cache = "cache", Swap = "swap", Usage = "usage", MaxUsage = "max_usage" }
-local TASK_CPU =
-  { UserMode = "user", SystemMode = "system", Percent = "total_percent", TotalTicks = "total_ticks" }
+local TASK_CPU = {
+  UserMode = "user",
+  SystemMode = "system",
+  Percent = "total_percent",
+  TotalTicks = "total_ticks",
+  ThrottledPeriods = "throttled_periods",
+  ThrottledTime = "throttled_time",
+}
 
 ---@param report telemetry.Report
 ---@param prefix string

@@ -1,5 +1,6 @@
 --- Gauges of a server. Those of the cluster come from the leader alone, so that sums over servers are right.
 local duration = require("util.duration")
+local evals = require("server.state.evals")
 local keys = require("server.state.keys")
 local metrics = require("util.metrics")
 local schema = require("schema")
@@ -39,14 +40,47 @@ local function report_jobs(report, server, settings)
   end
 end
 
+--- What blocked evaluations lack, by job and by the kind of node that ran out. Autoscalers add nodes by it.
+---@param report telemetry.Report
+---@param server server.Server
+local function report_blocked(report, server)
+  local blocked, sums, Ticket = 0, {}, schema.type("EvalTicket")
+  local function add(prefix, id, labels, failure)
+    local sum = sums[prefix .. id] or { prefix = prefix, labels = labels, cpu = 0, memory = 0 }
+    sums[prefix .. id] = sum
+    for _, lacking in pairs(failure.ResourcesExhausted or {}) do
+      sum.cpu, sum.memory = sum.cpu + lacking.CPU, sum.memory + lacking.MemoryMB
+    end
+  end
+  server:each_row(keys.blocked_evals(), function(packed, db)
+    local eval = assert(evals.get(db, assert(Ticket:unpack(packed)).ID))
+    blocked = blocked + 1
+    for _, failure in pairs(eval.FailedTGAllocs or {}) do
+      add(
+        "job.",
+        eval.Namespace .. "/" .. eval.JobID,
+        { job = eval.JobID, namespace = eval.Namespace },
+        failure
+      )
+      for datacenter in pairs(failure.NodesAvailable or {}) do
+        for class in pairs(next(failure.ClassExhausted or {}) and failure.ClassExhausted or { [""] = 0 }) do
+          local labels = { datacenter = datacenter, node_class = class, node_pool = failure.NodePool }
+          add("", table.concat({ "", datacenter, class, failure.NodePool }, "\0"), labels, failure)
+        end
+      end
+    end
+  end)
+  report("nomad.nomad.blocked_evals.total_blocked", blocked)
+  for _, sum in pairs(sums) do
+    report("nomad.nomad.blocked_evals." .. sum.prefix .. "cpu", sum.cpu, sum.labels)
+    report("nomad.nomad.blocked_evals." .. sum.prefix .. "memory", sum.memory, sum.labels)
+  end
+end
+
 ---@param report telemetry.Report
 ---@param server server.Server
 local function report_evaluations(report, server)
-  local blocked = 0
-  server:each_row(keys.blocked_evals(), function()
-    blocked = blocked + 1
-  end)
-  report("nomad.nomad.blocked_evals.total_blocked", blocked)
+  report_blocked(report, server)
   for name, count in pairs(server.broker and server.broker:depths() or {}) do
     report("nomad.nomad.broker.total_" .. name, count)
   end

@@ -48,6 +48,8 @@ test.case("Prometheus sees jobs, the node, tasks and methods under Nomad's names
   wait_sample(agent, 1, "nomad_nomad_job_summary_queued", 'job="huge"')
   wait_sample(agent, 1, "nomad_nomad_job_status_dead")
   wait_sample(agent, 1, "nomad_nomad_blocked_evals_total_blocked")
+  wait_sample(agent, 99999999, "nomad_nomad_blocked_evals_job_memory", 'job="huge"')
+  wait_sample(agent, 99999999, "nomad_nomad_blocked_evals_memory", 'datacenter="dc1"', 'node_pool="default"')
   wait_sample(agent, 3, "nomad_nomad_job_register_count")
   wait_sample(agent, 1, "nomad_nomad_autopilot_healthy")
   wait_sample(agent, 1, "nomad_nomad_heartbeat_active")

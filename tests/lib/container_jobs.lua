@@ -200,7 +200,9 @@ function jobs.common_cases(driver)
     test.equal({ result.stdout, result.stderr, result.code }, { "typed\nhello\n", "naïve\n", 3 })
     check_terminal(agent, alloc)
     test.wait_for("statistics", function()
-      local memory = agent:get("/v1/client/allocation/" .. alloc.ID .. "/stats").ResourceUsage.MemoryStats
+      local usage = agent:get("/v1/client/allocation/" .. alloc.ID .. "/stats").ResourceUsage
+      local memory = usage.MemoryStats
+      assert(tables.set(usage.CpuStats.Measured)["Throttled Time"] or cluster.subject == "nomad")
       -- Nomad reports 0 on this daemon.
       return memory.RSS > 0 and memory.Usage > 0 or cluster.subject == "nomad"
     end)

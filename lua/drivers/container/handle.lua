@@ -194,12 +194,14 @@ function Handle:stats()
   local query = { stream = false, ["one-shot"] = true }
   local found = self.engine:call("GET", "/containers/" .. self.record.id .. "/stats", { query = query }) or {}
   local cpu, memory = (found.cpu_stats or {}).cpu_usage, found.memory_stats or {}
-  local detail = memory.stats or {}
+  local detail, throttling = memory.stats or {}, cpu and found.cpu_stats.throttling_data or {}
   return cpu
     and {
       time = sys.steady(),
       user = cpu.usage_in_usermode or 0,
       system = cpu.usage_in_kernelmode or 0,
+      throttled_periods = throttling.throttled_periods,
+      throttled_time = throttling.throttled_time,
       rss = detail.total_rss or detail.anon or memory.usage or 0,
       cache = detail.total_cache or detail.file,
       swap = detail.total_swap,
