@@ -158,7 +158,7 @@ end
 local function stored_template(cli, name)
   local failure = ("Error reading the variable %s%s"):format(TEMPLATES, name)
   local items = cli:must(failure, cli.client.Variables.Read({ Path = TEMPLATES .. name })).Items or {}
-  return items.template or cli:fail('%s: it has no item "template"', failure)
+  return (cli:must(failure, items.template, 'it has no item "template"'))
 end
 
 return {

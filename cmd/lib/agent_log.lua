@@ -3,8 +3,8 @@ local tables = require("util.tables")
 
 local agent_log = {}
 
----@param own table[]
----@return table[] flags
+---@param own (table|string)[]
+---@return (table|string)[] flags
 function agent_log.flags(own)
   return tables.extend(own, {
     { "node-id", "string", "Read the client that has this ID, or prefix of one.", value = "id" },

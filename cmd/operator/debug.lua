@@ -211,7 +211,7 @@ It needs agent:read, node:read, operator:read and list-jobs in all namespaces; w
     { "verbose", "bool", "Name each file as it is begun." },
   }),
   run = function(options, _, cli)
-    local length = options.duration or 5 * duration.MINUTE
+    local length = options.duration or (5 * duration.MINUTE)
     local interval = options.interval or math.min(30 * duration.SECOND, length)
     if interval <= 0 or interval > length then
       cli:misuse("-interval must be more than 0, and no more than -duration")

@@ -13,8 +13,9 @@ return {
     local response = cli:must("Error getting metrics", cli.client.Agent.Metrics(request))
     local text = cli:must("Error getting metrics", response:read_all())
     if (options.json or options.t) and options.format ~= "prometheus" then
-      return cli:formatted(nil, require("json").decode(text))
+      cli:formatted(nil, require("json").decode(text))
+    else
+      cli:write((text:gsub("[^\n]$", "%0\n")))
     end
-    cli:write((text:gsub("[^\n]$", "%0\n")))
   end,
 }

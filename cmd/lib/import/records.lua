@@ -15,7 +15,7 @@ local kinds = {}
 local function compare(theirs, ours, fields, write)
   local wanted = pick(theirs, fields)
   return {
-    verdict = not ours and "absent" or tables.deep_equal(wanted, pick(ours, fields)) and "same" or "differs",
+    verdict = not ours and "absent" or tables.deep_equal(wanted, pick(ours --[[@as table]], fields)) and "same" or "differs",
     copy = function()
       return write(wanted)
     end,
