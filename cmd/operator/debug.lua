@@ -172,8 +172,8 @@ local REFUSED = {
   ["use `vault debug`"] = "vault-address vault-token vault-ca-cert vault-ca-path vault-client-cert vault-client-key",
 }
 
----@param flags table[]
----@return table[]
+---@param flags (table|string)[]
+---@return (table|string)[]
 local function with_refused(flags)
   for why, names in tables.sorted(REFUSED) do
     for name in names:gmatch("%S+") do

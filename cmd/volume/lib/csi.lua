@@ -175,7 +175,8 @@ local function list_external(cli)
   local plugins = id ~= "" and { { ID = id, ControllerRequired = true } }
     or cli:must("Error querying CSI plugins", cli.client.CSIPlugin.List())
   for _, plugin in ipairs(plugins) do
-    local rows, token = { { "External ID", "Condition", "Nodes" } }, plugin.ControllerRequired and "" or nil
+    local rows = { { "External ID", "Condition", "Nodes" } }
+    local token = plugin.ControllerRequired and "" or nil ---@type string?
     while token do
       local page, problem = cli.client.CSIVolume.ListExternal({
         PluginID = plugin.ID,
