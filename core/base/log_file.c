@@ -49,9 +49,11 @@ static void prune(const struct dv_log_file *file) {
 }
 
 static int reopen(struct dv_log_file *file, const char *path) {
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0640);
+    /* To open a named pipe that nobody reads would wait for ever. Writes do wait, so that no line is cut. */
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0640);
     if (fd < 0)
         return errno;
+    fcntl(fd, F_SETFL, O_APPEND);
     if (file->fd >= 0)
         close(file->fd);
     struct stat info;

@@ -78,6 +78,8 @@ function api.locate(address)
   local scheme, host, path = address:match("^(https?)://([^/%s]+)(%S-)/*$")
   if not scheme then
     return nil, "address must start with http:// or https://"
+  elseif host:find("@") then
+    return nil, "address must not hold a user or a password" -- each failure would quote it
   end
   return host .. (host:find(":%d+$") and "" or scheme == "https" and ":443" or ":80"), path, scheme == "https"
 end

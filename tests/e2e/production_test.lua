@@ -91,6 +91,9 @@ test.case("a reload applies whole or not at all, and names what needs a restart"
   local before = state()
   local changes = block("client", 'meta { row = "b" }') .. block("server", "num_schedulers = 0")
   test.contains(reload(changes, 'log_file = "/absent/log"'), "the last reload failed: log_file")
+  local unread = agent.directory .. "/pipe"
+  assert(process.run({ "mkfifo", unread }))
+  test.contains(reload(changes, ("log_file = %q"):format(unread)), "the last reload failed: log_file")
   test.contains(
     reload(changes, block("tls", "http = true", 'cert_file = "/a"', 'key_file = "/b"', 'ca_file = "/c"')),
     "failed: tls"

@@ -377,6 +377,10 @@ test.case("-dev-vault needs no other setting, and a bad address stops a client f
   local agent = cluster.agent("", { args = { "-dev", "-vault-enabled", "-vault-address=nowhere" } }):spawn()
   test.equal((agent.process:wait()), 1)
   test.contains(agent:log(), 'vault "default": address must start with http:// or https://')
+  agent = cluster
+    .agent("", { args = { "-dev", "-vault-enabled", "-vault-address=http://a:sesame@127.0.0.1" } })
+    :spawn()
+  test.equal({ (agent.process:wait()), (agent:log():find("sesame")) }, { 1 })
 end)
 
 return test.run()
