@@ -49,7 +49,7 @@ static void prune(const struct dv_log_file *file) {
 }
 
 static int reopen(struct dv_log_file *file, const char *path) {
-    /* To open a named pipe that nobody reads would wait for ever. Writes do wait, so that no line is cut. */
+    /* Opening a named pipe with no reader would hang. Writes do wait, so no line is cut. */
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0640);
     if (fd < 0)
         return errno;
