@@ -1,4 +1,6 @@
 --- Gives services and tasks the identities for Consul that the servers' configuration has for those without.
+local consul = {}
+
 local NONE = {}
 
 ---@param usual table an IdentityConfig
@@ -25,17 +27,22 @@ local function cluster_of(block)
   return block and block.Cluster ~= "" and block.Cluster or "default"
 end
 
+---@param service table
+---@return string
+function consul.identity_name(service)
+  local task = service.TaskName ~= "" and service.TaskName .. "-" or ""
+  return ("consul-service_%s%s-%s"):format(task, service.Name, service.PortLabel)
+end
+
 ---@param owner table a group or a task
 ---@param block table? the `consul` block that applies to it
----@param prefix string
 ---@param clusters table
-local function identify_services(owner, block, prefix, clusters)
+local function identify_services(owner, block, clusters)
   for _, service in ipairs(owner.Services or NONE) do
     local cluster = cluster_of(service) == "default" and cluster_of(block) or service.Cluster
     local usual = (clusters[cluster] or NONE).service
     if usual and service.Provider == "consul" and not service.Identity then
-      local name = ("consul-service_%s%s-%s"):format(prefix, service.Name, service.PortLabel)
-      service.Identity = identity(usual, name, service.Name)
+      service.Identity = identity(usual, consul.identity_name(service), service.Name)
     end
   end
 end
@@ -56,13 +63,15 @@ end
 
 ---@param group table
 ---@param clusters table<string, { service: table?, task: table? }>
-return function(group, clusters)
-  identify_services(group, group.Consul, "", clusters)
+function consul.identify(group, clusters)
+  identify_services(group, group.Consul, clusters)
   for _, task in ipairs(group.Tasks or NONE) do
     local block = task.Consul or group.Consul
-    identify_services(task, block, task.Name .. "-", clusters)
+    identify_services(task, block, clusters)
     if block then
       identify_task(task, block, clusters)
     end
   end
 end
+
+return consul

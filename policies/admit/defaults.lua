@@ -1,4 +1,6 @@
 --- The defaults that the servers add: those that depend on the cluster, or on a block's place in the job.
+local consul = require("policies.admit.consul")
+
 local defaults = {}
 
 local NONE = {}
@@ -75,8 +77,7 @@ local function complete_service(service, job, group, task)
     end
   end
   if service.Identity and service.Provider == "consul" then
-    local owner = task and task.Name .. "-" or ""
-    service.Identity.Name = ("consul-service_%s%s-%s"):format(owner, service.Name, service.PortLabel)
+    service.Identity.Name = consul.identity_name(service)
     service.Identity.ServiceName = service.Name
   end
 end

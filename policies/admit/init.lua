@@ -22,7 +22,7 @@ return {
           defaults.group(group, job) -- of what it has added and renamed
         end
         if ctx.consul_identities then
-          consul(group, ctx.consul_identities)
+          consul.identify(group, ctx.consul_identities)
         end
         vault(group, ctx)
         constraints(group)

@@ -25,6 +25,7 @@ local function gateway(inside, port, more)
   return service(("gateway { %s }%s"):format(inside, more or ""), { port = port or "" })
 end
 
+local IDENTITY = 'identity { aud = ["consul.io"]; ttl = "1h" }'
 local SDS = 'sds { cluster_name = "c"; cert_resource = "r" }'
 
 -- stylua: ignore
@@ -44,10 +45,12 @@ local STORED = {
   bridge('port "s" {}; port "h" { to = 80 }') .. service('sidecar_service { port = "s" }',
     { more = exposed('name = "a"') .. exposed('name = "b"; port = "h"') .. exposed('name = "c"; port = "h"') }),
   bridge('port "h" { static = 88 }') .. service(SIDECAR, { port = "h", more = exposed() }),
-  BRIDGE .. service(SIDECAR .. NO_ENVOY, { more = exposed() .. 'identity { aud = ["consul.io"]; ttl = "1h" }' }),
+  BRIDGE .. service(SIDECAR .. NO_ENVOY, { more = exposed() .. IDENTITY }),
   BRIDGE .. service(TRANSPARENT) .. TASK,
   'network { mode = "cni/x" };' .. service(SIDECAR, { name = "a" }) .. gateway(INGRESS),
   HOST .. service("native = true", { port = "p" }) .. TASK,
+  HOST .. service("native = true", { port = "p", more = IDENTITY }) .. TASK,
+  HOST .. 'service { name = "plain"; port = "p"; task = "t"; ' .. IDENTITY .. " };" .. TASK,
   HOST .. gateway(INGRESS),
   HOST .. gateway(INGRESS, "p", '; sidecar_task { config { image = "i" } }'),
   HOST .. gateway(TERMINATING) .. PODMAN,
@@ -75,7 +78,9 @@ local REFUSED = {
 
 test.case("jobs are stored or refused alike, and their gateways get the same entries", function()
   cluster.only_drover("it starts both kinds of agent itself")
-  local consul, config, seen = mesh.stand_in(), "server { num_schedulers = 0 }", {}
+  local consul, seen = mesh.stand_in(), {}
+  local config =
+    'server { num_schedulers = 0 }\nconsul {\nservice_identity {\naud = ["consul.io"]\nttl = "1h"\n}\n}'
   for _, program in ipairs({ "drover", "nomad" }) do
     local agent = cluster.server({ program = program, config = config })
     local function register(name, parts)
