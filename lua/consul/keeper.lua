@@ -162,6 +162,7 @@ end
 ---@return boolean complete false if one cannot be registered
 function Keeper:set(owners)
   local runner, wanted, checks, complete = self.runner, {}, {}, true
+  local declared = false -- as in Nomad, sidecars' checks count only in a group that has checks of its own
   for registrar in pairs(self.registrars) do
     wanted[registrar] = {}
   end
@@ -180,6 +181,7 @@ function Keeper:set(owners)
         wanted[registrar][service.id] = service
         for _, check in ipairs(service.checks) do
           checks[check.id] = { check = check, service = service, source = source }
+          declared = declared or not check.implied
         end
       elseif cluster then
         complete = false
@@ -191,7 +193,7 @@ function Keeper:set(owners)
     registrar:set(self, services)
   end
   self.restored = false
-  self:watch(checks)
+  self:watch(declared and checks or {})
   return complete
 end
 

@@ -199,9 +199,10 @@ end
 function Registrar:remove(id, namespace)
   local request = { namespace = namespace, optional = true }
   local _, problem, status = self.cluster:call("PUT", "agent/service/deregister/" .. id, request)
-  if
-    problem and not (problem:find("Unknown service", 1, true) or problem:find("does not exist", 1, true))
-  then
+  -- A Consul that refuses the namespace has refused the service too.
+  local absent = status == 400 and namespace
+    or problem and (problem:find("Unknown service", 1, true) or problem:find("does not exist", 1, true))
+  if problem and not absent then
     return problem, status
   end
   metrics.count("nomad.client.consul.service_deregistrations", 1)

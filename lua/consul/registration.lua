@@ -18,6 +18,7 @@ local TTL_MARGIN = 31 * duration.SECOND
 ---@field definition table the ServiceCheck, interpolated
 ---@field task string whose task it restarts, and runs a script in; empty for all
 ---@field on_update string
+---@field implied boolean? it is a sidecar's, and not in the job
 
 ---@class consul.Service
 ---@field id string
@@ -175,6 +176,11 @@ function registration.of(runner, task, service, expand)
   if not host then
     return nil, ("service %q: %s"):format(name, port)
   end
+  local id = entries.id(runner, task, name, label)
+  -- The ID becomes a path when the service is removed. Consul redirects or refuses such a path, so it would stay for ever.
+  if (id .. "/"):find("/%.?%.?/") or id:find("%c") or not utf8.len(id) then
+    return nil, ("service %q: Consul could not remove one with the ID %q"):format(name, id)
+  end
   -- A port that is only a number is none of the node's, so Consul is left to give its own agent's address.
   local unplaced = label:find("^%d+$")
     and (service.AddressMode == "auto" or service.AddressMode == "host")
@@ -183,7 +189,7 @@ function registration.of(runner, task, service, expand)
   local meta =
     expand_map(canary and next(service.CanaryMeta or {}) and service.CanaryMeta or service.Meta, expand)
   local body = sparse({
-    ID = entries.id(runner, task, name, label),
+    ID = id,
     Name = name,
     Kind = service.Kind,
     Address = service.Address ~= "" and expand(service.Address) or not unplaced and host,

@@ -11,7 +11,7 @@ local logger = require("log").named("consul")
 
 local tokens = {}
 
-local OF_SERVICE, MOST_TRIES, LOGOUT_PATIENCE = 1, 8, 2 * duration.SECOND
+local OF_SERVICE, MOST_TRIES, LOGOUT_PATIENCE = 1, 4, 2 * duration.SECOND
 
 --- In place of a status, since none would say that Consul is away.
 local NOT_CONSULS_FAULT = 0
@@ -32,12 +32,12 @@ local turns = require("async.turns")()
 ---@param cluster consul.Cluster
 ---@param secret string
 local function log_out(cluster, secret)
-  for failures = 1, MOST_TRIES do
+  for failures = 1, math.maxinteger do
     local reply, problem, status = cluster:call("POST", "acl/logout", { token = secret })
     if reply or status == 401 or status == 403 then
       return
-    elseif failures == MOST_TRIES then
-      return logger:warn("cannot give a token back to Consul", "error", problem)
+    elseif failures == 1 then
+      logger:warn("cannot give a token back to Consul; will try again", "error", problem)
     end
     cluster:back_off(failures)
   end
@@ -83,7 +83,7 @@ end
 ---@param secret string
 function Login:await_known(secret)
   local request = { token = secret, namespace = self.namespace, query = { stale = "" } }
-  for failures = 1, MOST_TRIES // 2 do
+  for failures = 1, MOST_TRIES do
     if select(3, self.cluster:call("GET", "acl/token/self", request)) ~= 403 then
       return
     end
@@ -116,7 +116,6 @@ function Login:log_in()
   local grants = json.encode(tables.map(GRANTS, function(field)
     return reply.value[field] or false
   end))
-  self:await_known(reply.value.SecretID)
   if self.runner:is_over() then
     async.spawn(log_out, self.cluster, reply.value.SecretID)
     return "the allocation has ended", NOT_CONSULS_FAULT
@@ -126,7 +125,10 @@ function Login:log_in()
     Cluster = self.cluster.name,
     Grants = crypto.hex(crypto.digest("sha256", grants)):sub(1, 32),
   })
-  return self:write_file(), NOT_CONSULS_FAULT
+  problem = self:write_file()
+  -- This comes last, so that a caller that is cancelled while it waits does not lose the token.
+  self:await_known(reply.value.SecretID)
+  return problem or not self:held() and "the token was given up at once" or nil, NOT_CONSULS_FAULT
 end
 
 --- Gives a task's own token to it.
@@ -235,23 +237,33 @@ function tokens.variables(task)
   }
 end
 
---- Gives back all of an allocation's. If Consul is away, it goes on trying for a while after it returns.
+--- The token stays saved until Consul has taken it, so that a later agent can finish the job.
+---@param runner client.AllocRunner
+---@param key string
+---@param cluster consul.Cluster
+---@param secret string
+local function give_back(runner, key, cluster, secret)
+  local state = runner.state
+  log_out(cluster, secret)
+  state.ConsulTokens[key] = nil
+  if not state.Collected then
+    runner:changed()
+  end
+end
+
+--- Gives back all of an allocation's. If Consul is away, it goes on trying after it returns.
 ---@param runner client.AllocRunner
 function tokens.release(runner)
   local leaving = {}
-  for _, token in pairs(runner.state.ConsulTokens or {}) do
+  for key, token in tables.sorted(runner.state.ConsulTokens or {}) do
     local cluster = consul.cluster(runner.client.settings.agent, token.Cluster)
-    leaving[#leaving + 1] = cluster and async.spawn(log_out, cluster, token.Secret)
+    leaving[#leaving + 1] = cluster and async.spawn(give_back, runner, key, cluster, token.Secret)
   end
-  runner.state.ConsulTokens = nil
-  if leaving[1] then
-    runner:changed()
-    async.timeout(LOGOUT_PATIENCE, function()
-      for _, each in ipairs(leaving) do
-        each:join()
-      end
-    end)
-  end
+  async.timeout(LOGOUT_PATIENCE, function()
+    for _, each in ipairs(leaving) do
+      each:join()
+    end
+  end)
 end
 
 return tokens

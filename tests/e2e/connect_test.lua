@@ -127,6 +127,58 @@ test.case("a proxy and a native task get their service's token, and never the ag
   )
 end)
 
+test.case("the consul program gets none of the agent's secrets", function()
+  cluster.only_drover("the limit is drover's own")
+  mesh.stand_in()
+  local options = mesh.agent_options(
+    nil,
+    [[
+#!/bin/sh
+printf '{"seen":"%s,%s,%s"}' "$VAULT_TOKEN" "$SITE_PASSWORD" "$NOMAD_GROUP_NAME"]]
+  )
+  options.env.VAULT_TOKEN, options.env.SITE_PASSWORD = "one", "two"
+  local agent = cluster.single(options)
+  agent:run(mesh.job("side", SIDECAR))
+  local alloc = mesh.running(agent, "side")
+  test.equal(mesh.file(agent, alloc, "connect-proxy-web/secrets/envoy_bootstrap.json"), '{"seen":",,g"}')
+end)
+
+test.case("a deployment waits for the sidecar's checks, if the group has checks of its own", function()
+  local consul = mesh.stand_in()
+  local agent = cluster.single((mesh.agent_options()))
+  local update = 'update { min_healthy_time = "100ms" }'
+  local function health(job)
+    local status = agent:allocs(job)[1].DeploymentStatus
+    return status ~= nil and status ~= json.null and status.Healthy == true
+  end
+  local check =
+    'check { name = "well"; type = "script"; task = "t"; command = "/bin/true"; interval = "1s"; timeout = "1s" }'
+  local function run(name, sidecar, more)
+    local served =
+      service(("sidecar_service { %s }"):format(sidecar) .. NO_ENVOY, { name = name, more = more })
+    agent:run(mesh.job(name, BRIDGE, served, TASK, update))
+    mesh.running(agent, name)
+  end
+  run("deaf", "", check)
+  run("plain", "")
+  run("unheard", "disable_default_tcp_check = true", check)
+  test.wait_for("those whose sidecar's port does not count to be healthy", function()
+    return health("plain") and health("unheard")
+  end)
+  test.equal(health("deaf"), false)
+
+  consul.routes["GET /v1/agent/checks"] = function()
+    local checks = consul.real:get("agent/checks")
+    for _, check in pairs(checks) do
+      check.Status = "passing"
+    end
+    return 200, checks
+  end
+  test.wait_for("the other, once its checks pass", function()
+    return health("deaf")
+  end)
+end)
+
 test.case("a native task gets copies of the agent's certificates, unless share_ssl is off", function()
   local pki = require("tests.lib.pki").new()
   Consul.start({ pki = pki })

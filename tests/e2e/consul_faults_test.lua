@@ -94,6 +94,22 @@ test.case("a wrong token or a malformed reply is named, and tried again with bac
   assert(not agent:log():find("needs a restart", 1, true))
 end)
 
+test.case("a service that Consul cannot hold, or could not remove, leaves nothing behind", function()
+  cluster.only_drover("the messages are drover's, and Nomad ignores the namespace")
+  local consul = Consul.start()
+  local agent = cluster.dev({ config = Consul.FINGERPRINT })
+  agent:run(
+    cluster.job("dots", cluster.group("a/../b", Consul.OLD, block("service", 'name = "dots"'), task("t")))
+  )
+  jobs.wait_event(agent, "dots", "Consul could not remove one with the ID")
+  test.equal(consul:instances("dots"), {})
+
+  agent:run(jobs.of("spaced", block("consul", 'namespace = "other"'), jobs.service("spaced"), task("t")))
+  jobs.wait_event(agent, "spaced", "status 400")
+  agent:api("DELETE", "/v1/job/spaced")
+  jobs.wait_log(agent, "Consul's services are up to date again")
+end)
+
 test.case("the authority, the certificates and the token are replaced under load", function()
   cluster.only_drover("Nomad does not reload Consul's certificates")
   local directory, consul = test.directory(), Consul.start({ acl = true, pki = Pki.new() })
@@ -167,20 +183,17 @@ test.case("a thousand tasks that watch one key hold one watch", function()
   -- The second template keeps them from starting.
   local templates = jobs.template('{{ key "a" }}')
     .. jobs.template('{{ if key "a" }}{{ key "never" }}{{ end }}', "later")
-  agent:run(
-    cluster.job(
-      "many",
-      cluster.group(
-        "g",
-        "count = 1000",
-        task("t", nil, block("resources", "cpu = 1", "memory = 10"), templates)
-      )
-    )
-  )
+  local tasks = {}
+  for number = 1, 25 do
+    tasks[number] = task("t" .. number, nil, block("resources", "cpu = 1", "memory = 10"), templates)
+  end
+  agent:run(cluster.job("many", cluster.group("g", "count = 40", table.unpack(tasks))))
   local function count(path)
     local found = 0
     for _, id in ipairs(fs.list(agent.data_dir .. "/alloc")) do
-      found = found + (fs.stat(("%s/alloc/%s/t/%s"):format(agent.data_dir, id, path)) and 1 or 0)
+      for number in ipairs(tasks) do
+        found = found + (fs.stat(("%s/alloc/%s/t%d/%s"):format(agent.data_dir, id, number, path)) and 1 or 0)
+      end
     end
     return found
   end

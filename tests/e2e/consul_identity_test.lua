@@ -185,7 +185,7 @@ test.case("services and tasks log in with their identities, and log out", functi
   end, { 3, {} })
 end)
 
-test.case("a restarted agent keeps its tokens, and sends nothing again", function()
+test.case("a restarted agent keeps its tokens, sends nothing again, and finishes logging out", function()
   cluster.only_drover("Nomad's requests after a restart vary")
   local consul = StandIn.start({ acl = true })
   local agent = cluster.single({ config = CONFIG })
@@ -201,7 +201,17 @@ test.case("a restarted agent keeps its tokens, and sends nothing again", functio
     return consul:seen("PUT /v1/agent/check/update")[2]
   end)
   test.equal({ consul:seen("PUT /v1/agent/service"), consul:seen("POST") }, { {}, {} })
+
+  local logout = consul.routes["POST /v1/acl/logout"]
+  consul.routes["POST /v1/acl/logout"] = function()
+    return 500, "No cluster leader"
+  end
   agent:api("DELETE", "/v1/job/web")
+  jobs.wait_log(agent, "POST /v1/acl/logout: status 500: No cluster leader")
+  agent:wait_allocs("web", "complete")
+  agent:stop()
+  consul.requests, consul.routes["POST /v1/acl/logout"] = {}, logout
+  agent:start()
   wait_equal(function()
     return { #consul:seen("POST /v1/acl/logout"), consul.real:instances("site") }
   end, { 2, {} })

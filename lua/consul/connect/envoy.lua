@@ -19,6 +19,18 @@ local PATIENCE, TRIES, MOST_QUOTED = 30 * duration.SECOND, 3, 500
 --- A group's proxies share a network, so each adds its task's place to these. On the host any free port is taken.
 local ADMIN_PORT, READY_PORT = 19000, 19100
 
+--- All that the program gets of the agent's environment, since a job can have it copy any variable into the bootstrap.
+local INHERITED = {
+  "PATH",
+  "HOME",
+  "SSL_CERT_DIR",
+  "SSL_CERT_FILE",
+  "CONSUL_CAPATH",
+  "CONSUL_GRPC_CAPATH",
+  "CONSUL_PARTITION",
+  "CONSUL_TLS_SERVER_NAME",
+}
+
 ---@param member connect.Member
 ---@return string admin, string ready
 local function addresses(member)
@@ -73,20 +85,21 @@ local function command(member)
   return grpc and words, problem
 end
 
---- The program copies its token into the bootstrap, so it must not inherit the agent's.
 ---@param member connect.Member
 ---@param token string?
 ---@return table<string, string|false>
 local function variables(member, token)
   local own, auth = {}, member.cluster.settings.Auth
+  for _, name in ipairs(INHERITED) do
+    own[name] = os.getenv(name)
+  end
   for name, value in pairs(member.task:environment(true, true)) do
     -- Bootstrap templates and `envoy_dogstatsd_url` can refer to these.
-    own[name] = name:find("^NOMAD_") and not name:find("^NOMAD_TOKEN") and value or nil
+    own[name] = name:find("^NOMAD_") and not name:find("^NOMAD_TOKEN") and value or own[name]
   end
   return tables.merge(own, connect.tls_variables(member.cluster), {
     CONSUL_HTTP_AUTH = auth ~= "" and auth,
-    CONSUL_HTTP_TOKEN = token or false,
-    CONSUL_HTTP_TOKEN_FILE = false,
+    CONSUL_HTTP_TOKEN = token,
   })
 end
 
@@ -100,7 +113,7 @@ local function bootstrap(member, token)
   end
   paths.write(task, "secrets/.envoy_bootstrap.cmd", table.concat(words, " ", 2) .. "\n", READABLE)
   local in_time, result, failure = async.timeout(PATIENCE, function()
-    return process.run(words, { env = variables(member, token) })
+    return process.run(words, { env = variables(member, token), clear_env = true })
   end)
   if not result then
     return in_time and "the consul program must be in the agent's PATH: " .. failure

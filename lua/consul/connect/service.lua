@@ -4,6 +4,8 @@ local net = require("net")
 local sparse = require("consul.registration").sparse
 local tables = require("util.tables")
 
+local LISTENING_INTERVAL = 10 * duration.SECOND
+
 --- Interpolates every text in a value.
 ---@param value any
 ---@param expand fun(text: string): string
@@ -80,11 +82,34 @@ local function proxy_of(place, given, port)
   })
 end
 
+--- A deployment can wait for a sidecar's checks too. Consul names them, with a number only if there are several.
 ---@param place consul.Place
----@param body table
+---@param found consul.Service
+---@param checks table[] as Consul is sent them
+local function follow_checks(place, found, checks)
+  for position, check in ipairs(checks) do
+    table.insert(found.checks, {
+      implied = true,
+      id = ("service:%s-sidecar-proxy%s"):format(found.id, checks[2] and ":" .. position or ""),
+      definition = {
+        Name = check.Name,
+        Type = check.TCP and "tcp" or "alias",
+        Interval = LISTENING_INTERVAL,
+        Timeout = 0,
+        SuccessBeforePassing = 0,
+      },
+      task = "",
+      on_update = place.service.OnUpdate,
+    })
+  end
+end
+
+---@param place consul.Place
+---@param found consul.Service
 ---@param sidecar table a ConsulSidecarService
 ---@return string? problem
-local function add_sidecar(place, body, sidecar)
+local function add_sidecar(place, found, sidecar)
+  local body = found.body
   local label = sidecar.Port ~= "" and sidecar.Port or "connect-proxy-" .. place.service.Name
   local port = port_of(place, label)
   if not port then
@@ -93,9 +118,13 @@ local function add_sidecar(place, body, sidecar)
   local proxy, problem = proxy_of(place, sidecar.Proxy or {}, port)
   local checks = { { Name = "Connect Sidecar Aliasing " .. body.ID, AliasService = body.ID } }
   if not sidecar.DisableDefaultTCPCheck then
-    checks[2] =
-      { Name = "Connect Sidecar Listening", TCP = net.join(port.HostIP, port.Value), Interval = "10s" }
+    checks[2] = {
+      Name = "Connect Sidecar Listening",
+      TCP = net.join(port.HostIP, port.Value),
+      Interval = duration.format(LISTENING_INTERVAL),
+    }
   end
+  follow_checks(place, found, checks)
   body.Connect = {
     SidecarService = sparse({
       Tags = sidecar.Tags,
@@ -136,7 +165,7 @@ end
 return function(place, found)
   local connect = expanded(place.service.Connect, place.expand)
   if connect.SidecarService then
-    return add_sidecar(place, found.body, connect.SidecarService)
+    return add_sidecar(place, found, connect.SidecarService)
   elseif connect.Gateway then
     add_gateway(place, found.body, connect.Gateway)
   else
