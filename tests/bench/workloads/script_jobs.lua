@@ -5,7 +5,8 @@ local json = require("json")
 local measure = require("tests.bench.measure")
 local sys = require("core.sys")
 
-local ROUNDS, JOBS, CONNECTIONS = 9, 1500, 64
+--- The machine's speed drifts by more than a script costs, so the turns are short and many.
+local ROUNDS, JOBS, CONNECTIONS = 41, 400, 64
 
 local function owned(id)
   local body = json.decode(Servers.job(id))
