@@ -2,7 +2,6 @@
 local engines = require("tests.lib.engines")
 
 local cluster = require("tests.lib.cluster")
-local confined = require("tests.lib.confined")
 local csi = require("tests.lib.csi")
 local files = require("util.files")
 local fs = require("core.fs")
@@ -40,14 +39,15 @@ test.case("a plugin in one container mounts a volume for a task in another", fun
   csi.create(agent, "v")
   local user = task(
     "t",
-    'command = "sh"\nargs = ["-c", "echo one more >>/data/f; cat /data/f; echo done"]',
+    'command = "sh"\nargs = ["-c", "echo one more >>/data/f; cat /data/f >/data/seen"]',
     block("volume_mount", 'volume = "data"', 'destination = "/data"')
   )
   local request = block('volume "data"', 'type = "csi"', 'source = "v"', csi.capability())
   for round = 1, 2 do
     agent:run(cluster.job("app" .. round, 'type = "batch"', cluster.group("g", request, user)))
-    local alloc = agent:wait_allocs("app" .. round, "complete", 1, 60)[1]
-    test.equal(confined.output(agent, alloc, "t", "done"), ("one more\n"):rep(round) .. "done\n")
+    agent:wait_allocs("app" .. round, "complete", 1, 60)
+    -- Nomad can miss the output of a container that ends at once, so the task leaves what it read in a file.
+    test.equal(provider:read("data/vol-v/seen"), ("one more\n"):rep(round))
   end
   provider:wait_free(agent, "v")
   test.equal(provider:read("data/vol-v/f"), "one more\none more\n")
