@@ -51,7 +51,8 @@ test.case("a plugin in one container mounts a volume for a task in another", fun
   end
   provider:wait_free(agent, "v")
   test.equal(provider:read("data/vol-v/f"), "one more\none more\n")
-  test.equal(provider:calls()[3].staging_target_path, "/local/csi/staging/default/v")
+  local usage = cluster.subject == "nomad" and "/rw-file-system-single-node-writer" or ""
+  test.equal(provider:calls()[3].staging_target_path, "/local/csi/staging/default/v" .. usage)
 end, 180)
 
 return test.run()

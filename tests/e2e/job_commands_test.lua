@@ -165,6 +165,8 @@ test.case("the output is that of Nomad's CLI", function()
   local function output(words, program)
     local text, _, code = cli(words, { program = program, code = false })
     text = text:gsub("%w+ ago *", "ago"):gsub("\nTo submit the job.*", "")
+    -- Nomad's CLI prints the keys of a task's configuration in any order.
+    text = text:gsub('("command": "[^"]*"),(%s*)("args": %b[])', "%3,%2%1")
     return { text, code }
   end
   -- stylua: ignore

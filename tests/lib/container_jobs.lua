@@ -202,7 +202,7 @@ function jobs.common_cases(driver)
     test.wait_for("statistics", function()
       local usage = agent:get("/v1/client/allocation/" .. alloc.ID .. "/stats").ResourceUsage
       local memory = usage.MemoryStats
-      assert(tables.set(usage.CpuStats.Measured)["Throttled Time"] or cluster.subject == "nomad")
+      assert(cluster.subject == "nomad" or tables.set(usage.CpuStats.Measured)["Throttled Time"])
       -- Nomad reports 0 on this daemon.
       return memory.RSS > 0 and memory.Usage > 0 or cluster.subject == "nomad"
     end)
