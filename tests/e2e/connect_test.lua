@@ -169,8 +169,8 @@ test.case("a deployment waits for the sidecar's checks, if the group has checks 
 
   consul.routes["GET /v1/agent/checks"] = function()
     local checks = consul.real:get("agent/checks")
-    for _, check in pairs(checks) do
-      check.Status = "passing"
+    for _, each in pairs(checks) do
+      each.Status = "passing"
     end
     return 200, checks
   end
