@@ -272,6 +272,7 @@ test.case("a node gets identities for its own tasks and services, and acts for n
   local requests = {
     ["Alloc.GetAllocs"] = { AllocIDs = { id } },
     ["Alloc.SignIdentities"] = { Identities = { of_task } },
+    ["CSIVolume.Claim"] = { NodeID = victim, AllocationID = id, VolumeID = "absent" },
     ["Node.EmitEvents"] = { NodeEvents = { [victim] = { { Message = "hello" } } } },
     ["Node.GetClientAllocs"] = { NodeID = victim, SecretID = owner.record.SecretID },
     ["Node.UpdateAlloc"] = { Alloc = { { ID = id, NodeID = victim, ClientStatus = "running" } } },
@@ -287,7 +288,9 @@ test.case("a node gets identities for its own tasks and services, and acts for n
           other:call(name, tables.merge(request, { AuthToken = token, CallingNode = victim }))
         )
       end
-      assert(owner:call(name, request))
+      local done, problem = owner:call(name, request)
+      -- The allocation has no volume, so its own node gets as far as being told that.
+      assert(done or name == "CSIVolume.Claim" and problem:find("absent", 1, true), problem)
     end
   end
   other.record.ID = victim
