@@ -161,10 +161,11 @@ end
 ---@return table<string, string>
 function catalog.members(group)
   local prefix, found = group == "" and "" or group .. " ", require("cmd.lib.user").members(group)
-  for name, command in pairs(catalog.all()) do
+  local all = catalog.all()
+  for name, command in pairs(all) do
     local word = name:sub(1, #prefix) == prefix and name:match("^%S+", #prefix + 1)
     if word then
-      found[word] = catalog.groups[prefix .. word] or command.summary
+      found[word] = catalog.groups[prefix .. word] or (all[prefix .. word] or command).summary
     end
   end
   for alias, target in pairs(group == "" and catalog.aliases or {}) do
