@@ -78,15 +78,11 @@ end
 --- Nothing of sinks is loaded until there is one.
 ---@param server server.Server
 local function serve_sinks(server)
-  while not server.sinks do
-    local wanted, index = server:look(function(db)
-      return db.settings.events and db:has_any(keys.sinks()), db.index
-    end)
-    if wanted then
-      server.sinks = require("server.sinks").new(server)
-    else
-      server:await_change({ keys.sinks() }, index)
-    end
+  if not server.settings.events then
+    async.signal():wait() -- a duty that returned would end the others
+  elseif not server.sinks then
+    await_rows(server, { keys.sinks() })
+    server.sinks = require("server.sinks").new(server)
   end
   server.sinks:lead()
 end
