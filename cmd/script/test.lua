@@ -2,6 +2,8 @@ local files = require("util.files")
 local format = require("cmd.lib.format")
 local tables = require("util.tables")
 
+local PROFILED = 3 * require("util.duration").SECOND
+
 ---@param cli cmd.Session
 ---@param path string
 ---@return table<string, function>
@@ -19,6 +21,24 @@ local function cases_in(cli, path)
   return cases
 end
 
+--- A case is over too soon to be sampled, so all are run again and again.
+---@param cases function[]
+---@param tester table
+---@param script string
+---@return string
+local function profile(cases, tester, script)
+  local sys, view = require("core.sys"), require("cmd.lib.views.profile")
+  local sampling <close> = assert(require("core.sampler").start())
+  local ends, counts = sys.steady() + PROFILED, {}
+  while sys.steady() < ends do
+    for _, case in ipairs(cases) do
+      case(tester)
+    end
+  end
+  view.add(counts, sampling:take(), script)
+  return view.tables(counts, 15)
+end
+
 ---@type cmd.Command
 return {
   summary = "Try a script on fixtures, with no cluster",
@@ -28,7 +48,14 @@ Checks a script, and runs its cases in the sandbox that the servers use. The cas
 owner_test.lua, unless another file is named. That file is an ordinary Lua program, with your own rights.
 docs/scripting.md shows how to write one.]],
   offline = true,
-  flags = { { "run", "string", "Run only the cases whose names have this text.", value = "text" } },
+  flags = {
+    { "run", "string", "Run only the cases whose names have this text.", value = "text" },
+    {
+      "profile",
+      "bool",
+      "If they pass, repeat them for three seconds, and show where the script spends its time.",
+    },
+  },
   run = function(options, args, cli)
     local source = require("cmd.lib.input").read(cli, args[1])
     local declared = cli:must("Error in the script", require("scripting.manifest").read(source, args[1]))
@@ -38,7 +65,7 @@ docs/scripting.md shows how to write one.]],
     end
     local directory = path:find("/") and files.directory_of(path) or "."
     local fields = { source = source, path = args[1], declared = declared, directory = directory }
-    local tester, passed, failed = require("scripting.tester").new(fields), 0, 0
+    local tester, passed, failed = require("scripting.tester").new(fields), {}, 0
     for name, case in tables.sorted(cases_in(cli, path)) do
       if name:find(options.run or "", 1, true) then
         local ok, problem = pcall(case, tester)
@@ -46,10 +73,14 @@ docs/scripting.md shows how to write one.]],
         if not ok then
           cli:say(format.indent(tostring(problem), "     "))
         end
-        passed, failed = passed + (ok and 1 or 0), failed + (ok and 0 or 1)
+        passed[#passed + 1], failed = ok and case or nil, failed + (ok and 0 or 1)
       end
     end
-    cli:say("%d passed, %d failed", passed, failed)
-    return (failed > 0 or passed == 0) and 1 or 0
+    cli:say("%d passed, %d failed", #passed, failed)
+    if failed > 0 or #passed == 0 then
+      return 1
+    elseif options.profile then
+      cli:say("\n%s", profile(passed, tester, declared.name))
+    end
   end,
 }

@@ -1,5 +1,7 @@
 #include "core/script/guard.h"
 
+#include "core/script/sampler.h"
+
 #include <lauxlib.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -142,13 +144,15 @@ int dv_guard_resume(struct dv_guard *guard, lua_State *coroutine, int arguments,
     struct itimerspec timing = {.it_value = {guard->time_left / SECOND, guard->time_left % SECOND},
                                 .it_interval = {0, GRACE}};
     volatile int status = DV_GUARD_OUT_OF_TIME;
-    guard->running = coroutine;
+    lua_State *const resumer = dv_running;
+    dv_running = guard->running = coroutine;
     if (sigsetjmp(guard->escape, 0) == 0) {
         on_duty = guard;
         timer_settime(guard->timer, 0, &timing, NULL);
         status = lua_resume(coroutine, NULL, arguments, results);
     }
     on_duty = NULL;
+    dv_running = resumer;
     timer_settime(guard->timer, 0, &(struct itimerspec){0}, &timing);
     guard->time_left = timing.it_value.tv_sec * SECOND + timing.it_value.tv_nsec;
     return guard->alarms > 0 ? DV_GUARD_OUT_OF_TIME : status;

@@ -2,6 +2,7 @@
 
 #include "core/base/log.h"
 #include "core/script/modules.h"
+#include "core/script/sampler.h"
 
 #include <errno.h>
 #include <lualib.h>
@@ -31,6 +32,7 @@ static int on_panic(lua_State *L) {
 static int enter(lua_State *L) {
     const struct entry *entry = lua_touserdata(L, 1);
     luaL_openlibs(L);
+    dv_sampler_prepare(L);
     dv_modules_install(L);
     luaL_checkstack(L, (int)entry->count + 4, "too many arguments");
     lua_getglobal(L, "require");
@@ -58,6 +60,7 @@ int dv_host_run(const char *module, const struct dv_slice *arguments, size_t cou
     host.mailbox = dv_mailbox_open(&host.loop);
     *(struct dv_host **)lua_getextraspace(host.L) = &host;
 
+    dv_running = host.L;
     lua_pushcfunction(host.L, dv_traceback);
     lua_pushcfunction(host.L, enter);
     lua_pushlightuserdata(host.L, &(struct entry){module, arguments, count});
@@ -67,6 +70,8 @@ int dv_host_run(const char *module, const struct dv_slice *arguments, size_t cou
         log_error(host.L, module);
         status = 1;
     }
+
+    dv_running = NULL;
 
     /* Finalizers close every handle that is left, and the loop then runs their close callbacks. */
     lua_close(host.L);

@@ -24,6 +24,8 @@ local function read_arguments()
     local word = table.remove(words, 1)
     if word == "--only" then
       options.only = table.remove(words, 1)
+    elseif word == "--profile" then
+      options.profile = table.remove(words, 1) or quit("--profile needs a file")
     elseif word == "--scale" or word == "--seconds" then
       options[word:sub(3)] = tonumber(table.remove(words, 1) or "") or quit(word .. " needs a number")
     elseif known[word] then
@@ -71,6 +73,7 @@ local chosen, problem = subjects.find(options.only)
 if not chosen then
   quit(problem)
 end
+chosen[1].stacks = options.profile and chosen[1].name == "drover" and {} or nil
 local rows, failed = { { "Figure", "Unit", "drover", "Nomad", "Better by", "Target", "Verdict" } }, false
 for _, name in ipairs(options.workloads) do
   local workload, results = require("tests.bench.workloads." .. name), {}
@@ -86,6 +89,11 @@ for _, name in ipairs(options.workloads) do
   for _, figure in ipairs(workload.figures) do
     rows[#rows + 1] = row_of(figure, results)
   end
+end
+if chosen[1].stacks then
+  local view = require("cmd.lib.views.profile")
+  assert(fs.write(options.profile, view.folded(chosen[1].stacks)))
+  print(view.tables(chosen[1].stacks, 30), "\n")
 end
 print(format.columns(rows))
 return failed and 1 or 0

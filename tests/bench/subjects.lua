@@ -59,7 +59,26 @@ function Agent:start()
   self.client = assert(sdk.connect({ address = "http://" .. self.ip .. ":4646" }))
   self.started = sys.steady()
   self.child = assert(process.spawn(self.args, { stdout = { file = self.subject.log }, stderr = "stdout" }))
+  if self.subject.stacks then
+    async.spawn(self.profile, self)
+  end
   return self
+end
+
+--- Adds to the subject's profile for as long as this process lives. An agent that wants a token is left out.
+function Agent:profile()
+  local child, rest, response = self.child, "", nil
+  local client = assert(sdk.connect({ address = "http://" .. self.ip .. ":4646" }))
+  repeat
+    async.sleep(50 * duration.MILLISECOND)
+    local _, status
+    response, _, status = client.Agent.Profile({ Seconds = 3600 })
+  until response or status == 403 or not child:alive()
+  local bytes = response and response:read()
+  while bytes do
+    rest = require("cmd.lib.views.profile").add(self.subject.stacks, rest .. bytes)
+    bytes = response:read()
+  end
 end
 
 --- Tries every two milliseconds until `probe` returns something, for as long as the agent lives.

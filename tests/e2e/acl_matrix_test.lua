@@ -75,7 +75,7 @@ local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest Recommendat
   Recommendation.GetRecommendation Recommendation.UpsertRecommendation Recommendation.ApplyRecommendations
   ACL.ListPolicies ACL.UpsertOneTimeToken ACL.WhoAmI FileSystem.Stream Job.Validate Variables.List
   Allocations.Exec ACL.ListRoles Event.Stream Sink.List Sink.Get Sink.Register
-  Sink.Deregister Operator.SnapshotRestore Operator.Utilization Agent.MonitorExport
+  Sink.Deregister Operator.SnapshotRestore Operator.Utilization Agent.MonitorExport Agent.Profile
   Script.Apply Script.Delete Script.History Script.Info Script.List Script.Logs
   Script.Rollback]]))
 
