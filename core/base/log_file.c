@@ -50,7 +50,8 @@ static void prune(const struct dv_log_file *file) {
 
 static int reopen(struct dv_log_file *file, const char *path) {
     /* Opening a named pipe with no reader would hang. Writes do wait, so no line is cut. */
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0640);
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
+                  file->mode ? file->mode : 0640);
     if (fd < 0)
         return errno;
     fcntl(fd, F_SETFL, O_APPEND);
@@ -58,7 +59,10 @@ static int reopen(struct dv_log_file *file, const char *path) {
         close(file->fd);
     struct stat info;
     file->fd = fd;
-    file->size = fstat(fd, &info) == 0 ? info.st_size : 0;
+    bool known = fstat(fd, &info) == 0;
+    if (known && file->mode && S_ISREG(info.st_mode))
+        fchmod(fd, (mode_t)file->mode);
+    file->size = known ? info.st_size : 0;
     file->opened = dv_clock_wall();
     return 0;
 }

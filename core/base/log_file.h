@@ -12,7 +12,8 @@ struct dv_log_rotation {
 };
 
 struct dv_log_file {
-    int fd; /* -1 when closed */
+    int fd;   /* -1 when closed */
+    int mode; /* exactly; 0 for 0640 less the umask */
     char path[PATH_MAX];
     struct dv_log_rotation rotation;
     int64_t size, opened;

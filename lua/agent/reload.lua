@@ -44,6 +44,15 @@ local PARTS = {
     end,
   },
   {
+    "audit",
+    function(agent, fresh)
+      if agent.config.Audit.Enabled or fresh.Audit.Enabled then
+        return require("audit").prepare(agent.config, fresh.Audit)
+      end
+      return function() end
+    end,
+  },
+  {
     "server.num_schedulers",
     function(agent, fresh)
       return function()

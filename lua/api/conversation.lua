@@ -49,6 +49,7 @@ return function(method, request, ctx, exchange, query)
     end
     hung_up:notify()
   end
+  problem = problem or exchange.trail and exchange.trail:admit(request)
   if not problem then
     local which, _, failure = async.race(function()
       hung_up:wait()
@@ -57,6 +58,7 @@ return function(method, request, ctx, exchange, query)
     end)
     problem = which == 2 and failure or problem
   end
+  problem = exchange.trail and exchange.trail:complete(101, problem) or problem
   socket:finish(problem and websocket.FAILED or websocket.NORMAL, problem)
   return true
 end

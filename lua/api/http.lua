@@ -1,4 +1,5 @@
 --- The HTTP face of the method table: a request becomes a method's request, and its reply a response.
+local audit_edition = require("core.audit").edition
 local codec = require("core.codec")
 local dispatch = require("api.dispatch")
 local duration = require("util.duration")
@@ -97,6 +98,10 @@ local function answer(agent, exchange)
   local ctx = dispatch.context(agent, #body, exchange.connection)
   if method.converses then
     return require("api.conversation")(method, request, ctx, exchange, query)
+  end
+  problem = exchange.trail and exchange.trail:admit(request)
+  if problem then
+    return nil, problem, 500
   elseif method.streams then
     local headers = method.content_type and message.header("Content-Type", method.content_type(request))
     local awaited = method.first_header
@@ -125,10 +130,7 @@ end
 ---@param exchange net.Exchange
 ---@param took integer
 local function log_request(exchange, took)
-  local target = exchange.target:gsub("([?&][^=&]*)=[^&]*", function(name)
-    local lower = name:lower()
-    return (lower:find("token") or lower:find("secret") or lower:find("%%")) and name .. "=hidden" or nil
-  end)
+  local target = require("net.url").without_secrets(exchange.target)
   -- stylua: ignore
   log.write("debug", "http", "request complete",
     "method", exchange.method, "path", target, "duration", duration.format(took))
@@ -138,6 +140,9 @@ end
 ---@return fun(exchange: net.Exchange)
 return function(agent)
   return function(exchange)
+    if audit_edition() then
+      require("audit.trail")(agent, exchange)
+    end
     local began = log.enabled("debug") and sys.steady()
     local ok, problem, status = answer(agent, exchange)
     if began then

@@ -21,6 +21,9 @@ local function serving(client)
   local config, handle = assert(client.agent.config), require("api.http")(client.agent)
   local requests = require("api.http_request")
   return require("net.http.server").serving(function(exchange)
+    if require("core.audit").edition() then
+      require("audit.trail")(client.agent, exchange)
+    end
     local token = requests.token(exchange.headers) or ""
     if token == "" then
       return exchange:fail(401, "Unauthorized")

@@ -11,7 +11,7 @@ local HONOURED = [[
   region datacenter name data_dir bind_addr log_level log_json ports addresses advertise
   log_file log_rotate_bytes log_rotate_duration log_rotate_max_files enable_syslog syslog_facility
   leave_on_interrupt leave_on_terminate disable_update_check disable_anonymous_signature
-  enable_debug http_api_response_headers plugin plugin_dir limits acl consul
+  enable_debug http_api_response_headers plugin plugin_dir limits acl consul audit
 
   tls.http tls.rpc tls.ca_file tls.cert_file tls.key_file tls.verify_https_client tls.verify_server_hostname
   tls.rpc_upgrade_mode tls.tls_cipher_suites
@@ -89,12 +89,6 @@ local WITHOUT_EFFECT = {
     server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval]],
 }
 
----@param value any
----@return boolean
-local function is_off(value)
-  return value == false
-end
-
 --- Settings that are honoured for some values only.
 ---@type table<string, { [1]: string, [2]: fun(value: any, config: table): boolean }>
 local PARTLY = {
@@ -104,7 +98,6 @@ local PARTLY = {
       return version == "tls12" or version == "tls13"
     end,
   },
-  ["audit.enabled"] = { "false", is_off },
 }
 
 --- By path: true if honoured, or why it has no effect.

@@ -55,6 +55,12 @@ return function(config)
     (server.JobDefaultPriority or 50) > (server.JobMaxPriority or 100),
     "server.job_default_priority is above server.job_max_priority"
   )
+  local sinks = config.Audit.Sinks or {}
+  refuse(sinks[2], "audit has %d sinks, and only one is supported", #sinks)
+  refuse(
+    config.Audit.Enabled and config.DataDir == "" and (sinks[1] and sinks[1].Path or "") == "",
+    "audit needs a sink with a path, since there is no data_dir"
+  )
   local introduction = require("config.introduction")(config)
   refuse(
     introduction.usual_ttl < 0 or introduction.usual_ttl > introduction.longest_ttl,

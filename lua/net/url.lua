@@ -71,4 +71,17 @@ function url.format_query(query)
   return parts[1] and "?" .. table.concat(parts, "&") or ""
 end
 
+--- A request's target as a log may show it.
+---@param target string
+---@return string
+function url.without_secrets(target)
+  return (
+    target:gsub("([?&][^=&?]*)=[^&]*", function(name)
+      local lower = name:lower()
+      local secret = lower:find("token") or lower:find("secret") or lower:find("%%") or lower:find("^.ott$")
+      return (secret or lower:find("^.code$")) and name .. "=hidden" or nil
+    end)
+  )
+end
+
 return url

@@ -149,9 +149,9 @@ test.case("a setting is honoured, refused or warned of", function()
   local errors, warnings = config.check_supported(assert(dev([[
     sentinel { import "a" { path = "/a" } }
     eventlog { enabled = true, colour = "red" }
-    audit { enabled = true }]])))
+    tls { tls_min_version = "tls10" }]])))
   test.equal(errors, {
-    "audit.enabled is not supported by this version of drover unless it is false",
+    "tls.tls_min_version is not supported by this version of drover unless it is tls12 or tls13",
     "sentinel.import is not supported by this version of drover",
   })
   test.equal(warnings[1], "eventlog has no effect: it is for Windows")
@@ -211,11 +211,24 @@ test.case("address templates", function()
   test.fails("unclosed action", sockaddr.expand("{{ GetPrivateIP", machine))
 end)
 
+test.case("an audit block that cannot be honoured is refused", function()
+  local function sink(setting)
+    return dev(('audit {\n enabled = true\n sink "a" { path = "/a", %s }\n}'):format(setting))
+  end
+  assert(sink('mode = "640"'))
+  test.fails("octal", sink('mode = "0999"'))
+  test.fails("best-effort", sink('delivery_guarantee = "maybe"'))
+  test.fails("file", sink('type = "syslog"'))
+  test.fails("only one is supported", dev('audit {\n sink "a" {}\n sink "b" {}\n}'))
+  test.fails("no data_dir", dev("audit { enabled = true }"))
+end)
+
 test.case("config validate", function()
-  local result =
-    assert(process.run({ DROVER, "config", "validate", file(SERVER .. "audit { enabled = true }") }))
+  local result = assert(
+    process.run({ DROVER, "config", "validate", file(SERVER .. 'sentinel { import "a" { path = "/a" } }') })
+  )
   test.equal({ result.code, result.stdout }, { 0, "Configuration is valid!\n" })
-  test.contains(result.stderr, "the agent will not start: audit.enabled")
+  test.contains(result.stderr, "the agent will not start: sentinel.import")
   result = assert(process.run({ DROVER, "config", "validate", file(SERVER .. "regoin = 1") }))
   test.equal({ result.code, result.stdout }, { 1, "" })
   test.contains(result.stderr, "Configuration is invalid")

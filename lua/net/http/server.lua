@@ -19,6 +19,7 @@ local PLAIN_TEXT = "Content-Type: text/plain; charset=utf-8\r\nX-Content-Type-Op
 ---@field body string empty for an upload that is still to be read
 ---@field package upload (fun(): string?, string?)?
 ---@field connection net.Connection
+---@field trail audit.Trail? while there is an audit log
 ---@field package common string headers that every response has
 ---@field package state nil|"streaming"|"answered"
 local Exchange = {}

@@ -2,6 +2,12 @@
 local SECOND = require("util.duration").SECOND
 local record = require("schema.config.declare").record
 
+---@param mode string
+---@return string?
+local function check_mode(mode)
+  return not mode:find("^0?[1-7][0-7][0-7]$") and 'it must be permissions in octal, such as "0600"' or nil
+end
+
 -- stylua: ignore start
 record("ACLConfig", {
   strict = true,
@@ -45,19 +51,19 @@ record("AuditConfig", {
 
 record("AuditSinkConfig", {
   { "Name", "string", label = true },
-  { "Type", "string", "`file`." },
-  { "DeliveryGuarantee", "string", "`enforced` fails a request that cannot be recorded; `best-effort` does not." },
-  { "Format", "string", "`json`." },
-  { "Path", "string", "The file." },
-  { "Mode", "string", "Its permissions, in octal." },
-  { "RotateBytes", "int", "Size at which it is rotated." },
-  { "RotateDuration", "duration", "Age at which it is rotated." },
-  { "RotateMaxFiles", "int", "Old files to keep." },
+  { "Type", "string", "`file`.", choices = { "file" } },
+  { "DeliveryGuarantee", "string", "`enforced` fails a request that cannot be recorded; `best-effort` does not. `enforced`, if not set.", choices = { "enforced", "best-effort" } },
+  { "Format", "string", "`json`.", choices = { "json" } },
+  { "Path", "string", "The file. If not set, `audit/audit.log` in `data_dir`." },
+  { "Mode", "string", "Its permissions, in octal; `0600`, if not set.", check = check_mode },
+  { "RotateBytes", "int", "Size at which it is rotated; 0 is no limit.", min = 0 },
+  { "RotateDuration", "duration", "Age at which it is rotated; a day, if not set.", min = 0 },
+  { "RotateMaxFiles", "int", "Old files to keep; 0 keeps all.", min = 0 },
 })
 
 record("AuditFilterConfig", {
   { "Name", "string", label = true },
-  { "Type", "string", "`HTTPEvent`." },
+  { "Type", "string", "`HTTPEvent`.", choices = { "HTTPEvent" } },
   { "Endpoints", "[]string", "Paths, which may hold `*`." },
   { "Stages", "[]string", "`OperationReceived`, `OperationComplete` or `*`." },
   { "Operations", "[]string", "HTTP methods, or `*`." },
