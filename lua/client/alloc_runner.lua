@@ -170,12 +170,12 @@ function Runner:is_ending()
   return self:is_unwanted() or lifecycle.reason_to_stop(self.tasks) ~= nil
 end
 
---- Whether the task may start now. After a restart of the agent none does until a server has been
---- heard from, since the allocation may have been replaced meanwhile.
+--- Whether the task may start now. After a restart of the agent, one that was not found again waits
+--- until a server has been heard from, since the allocation may have been replaced meanwhile.
 ---@param task client.TaskRunner
 ---@return boolean
 function Runner:admits(task)
-  return self.confirmed
+  return (self.confirmed or task.reattached == true)
     and self.set_up == true
     and (not self:is_ending() or lifecycle.hook(task) == "poststop")
     and lifecycle.may_start(task, self.tasks)

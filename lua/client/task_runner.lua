@@ -27,6 +27,7 @@ local MAX_MESSAGE = 4096
 
 ---@class client.TaskRunner: client.Member
 ---@field name string
+---@field reattached boolean? this agent found the run that an earlier one started
 ---@field handle drivers.Handle? while it runs
 ---@field samples table? what client.stats last measured
 ---@field added_env table<string, string> what its steps add to its environment
@@ -418,6 +419,7 @@ end
 function Runner:note_interruption(why)
   local progress = self.progress
   progress.State.State, progress.Launched, progress.Restarting = "pending", false, false
+  self.reattached = false
   self:emit(events.failed_restoring(why .. "; the task will not run until a server is contacted"))
 end
 
@@ -452,6 +454,7 @@ end
 ---@param restored boolean
 function Runner:work(restored)
   local handle = restored and self:recover() or nil
+  self.reattached = handle ~= nil
   if restored and not handle and self.progress.State.State == "running" then
     self:note_interruption("the task was not found")
   end

@@ -114,6 +114,13 @@ test.case("identities and the socket outlast the agent, and a task restarts with
   server:kill()
   client:put(("/v1/client/allocation/%s/restart"):format(alloc.ID), {})
   test.equal(line(server, "seen", 2), first)
+
+  client:stop()
+  client:spawn()
+  test.wait_for("the agent to restart the task", function()
+    return client:http("PUT", ("/v1/client/allocation/%s/restart"):format(alloc.ID), "{}").status == 200
+  end)
+  test.equal(line(server, "seen", 3), first)
 end)
 
 test.case("only a task's user reaches its token and socket, and a child is known by its parent", function()
