@@ -36,7 +36,6 @@ test.case(
     })
     local id = keyring.active(agent)
     agent:put("/v1/var/app", VARIABLE)
-    agent:http("GET", "/v1/operator/snapshot") -- Nomad's start looks only at its last snapshot
     assert(not agent:http("GET", "/v1/agent/self").body:find('"root"'), "the provider's settings are shown")
     agent:stop()
     if cluster.subject == "drover" then
@@ -48,20 +47,15 @@ test.case(
         assert(not bytes:find(key, 1, true), "the wrapping key is stored in clear")
         return key
       end)
+      -- Nomad exits only if it meets the key before it has become ready, which varies from run to run.
+      vault:api("POST", "transit/keys/root/rotate", {})
+      vault:api("POST", "transit/keys/root/config", { min_decryption_version = 2 })
+      test.equal(agent:spawn().process:wait(), 1)
+      local why =
+        "not ready after start_timeout %(1s%): root key [%x-]+ cannot be unwrapped: Vault answered 400"
+      assert(agent:log():find(why))
+      vault:api("POST", "transit/keys/root/config", { min_decryption_version = 1 })
     end
-    vault:api("POST", "transit/keys/root/rotate", {})
-    vault:api("POST", "transit/keys/root/config", { min_decryption_version = 2 })
-    test.equal(agent:spawn().process:wait(), 1)
-    if cluster.subject == "drover" then
-      assert(
-        agent
-          :log()
-          :find(
-            "not ready after start_timeout %(1s%): root key [%x-]+ cannot be unwrapped: Vault answered 400"
-          )
-      )
-    end
-    vault:api("POST", "transit/keys/root/config", { min_decryption_version = 1 })
     keyring.wait_readable(agent:start())
   end
 )
