@@ -38,6 +38,6 @@ lines that took the most processor time. The agent goes on working. It needs age
     if options.folded then
       return cli:write(view.folded(counts))
     end
-    cli:say("%s", view.tables(counts, options.top or 15))
+    cli:say("%s", view.tables(counts, options.top or view.ROWS))
   end,
 }

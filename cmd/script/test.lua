@@ -2,7 +2,8 @@ local files = require("util.files")
 local format = require("cmd.lib.format")
 local tables = require("util.tables")
 
-local PROFILED = 3 * require("util.duration").SECOND
+--- One call of a hook is over too soon to be sampled.
+local REPEAT_FOR = require("util.duration").SECOND // 2
 
 ---@param cli cmd.Session
 ---@param path string
@@ -21,22 +22,19 @@ local function cases_in(cli, path)
   return cases
 end
 
---- A case is over too soon to be sampled, so all are run again and again.
 ---@param cases function[]
----@param tester table
----@param script string
+---@param tester scripting.Tester
+---@param path string of the script, which is its name in a case
 ---@return string
-local function profile(cases, tester, script)
-  local sys, view = require("core.sys"), require("cmd.lib.views.profile")
+local function profile(cases, tester, path)
+  local view, counts = require("cmd.lib.views.profile"), {}
   local sampling <close> = assert(require("core.sampler").start())
-  local ends, counts = sys.steady() + PROFILED, {}
-  while sys.steady() < ends do
-    for _, case in ipairs(cases) do
-      case(tester)
-    end
+  tester.repeat_for = REPEAT_FOR
+  for _, case in ipairs(cases) do
+    case(tester)
+    view.add(counts, sampling:take(), path)
   end
-  view.add(counts, sampling:take(), script)
-  return view.tables(counts, 15)
+  return view.tables(counts, view.ROWS)
 end
 
 ---@type cmd.Command
@@ -53,7 +51,7 @@ docs/scripting.md shows how to write one.]],
     {
       "profile",
       "bool",
-      "If they pass, repeat them for three seconds, and show where the script spends its time.",
+      "If they pass, repeat each call of a hook, and show where the script spends its time.",
     },
   },
   run = function(options, args, cli)
@@ -80,7 +78,7 @@ docs/scripting.md shows how to write one.]],
     if failed > 0 or #passed == 0 then
       return 1
     elseif options.profile then
-      cli:say("\n%s", profile(passed, tester, declared.name))
+      cli:say("\n%s", profile(passed, tester, args[1]))
     end
   end,
 }

@@ -15,6 +15,7 @@ local tables = require("util.tables")
 ---@field package path string of the script
 ---@field package declared table
 ---@field package directory string of the fixtures
+---@field repeat_for integer? how long each hook is called again and again, for a profile
 local Tester = {}
 Tester.__index = Tester
 
@@ -209,6 +210,11 @@ function Tester:run(hook, subject, options)
   local function try(given, fields, world)
     fields.now, fields.region = options.now, "global"
     local outcome = sandbox:call(hook, given, fields, tables.merge(stand_ins(options, result), world))
+    local ends = sys.steady() + (self.repeat_for or 0)
+    while not outcome.failure and sys.steady() < ends do
+      local unseen = { requests = {}, calls = {} }
+      sandbox:call(hook, given, fields, tables.merge(stand_ins(options, unseen), world))
+    end
     sandbox:close()
     result.errors, result.warnings, result.logs = outcome.errors, outcome.warnings, outcome.logs
     return outcome.failure and error(("%s failed: %s"):format(hook, outcome.failure), 0) or outcome

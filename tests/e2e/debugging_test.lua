@@ -36,6 +36,43 @@ test.case("operator debug packs logs, lists and each machine's description", fun
   test.equal(cluster.server():http("GET", "/v1/agent/host").status, 403)
 end)
 
+test.case("a profile names the line where a script spends its time, live and on fixtures", function()
+  cluster.only_drover("the profiler is drover's")
+  local scripts, server = require("tests.lib.scripts"), cluster.server()
+  local source = scripts.text(
+    "slow",
+    "",
+    [[validate_job = function()
+    local function tally(sum) for i = 1, 2e5 do sum = sum + i % 7 end return sum end
+    tally(0)
+  end]]
+  )
+  scripts.apply(server, source)
+  local _ <close> = require("async").spawn(function()
+    local body =
+      json.encode({ Job = server.client.Job.Parse({ JobHCL = job("web", group("g", task("t"))) }) })
+    while true do
+      server:http("PUT", "/v1/jobs", body)
+    end
+  end)
+  local live = test.wait_for("a sample", function()
+    local printed = server:cli({ "operator", "profile", "-duration=1s", "-script=slow", "-folded" }).stdout
+    return printed:find("tally") and printed
+  end)
+  assert(("\n" .. live):find("\n%S+;[^;]*%(slow:4%);tally %(slow:5%);slow:5 %d+\n"), live)
+  local first <close> = assert(server.client.Agent.Profile({ Seconds = 60 }))
+  test.equal({ first.status, server:http("GET", "/v1/agent/profile").status }, { 200, 409 })
+  test.equal(server:http("GET", "/v1/agent/profile?seconds=3601").status, 400)
+
+  local cases = ("return { runs = function(t) t:run('validate_job', t:job(%q)) end }"):format(
+    job("web", group("g", task("t")))
+  )
+  assert(require("core.fs").write(server.directory .. "/slow.lua", source))
+  assert(require("core.fs").write(server.directory .. "/slow_test.lua", cases))
+  local offline = server:cli({ "script", "test", "-profile", "slow.lua" }).stdout
+  assert(offline:find("Line\n%s*[%d.]+%%%s+slow.lua:5\n"), offline)
+end)
+
 test.case("a stopped agent's log and state, and a snapshot's, are printed; and root keys removed", function()
   cluster.only_drover("the files are drover's")
   local agent = cluster.single()

@@ -3,16 +3,19 @@ local duration = require("util.duration")
 local format = require("cmd.lib.format")
 local tables = require("util.tables")
 
-local view = {}
+local view = { ROWS = 15 }
 
 local PERIOD = require("core.sampler").PERIOD
+
+--- Lua cuts the name of a chunk to this.
+local LONGEST_NAME = 59
 
 --- A stack from a script's outermost function on, or nil if the script is not in it.
 ---@param stack string
 ---@param script string
 ---@return string?
 local function within(stack, script)
-  local at = stack:find((" (%s:"):format(script), 1, true)
+  local at = stack:find((" (%s:"):format(script:sub(1, LONGEST_NAME)), 1, true)
   return at and stack:match("^[^;]*;") .. stack:sub(#stack:sub(1, at):match("^.*;") + 1)
 end
 
