@@ -78,6 +78,12 @@ static bool read_usage(struct dv_account *account, struct dv_reader *in) {
     return !in->failed;
 }
 
+bool dv_account_read(struct dv_account *account, struct dv_slice profile, struct dv_slice usage) {
+    *account = (struct dv_account){0};
+    return (profile.len == 0 || dv_profile_read(profile, &account->profile)) &&
+           (usage.len == 0 || read_usage(account, &(struct dv_reader){.rest = usage}));
+}
+
 bool dv_account_load(struct dv_account *account, struct dv_view *view, uint8_t table,
                      struct dv_slice id) {
     struct dv_key key;

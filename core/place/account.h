@@ -47,6 +47,9 @@ void dv_account_write(const struct dv_account *account, struct dv_buf *out);
 void dv_account_save(const struct dv_account *account, struct dv_txn *txn, uint8_t table,
                      struct dv_slice id);
 void dv_account_free(struct dv_account *account);
+/* From the two stored records, of which either may be empty. Free the account either way. */
+[[nodiscard]] bool dv_account_read(struct dv_account *account, struct dv_slice profile,
+                                   struct dv_slice usage);
 
 [[nodiscard]] bool dv_account_fits(const struct dv_account *account, const struct dv_use *use,
                                    struct dv_error *why);

@@ -26,6 +26,7 @@ local SERVICES = {
   Agent = { "agent", "membership", "metrics", "monitor", "host", "profile" },
   Alloc = { "workload", "alloc", "service" },
   Allocations = { "client_tasks", "client_exec", "client_snapshot" },
+  Browse = { "browse" },
   CSIPlugin = { "csi_plugin" },
   CSIVolume = { "csi_volume", "csi_claim" },
   ClientAllocations = { "client_tasks" },
@@ -57,6 +58,7 @@ local SERVICES = {
   Status = { "status" },
   System = { "system" },
   TaskGroupHostVolumeClaim = { "host_volume" },
+  Totals = { "totals" },
   Variables = { "variables" },
 }
 

@@ -77,7 +77,8 @@ local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest Recommendat
   Allocations.Exec ACL.ListRoles Event.Stream Sink.List Sink.Get Sink.Register
   Sink.Deregister Operator.SnapshotRestore Operator.Utilization Agent.MonitorExport Agent.Profile
   Script.Apply Script.Delete Script.History Script.Info Script.List Script.Logs
-  Script.Rollback]]))
+  Browse.Allocations Browse.Deployments Browse.Evaluations Browse.Events Browse.Jobs Browse.Nodes
+  Totals.Jobs Totals.Nodes Script.Rollback]]))
 
 --- Nomad panics on the first, lets the second read what is not its own, and waits a second on the third.
 local NOT_ON_NOMAD = tables.set({ "introduction", "another node's", "of an unknown key" })
