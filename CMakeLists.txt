@@ -48,6 +48,7 @@ drover_library(LIB_MSGPACK libmsgpack-dev msgpackc msgpack-c)
 drover_library(LIB_HTTP_PARSER libhttp-parser-dev http_parser)
 drover_library(LIB_PCRE2 libpcre2-dev pcre2-8)
 drover_library(LIB_Z zlib1g-dev z)
+drover_library(LIB_DEFLATE libdeflate-dev deflate)
 drover_library(LIB_UTF8PROC libutf8proc-dev utf8proc)
 drover_library(LIB_YAML libyaml-dev yaml)
 list(APPEND LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
@@ -64,7 +65,7 @@ set_source_files_properties(core/net/tls.c PROPERTIES
 # Lua modules, compiled to bytecode and packed into one file that the binary includes
 
 add_executable(pack_modules core/script/tools/pack_modules.c)
-target_link_libraries(pack_modules ${LIB_LUA} m ${CMAKE_DL_LIBS})
+target_link_libraries(pack_modules ${LIB_LUA} ${LIB_DEFLATE} m ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE LUA_FILES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      lua/*.lua policies/*.lua cmd/*.lua)

@@ -1,8 +1,10 @@
 #include "core/script/modules.h"
 
+#include "core/base/memory.h"
 #include "core/script/host.h"
 #include "core/script/module_pack.h"
 
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -33,6 +35,19 @@ static int compare_name(const void *name, const void *module) {
     return strcmp(name, packed(((const struct dv_packed_module *)module)->name));
 }
 
+static int load_module(lua_State *L, const struct dv_packed_module *module) {
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    char *code = dv_alloc(1, module->inflated_len);
+    if (!inflater ||
+        libdeflate_deflate_decompress(inflater, packed(module->code), module->code_len, code,
+                                      module->inflated_len, NULL) != LIBDEFLATE_SUCCESS)
+        abort();
+    int status = luaL_loadbufferx(L, code, module->inflated_len, packed(module->name), "b");
+    libdeflate_free_decompressor(inflater);
+    free(code);
+    return status;
+}
+
 static int search_pack(lua_State *L) {
     const char *name = luaL_checkstring(L, 1);
     const struct dv_packed_module *module =
@@ -41,7 +56,7 @@ static int search_pack(lua_State *L) {
         lua_pushfstring(L, "no built-in module '%s'", name);
         return 1;
     }
-    if (luaL_loadbufferx(L, packed(module->code), module->code_len, name, "b") != LUA_OK)
+    if (load_module(L, module) != LUA_OK)
         return lua_error(L);
     return 1;
 }

@@ -3,6 +3,7 @@
 #include "core/script/module_pack.h"
 
 #include <lauxlib.h>
+#include <libdeflate.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +34,26 @@ static int by_name(const void *a, const void *b) {
 static int write_code(lua_State *L, const void *data, size_t len, void *file) {
     (void)L;
     return len && fwrite(data, len, 1, file) != 1;
+}
+
+/* Writes the function on top of the stack, and returns its length before it was deflated. */
+static size_t write_deflated(lua_State *L, FILE *file) {
+    char *code = NULL;
+    size_t len = 0;
+    FILE *memory = open_memstream(&code, &len);
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(9);
+    /* Not stripped: tracebacks need the lines. */
+    if (!memory || !compressor || lua_dump(L, write_code, memory, 0) != 0 || fclose(memory) != 0)
+        abort();
+    size_t most = libdeflate_deflate_compress_bound(compressor, len);
+    char *deflated = malloc(most);
+    if (!deflated)
+        abort();
+    fwrite(deflated, libdeflate_deflate_compress(compressor, code, len, deflated, most), 1, file);
+    libdeflate_free_compressor(compressor);
+    free(deflated);
+    free(code);
+    return len;
 }
 
 static int load_as_text(lua_State *L, const char *path) {
@@ -72,7 +93,7 @@ static int pack(lua_State *L, FILE *file, const struct source *sources, uint32_t
         fseek(file, end, SEEK_SET);
         fwrite(sources[i].name, strlen(sources[i].name) + 1, 1, file);
         module.code = (uint32_t)ftell(file);
-        lua_dump(L, write_code, file, 0); /* not stripped: tracebacks need the lines */
+        module.inflated_len = (uint32_t)write_deflated(L, file);
         lua_pop(L, 1);
         end = ftell(file);
         module.code_len = (uint32_t)end - module.code;
