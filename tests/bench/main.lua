@@ -4,6 +4,7 @@
 --- A workload is a file in workloads/ that returns its `figures`, and a `run(subject, scale, seconds)`
 --- that returns a value for each. It raises an error if the work was not really done.
 local async = require("async")
+local figures = require("tests.bench.figures")
 local format = require("cmd.lib.format")
 local fs = require("core.fs")
 local subjects = require("tests.bench.subjects")
@@ -15,7 +16,7 @@ local function quit(message)
 end
 
 local function read_arguments()
-  local known, options = {}, { scale = 1, seconds = 600, workloads = {} }
+  local known, options = {}, { scale = 1, runs = 1, seconds = 600, workloads = {} }
   for _, name in ipairs(assert(fs.list("tests/bench/workloads"))) do
     known[name:gsub("%.lua$", "")] = true
   end
@@ -26,13 +27,18 @@ local function read_arguments()
       options.only = table.remove(words, 1)
     elseif word == "--profile" then
       options.profile = table.remove(words, 1) or quit("--profile needs a file")
-    elseif word == "--scale" or word == "--seconds" then
+    elseif word == "--publish" then
+      options.publish = true
+    elseif word == "--scale" or word == "--seconds" or word == "--runs" then
       options[word:sub(3)] = tonumber(table.remove(words, 1) or "") or quit(word .. " needs a number")
     elseif known[word] then
       table.insert(options.workloads, word)
     else
       quit(("%s is not an option, nor one of: %s"):format(word, table.concat(tables.keys(known), ", ")))
     end
+  end
+  if options.publish and (options.profile or options.only == "nomad") then
+    quit("--publish needs figures of drover, taken with no profile")
   end
   options.workloads = options.workloads[1] and options.workloads
     or tables.filter(tables.keys(known), function(name)
@@ -41,31 +47,27 @@ local function read_arguments()
   return options
 end
 
-local function show(value)
-  local digits = value and (value >= 100 and 0 or value >= 10 and 1 or value >= 1 and 2 or 3)
-  return value and ("%." .. digits .. "f"):format(value) or "-"
-end
-
---- The ratio says how many times better drover is, whether that means more or less.
-local function row_of(figure, results)
-  local ours, theirs = (results.drover or {})[figure.key], (results.nomad or {})[figure.key]
-  local ratio = ours
-      and theirs
-      and ours > 0
-      and theirs > 0
-      and (figure.higher and ours / theirs or theirs / ours)
-    or nil
-  local target = figure.target and ("%gx"):format(figure.target) or "-"
-  local verdict = ratio and figure.target and (ratio >= figure.target and "met" or "missed") or "-"
-  return {
-    figure.label,
-    figure.unit,
-    show(ours),
-    show(theirs),
-    ratio and show(ratio) .. "x" or "-",
-    target,
-    verdict,
-  }
+--- The subjects take turns, so that a slow spell of the machine falls on both. One that fails has no figures.
+local function run_workload(name, chosen, options)
+  local workload, results, failed = require("tests.bench.workloads." .. name), {}, {}
+  for run = 1, options.runs do
+    for _, subject in ipairs(chosen) do
+      if not failed[subject] and not (workload.alone and subject.name == "nomad") then
+        io.stderr:write(("%s on %s, run %d of %d\n"):format(name, subject.name, run, options.runs))
+        local ok, result = async.try(workload.run, subject, options.scale, options.seconds)
+        results[subject.name] = ok and tables.extend(results[subject.name] or {}, { result }) or nil
+        if not ok then
+          failed[subject] = true
+          io.stderr:write(result, "\n", subject:last_words(), "\n")
+        end
+      end
+    end
+  end
+  local rows = tables.map(workload.figures, function(figure)
+    return figures.row(figure, results)
+  end)
+  return next(failed) == nil,
+    { name = name, scale = options.scale, runs = options.runs, rows = rows, compared = results.nomad ~= nil }
 end
 
 local options = read_arguments()
@@ -74,20 +76,13 @@ if not chosen then
   quit(problem)
 end
 chosen[1].stacks = options.profile and chosen[1].name == "drover" and {} or nil
-local rows, failed = { { "Figure", "Unit", "drover", "Nomad", "Better by", "Target", "Verdict" } }, false
+local rows, status = { figures.HEADINGS }, 0
 for _, name in ipairs(options.workloads) do
-  local workload, results = require("tests.bench.workloads." .. name), {}
-  for _, subject in ipairs(chosen) do
-    io.stderr:write(("%s on %s\n"):format(name, subject.name))
-    local ok, result = async.try(workload.run, subject, options.scale, options.seconds)
-    results[subject.name] = ok and result or nil
-    if not ok then
-      failed = true
-      io.stderr:write(result, "\n", subject:last_words(), "\n")
-    end
-  end
-  for _, figure in ipairs(workload.figures) do
-    rows[#rows + 1] = row_of(figure, results)
+  local verified, result = run_workload(name, chosen, options)
+  tables.extend(rows, result.rows)
+  status = verified and status or 1
+  if verified and options.publish then
+    require("tests.bench.publish").write({ result })
   end
 end
 if chosen[1].stacks then
@@ -96,4 +91,4 @@ if chosen[1].stacks then
   print(view.tables(chosen[1].stacks, 30), "\n")
 end
 print(format.columns(rows))
-return failed and 1 or 0
+return status

@@ -38,14 +38,12 @@ local function writes(agent, round, count)
 end
 
 return {
+  alone = true,
   figures = {
-    { key = "reads", label = "With ACLs: reads, of the rate without", unit = "share", higher = true },
-    { key = "writes", label = "With ACLs: new jobs, of the rate without", unit = "share", higher = true },
+    { key = "reads", label = "With ACLs: reads, of the rate without", unit = "share", at_least = 0.9 },
+    { key = "writes", label = "With ACLs: new jobs, of the rate without", unit = "share", at_least = 0.9 },
   },
   run = function(subject, scale)
-    if subject.name ~= "drover" then
-      return {}
-    end
     local open <close> = subject:agent("server", 1):start():wait_until_ready()
     local guarded = subject:agent("server", 2)
     tables.extend(guarded.args, { "-acl-enabled" })

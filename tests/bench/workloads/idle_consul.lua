@@ -33,7 +33,7 @@ end
 return {
   figures = {
     { key = "seconds", label = "Consul services: until all are registered", unit = "s" },
-    { key = "cpu", label = "Consul services: processor while idle", unit = "%" },
+    { key = "cpu", label = "Consul services: processor while idle", unit = "%", at_most = 2 },
   },
   run = function(subject, scale)
     local consul = Consul.start()

@@ -25,15 +25,13 @@ local function kernel_memory()
 end
 
 return {
+  alone = true,
   figures = {
     { key = "seconds", label = "Idle tasks: until all run", unit = "s" },
-    { key = "pss", label = "Idle tasks: agent and shims, PSS", unit = "MiB" },
+    { key = "pss", label = "Idle tasks: agent and shims, PSS", unit = "MiB", at_most = 572 },
     { key = "kernel", label = "Idle tasks: growth of the kernel", unit = "MiB" },
   },
   run = function(subject, scale)
-    if subject.name == "nomad" then
-      return {}
-    end
     local agent <close> = subject:agent("both")
     assert(require("core.fs").write(agent.directory .. "/room.hcl", ROOM))
     require("util.tables").extend(agent.args, { "-config", agent.directory .. "/room.hcl" })

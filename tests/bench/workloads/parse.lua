@@ -42,7 +42,7 @@ return {
     { key = "corpus", label = "Parse: a file of the corpus", unit = "ms", target = 1 },
     { key = "small", label = "Parse: a job of 1 MB", unit = "ms" },
     { key = "large", label = "Parse: a job of 10 MB", unit = "ms" },
-    { key = "refusal", label = "Parse: the slowest refusal past a limit", unit = "ms" },
+    { key = "refusal", label = "Parse: the slowest refusal past a limit", unit = "ms", at_most = 1000 },
   },
   run = function(subject, scale)
     local directory = assert(files.temporary_directory("drover-parse-"))

@@ -25,18 +25,16 @@ local function rate_of(agent, bodies)
 end
 
 return {
+  alone = true,
   figures = {
     {
       key = "share",
       label = "With a validating script: new jobs, of the rate without",
       unit = "share",
-      higher = true,
+      at_least = 0.9,
     },
   },
   run = function(subject, scale)
-    if subject.name ~= "drover" then
-      return {}
-    end
     local plain <close> = subject:agent("server", 1):start():wait_until_ready()
     local scripted <close> = subject:agent("server", 2):start():wait_until_ready()
     assert(

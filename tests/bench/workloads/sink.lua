@@ -56,6 +56,7 @@ local function longest_lag(arrivals, written)
 end
 
 return {
+  alone = true,
   figures = {
     { key = "backlog", label = "Sink: a backlog of allocations", unit = "1/s", higher = true },
     { key = "cpu", label = "Sink: the server's CPU for each", unit = "us" },
@@ -63,9 +64,6 @@ return {
     { key = "lag", label = "Sink: the longest that one of those waited", unit = "ms" },
   },
   run = function(subject, scale)
-    if subject.name ~= "drover" then
-      return {}
-    end
     local agent <close> = subject:agent("server"):start()
     agent:wait_until_ready()
     local inbox = listen()
