@@ -79,6 +79,24 @@ add_custom_command(
 set_source_files_properties(core/script/modules.c PROPERTIES
   OBJECT_DEPENDS ${MODULE_PACK} COMPILE_DEFINITIONS DV_MODULE_PACK="${MODULE_PACK}")
 
+# The web interface, compressed and packed likewise. Each of ASSETS is NAME=FILE.
+
+add_executable(pack_assets core/script/tools/pack_assets.c)
+target_link_libraries(pack_assets ${LIB_Z})
+
+file(GLOB_RECURSE ASSETS CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/cmd/web
+     cmd/web/*.html cmd/web/*.js cmd/web/*.css cmd/web/*.svg)
+list(TRANSFORM ASSETS REPLACE "(.+)" "\\1=${PROJECT_SOURCE_DIR}/cmd/web/\\1")
+list(TRANSFORM ASSETS REPLACE "^[^=]+=(.+)" "\\1" OUTPUT_VARIABLE ASSET_FILES)
+set(ASSET_PACK ${PROJECT_BINARY_DIR}/assets.pack)
+add_custom_command(
+  OUTPUT ${ASSET_PACK}
+  COMMAND pack_assets ${ASSET_PACK} ${ASSETS}
+  DEPENDS pack_assets ${ASSET_FILES}
+  COMMENT "Compressing the web interface" VERBATIM)
+set_source_files_properties(core/script/bind_assets.c PROPERTIES
+  OBJECT_DEPENDS ${ASSET_PACK} COMPILE_DEFINITIONS DV_ASSET_PACK="${ASSET_PACK}")
+
 # Each core/script/bind_NAME.c is the Lua module core.NAME.
 file(GLOB BINDINGS CONFIGURE_DEPENDS core/script/bind_*.c)
 list(TRANSFORM BINDINGS REPLACE ".*/bind_(.+)\\.c" "X(\\1)")

@@ -105,4 +105,9 @@ function Caller:on_some_variable(namespace, wanted)
     or self.rights:allow_some_variable(namespace, wanted)
 end
 
+---@return table[] ACLGrant
+function Caller:grants()
+  return self.rights:list()
+end
+
 return Caller

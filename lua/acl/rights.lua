@@ -210,6 +210,22 @@ function Rights:allow_some_variable(namespace, wanted)
   return false
 end
 
+---@return table[] ACLGrant, in the order of their scopes and patterns
+function Rights:list()
+  local list = {}
+  for scope, grants in tables.sorted(self.scopes) do
+    for pattern, held in tables.sorted(grants) do
+      list[#list + 1] = { Scope = scope, Name = pattern, Capabilities = tables.keys(held) }
+    end
+  end
+  for pattern, paths in tables.sorted(self.variables) do
+    for path, held in tables.sorted(paths) do
+      list[#list + 1] = { Scope = "variables", Name = pattern, Path = path, Capabilities = tables.keys(held) }
+    end
+  end
+  return list
+end
+
 local MOST_TEXT = 128 * 1024
 
 --- Policies that have been read, by their text.

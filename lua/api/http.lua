@@ -79,6 +79,11 @@ end
 local function answer(agent, exchange)
   local method, fields, query = read.route(exchange.method, exchange.target)
   if not method then
+    local first = exchange.target:match("^/[^/?]*")
+    if first == "/ui" or exchange.target:match("^[^?]*") == "/" then
+      require("api.web")(assert(agent.config), exchange)
+      return true
+    end
     return nil, fields, query
   end
   local body = exchange.method ~= "GET" and not method.uploads and exchange.body or ""

@@ -22,7 +22,16 @@ local api = { LARGE = 32 * 1024 }
 
 --- The modules in `api.methods` that declare each service. They are loaded on first use.
 local SERVICES = {
-  ACL = { "acl_token", "acl_policy", "acl_role", "acl_entry", "acl_login", "acl_methods", "node_identity" },
+  ACL = {
+    "acl_token",
+    "acl_policy",
+    "acl_role",
+    "acl_entry",
+    "acl_login",
+    "acl_methods",
+    "acl_rights",
+    "node_identity",
+  },
   Agent = { "agent", "membership", "metrics", "monitor", "host", "profile" },
   Alloc = { "workload", "alloc", "service" },
   Allocations = { "client_tasks", "client_exec", "client_snapshot" },

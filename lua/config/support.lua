@@ -63,13 +63,12 @@ local HONOURED = [[
 
   keyring server.start_timeout server.oidc_issuer server.root_key_gc_interval server.root_key_gc_threshold
   server.root_key_rotation_threshold server.csi_plugin_gc_threshold
-  server.enable_event_broker server.event_buffer_size server.events
+  server.enable_event_broker server.event_buffer_size server.events ui
 ]]
 
 --- Settings that are accepted with a warning, because jobs and data are as safe without them.
 local WITHOUT_EFFECT = {
   ["drover's metrics have no such labels"] = "telemetry.disable_rpc_rate_metrics_labels",
-  ["drover has no web interface"] = "ui",
   ["drover sends no reports and needs no licence"] = "reporting.license server.license_path",
   ["it is for Windows"] = "eventlog client.client_min_port client.client_max_port",
   ["a snapshot is taken as soon as it is due"] = "server.raft_snapshot_interval",

@@ -30,7 +30,7 @@ local PUBLIC = [[ACL.Bootstrap ACL.ListAuthMethods ACL.Login ACL.OIDCAuthURL ACL
 --- What answers any user, with only what that user may see.
 local FILTERED = PUBLIC
   .. [[ACL.WhoAmI ACL.ListPolicies ACL.GetPolicies ACL.GetClaimPolicies ACL.ListRoles ACL.GetRolesByID
-  Namespace.ListNamespaces NodePool.List HostVolume.List ]]
+  Namespace.ListNamespaces NodePool.List HostVolume.List ACL.Rights ]]
 
 --- By credential, all that it is not refused. A new method is refused to each unless it is added here.
 local OPEN_TO = {
@@ -71,7 +71,8 @@ local LEAST = {
 }
 
 --- Nomad lacks these, lets more callers in, does not say that it refuses, or waits for input.
-local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest Recommendation.ListRecommendations
+local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest ACL.Rights
+  Recommendation.ListRecommendations
   Recommendation.GetRecommendation Recommendation.UpsertRecommendation Recommendation.ApplyRecommendations
   ACL.ListPolicies ACL.UpsertOneTimeToken ACL.WhoAmI FileSystem.Stream Job.Validate Variables.List
   Allocations.Exec ACL.ListRoles Event.Stream Sink.List Sink.Get Sink.Register

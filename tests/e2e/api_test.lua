@@ -26,12 +26,6 @@ local function ids(list)
   end)
 end
 
-test.case("the agent advertises no web interface", function()
-  cluster.only_drover()
-  local ui = cluster.server():get("/v1/agent/self").config.UI
-  test.equal({ ui.Enabled, ui.ShowCLIHints }, { false, false })
-end)
-
 test.case("status codes", function()
   local server = cluster.server()
   register(server, "web")

@@ -131,12 +131,16 @@ local NEEDS = {
   shared = function()
     return fs.realpath("../shared"), "needs ../shared"
   end,
+  chromium = function()
+    local shell <close> = assert(io.popen('command -v "${CHROMIUM_BIN:-chromium}"'))
+    return shell:read("l"), "needs Chromium (set CHROMIUM_BIN)"
+  end,
   nomad = peer("nomad", "1.11.3"),
   consul = peer("consul", "1.7.3"),
   vault = peer("vault", "1.21.4"),
 }
 
---- Skips the case, or fails it in CI, without "root", "shared", "nomad", "consul" or "vault". Returns the path, if any.
+--- Skips the case, or fails it in CI, without "root", "shared", "chromium", "nomad", "consul" or "vault". Returns the path, if any.
 function test.need(what)
   local found, reason = NEEDS[what]()
   if not found and os.getenv("CI") then

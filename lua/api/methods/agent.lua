@@ -9,8 +9,6 @@ require("api.methods.status")
 ---@return table
 local function shown(config)
   local plain = require("json").decode(schema.type("AgentConfig"):to_json(config))
-  -- Nomad's CLI would print links to a web interface.
-  plain.UI.Enabled, plain.UI.ShowCLIHints = false, false
   for _, block in ipairs({ plain.Server, plain.Server.ServerJoin, plain.Client.ServerJoin }) do
     for _, entries in ipairs({ block.RetryJoin, block.StartJoin }) do
       for position, entry in ipairs(type(entries) == "table" and entries or {}) do

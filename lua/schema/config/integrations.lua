@@ -77,11 +77,11 @@ record("UIConfig", {
 })
 
 record("ContentSecurityConfig", {
-  { "ConnectSrc", "[]string", "`connect-src`.", default = { "*" } },
+  { "ConnectSrc", "[]string", "`connect-src`.", default = { "'self'" } },
   { "DefaultSrc", "[]string", "`default-src`.", default = { "'none'" } },
   { "FormAction", "[]string", "`form-action`.", default = { "'none'" } },
   { "FrameAncestors", "[]string", "`frame-ancestors`.", default = { "'none'" } },
-  { "ImgSrc", "[]string", "`img-src`.", default = { "'self'", "data:" } },
+  { "ImgSrc", "[]string", "`img-src`.", default = { "'self'", "data:", "blob:" } },
   { "ScriptSrc", "[]string", "`script-src`.", default = { "'self'" } },
   { "StyleSrc", "[]string", "`style-src`.", default = { "'self'", "'unsafe-inline'" } },
 })
