@@ -64,6 +64,9 @@ test.case("the merged whole is what Nomad's agent shows", function()
   test.equal(result.code, 0, result.stderr)
   local ours = json.decode(schema.type("AgentConfig"):to_json(assert(config.load(paths, { DevMode = true }))))
   ours.Consuls[1].Declared = nil -- Nomad always looks for Consul
+  local policy = ours.UI.ContentSecurityPolicy -- drover's page asks only its own agent, and shows files as blobs
+  test.equal({ policy.ConnectSrc, table.remove(policy.ImgSrc) }, { { "'self'" }, "blob:" })
+  policy.ConnectSrc = { "*" }
   test.equal(comparable(ours), comparable(json.decode(result.stdout).config, ours))
 end)
 
