@@ -80,6 +80,22 @@ local function show_failures(cli, evals)
   end
 end
 
+--- What a job waits for, if its last evaluation found it held back by dependencies or a queue.
+---@param cli cmd.Session
+---@param job table
+---@param evals table[] the newest first
+local function show_hold(cli, job, evals)
+  local held = job.Status == "pending" and (not evals[1] or evals[1].StatusDescription:find("^waiting "))
+  local hold = held
+    and (cli.client.Job.Dependencies({ JobID = job.ID, Namespace = job.Namespace }) or {}).Hold
+  if hold and hold.State == "queued" then
+    cli:section("Queue", format.pairs({ { "Name", hold.Queue }, { "Position", hold.Position } }))
+  elseif hold and hold.State == "dependencies" then
+    local columns = { { "Job", "Job" }, { "State", "State" }, { "Reason", "Reason" } }
+    cli:section("Dependencies", format.table(hold.Dependencies, columns))
+  end
+end
+
 ---@param policy table?
 ---@return string
 local function describe_reschedule(policy)
@@ -128,6 +144,7 @@ local function show_progress(cli, job)
   if cli.options.evals or cli.options.verbose then
     cli:section("Evaluations", eval_view.list(cli, found.Evaluations, true))
   end
+  show_hold(cli, job, found.Evaluations)
   show_failures(cli, found.Evaluations)
   show_reschedules(cli, job, found.Allocations, found.Evaluations)
   if found.LatestDeployment then

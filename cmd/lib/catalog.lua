@@ -43,6 +43,7 @@ catalog.groups = {
   ["operator root keyring"] = "Work with the keys that encrypt variables and sign identities",
   ["operator snapshot"] = "Save, check and restore the servers' state",
   plugin = "Work with CSI plugins",
+  queue = "Work with batch queues",
   recommendation = "Work with recommended sizes of tasks",
   scaling = "Work with what autoscalers use",
   ["scaling policy"] = "Read scaling policies",

@@ -87,6 +87,9 @@ local function report_end(cli, eval)
   local failed = next(eval.FailedTGAllocs or {}) ~= nil
   local remark = failed and " but failed to place all allocations:" or ""
   note(cli, "==>", 'Evaluation "%s" finished with status "%s"%s', cli:id(eval.ID), eval.Status, remark)
+  if eval.StatusDescription:find("^waiting ") then
+    note(cli, "   ", "The job is %s", eval.StatusDescription)
+  end
   for group, metric in tables.sorted(eval.FailedTGAllocs) do
     note(cli, "   ", "%s", eval_view.failure(group, metric, "      "))
   end

@@ -218,6 +218,19 @@ bool dv_place_matches(struct dv_placer *placer, struct dv_txn *txn, struct dv_sl
 const struct dv_plan *dv_place_suited(struct dv_placer *placer, struct dv_txn *txn,
                                       const struct dv_ask *ask);
 
+/* A node, and what it has left. */
+struct dv_miss {
+    struct dv_slice node;
+    int64_t free[DV_DIMENSIONS];
+    double shortfall;
+};
+
+/* Of the ready nodes that match, or of `only` whether or not it is ready, the `most` that lack the
+ * least of the ask's amounts, in order. Returns how many it found. Their IDs last as a plan does.
+ */
+size_t dv_place_nearest(struct dv_placer *placer, struct dv_txn *txn, const struct dv_ask *ask,
+                        struct dv_miss *misses, size_t most);
+
 /* Marks the holders that must go for one copy to fit, and changes nothing else. False if all of
  * them would not be enough. */
 [[nodiscard]] bool dv_place_evict(struct dv_placer *placer, struct dv_txn *txn, struct dv_slice id,

@@ -176,6 +176,31 @@ static int place_suited(lua_State *L) {
     return 1;
 }
 
+static int place_nearest(lua_State *L) {
+    enum { MOST = 16 };
+    struct dv_txn *txn = dv_check_txn(L, 1);
+    lua_Integer most = luaL_checkinteger(L, 3);
+    luaL_argcheck(L, most >= 1 && most <= MOST, 3, "it finds from 1 to 16 nodes");
+    struct dv_ask ask = dv_check_ask(L, 2);
+    struct dv_miss misses[MOST];
+    size_t count = dv_place_nearest(check_placer(L, txn), txn, &ask, misses, (size_t)most);
+    dv_check_txn_sound(L, txn);
+    lua_createtable(L, (int)count, 0);
+    for (size_t i = 0; i < count; i++) {
+        lua_createtable(L, 0, 4);
+        dv_push_slice(L, misses[i].node);
+        lua_setfield(L, -2, "node");
+        lua_pushinteger(L, misses[i].free[DV_CPU]);
+        lua_setfield(L, -2, "cpu");
+        lua_pushinteger(L, misses[i].free[DV_MEMORY]);
+        lua_setfield(L, -2, "memory");
+        lua_pushinteger(L, misses[i].free[DV_DISK]);
+        lua_setfield(L, -2, "disk");
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
 static int place_victims(lua_State *L) {
     struct dv_txn *txn = dv_check_txn(L, 1);
     size_t count;
@@ -198,11 +223,17 @@ static int place_victims(lua_State *L) {
 
 int luaopen_core_place(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"attach", place_attach},           {"set_node", place_set_node},
-        {"remove_node", place_remove_node}, {"claim", place_claim},
-        {"release", place_release},         {"run", place_run},
-        {"matches", place_matches},         {"suited", place_suited},
-        {"victims", place_victims},         {NULL, NULL},
+        {"attach", place_attach},
+        {"set_node", place_set_node},
+        {"remove_node", place_remove_node},
+        {"claim", place_claim},
+        {"release", place_release},
+        {"run", place_run},
+        {"matches", place_matches},
+        {"suited", place_suited},
+        {"nearest", place_nearest},
+        {"victims", place_victims},
+        {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

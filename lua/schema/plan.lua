@@ -132,12 +132,17 @@ schema.record("Plan", {
   { "Groups", "[]PlanGroup" },
   { "Progress", "PlanProgress" },
   { "Waiting", "string", doc = "In the last slice: why a script holds the job back." },
+  { "Gated", "bool", doc = "The job has dependencies or a queue." },
+  { "Held", "bool", doc = "Waiting is for one of those, so no evaluation is left blocked." },
+  { "Gang", "bool", doc = "Nothing is done unless every copy finds a node." },
+  { "TriedAt", "uint", doc = "The UndoneAt of the gang that it stands in for." },
   { "Annotations", "?PlanAnnotations", doc = "Set in the last slice, which ends the evaluation." },
 })
 
 schema.record("PlanOutcome", {
   { "Stale", "bool", doc = "Something that it relied on has changed, and nothing was done." },
   { "Misfits", "[]string", doc = "Allocations whose nodes no longer suit them; nothing was done." },
+  { "UndoneAt", "uint", doc = "Of a gang that did not fit: the index that the write would have had." },
   { "Progress", "PlanProgress" },
   { "Annotations", "?PlanAnnotations", doc = "Of a trial that would evict." },
 })

@@ -24,6 +24,7 @@ return {
     { "deployment", "drover.Deployment?", "The job's latest." },
     { "now", "integer", "The time." },
     { "trigger", "string", "The evaluation's `TriggeredBy`." },
+    { "held", "string?", "Why its dependencies or its queue keep it from starting. Only the built-in rule is asked then." },
     { "suited", "table<string, table<string, true>>?", "For a system job: by group, the nodes that may have a copy." },
     { "node_order", "string[]?", "For a system job: the IDs of `nodes`, which then holds the suited ones too." },
   } },
@@ -49,6 +50,7 @@ return {
     { "new_deployment", "{ Status: string, StatusDescription: string, TaskGroups: table<string, drover.DeploymentState> }?", "One to start." },
     { "deployment_status", "{ Status: string, Description: string }?", "A new status for the latest one." },
     { "waiting", "string?", "Why the job is held back. It keeps a blocked evaluation that says so, and so does not count as dead. Call `Job.Evaluate` when it may go on." },
+    { "gang", "boolean?", "Place all of `place`, which may then have up to 5,000 entries, or none of it." },
     { "deploying", "boolean?", "What is placed and updated joins the new deployment, or else the latest." },
   } },
   { name = "drover.Placement", doc = "An allocation to make.", fields = {

@@ -6,6 +6,7 @@ local tables = require("util.tables")
 require("schema.plan")
 
 local MOST_PLACEMENTS, MOST_TEXT = 100000, 512
+local MOST_IN_GANG = require("policies.validate.order").MOST_IN_GANG
 
 schema.record("ScriptPlacement", {
   { "group", "string" },
@@ -38,6 +39,7 @@ schema.record("ScriptOutcome", {
   { "deployment_status", "?ScriptDeploymentStatus" },
   { "deploying", "bool" },
   { "waiting", "string" },
+  { "gang", "bool" },
 })
 
 local ACTIVE = tables.set({ "running", "paused" })
@@ -167,6 +169,8 @@ return function(value, situation, effect)
     return nil, problem
   elseif #(copy.place or {}) > MOST_PLACEMENTS then
     return nil, ("outcome.place has more than %d entries"):format(MOST_PLACEMENTS)
+  elseif copy.gang and #(copy.place or {}) > MOST_IN_GANG then
+    return nil, ("outcome.place has more than the %d entries that a gang can have"):format(MOST_IN_GANG)
   end
   local outcome = relink(copy, function(id)
     local alloc = results.member(situation, id)

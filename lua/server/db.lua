@@ -16,6 +16,7 @@ local UNWRITTEN_TABLE = 255
 ---@field now integer nanoseconds; the same for all of a write
 ---@field settings server.Settings
 ---@field edits table<string, any> records being changed, which are stored once when the write ends
+---@field undone boolean? set by a write that is to leave nothing, and only give its reply
 ---@field changes events.Changes? of a write that records events
 ---@field package touched table<integer, true>
 ---@field package watches string[]?

@@ -50,6 +50,9 @@ function planner.read(db, namespace, id, revise)
   end
   if revise then
     revise(db, case)
+  elseif case.job and (case.job.Dependencies or case.job.Queue) then
+    local holds = require("server.state.holds")
+    case.held = holds.reason(holds.get(db, namespace, id))
   end
   case.crowded = case.job and next(case.versions) and crowding(db, case.job, case.allocations) or {}
   return case
@@ -135,6 +138,7 @@ local function residents_of(case)
   end
   return residents
 end
+planner.residents = residents_of
 
 ---@param alloc table
 ---@param fields table
@@ -227,6 +231,7 @@ function planner.plan(case, eval, misfits, most)
         JobPriority = job and job.Priority,
         JobIndex = job and job.JobModifyIndex,
         JobCreateIndex = job and job.CreateIndex,
+        Gated = job and (job.Dependencies or job.Queue) ~= nil,
         SeenDeployment = joined and { ID = joined.ID, Status = joined.Status },
         Stop = {},
         Delay = {},
@@ -269,6 +274,7 @@ function planner.plan(case, eval, misfits, most)
   for _, each in ipairs(outcome.delay) do
     table.insert(slice().Delay, seen(each.alloc, { RetryAt = each.at }))
   end
+  room = outcome.gang and math.maxinteger or room
   for _, each in ipairs(outcome.place) do
     local previous = each.previous
     local index = previous and each.as_previous and previous.JobIndex or first.JobIndex
@@ -287,6 +293,7 @@ function planner.plan(case, eval, misfits, most)
   end
   plans[#plans].Annotations = { DesiredTGUpdates = outcome.counts }
   plans[#plans].Superseded, plans[#plans].Waiting = eval.Superseded, outcome.waiting
+  plans[#plans].Gang, plans[#plans].Held = outcome.gang, case.held ~= nil
   case.waiting = outcome.waiting
   return plans
 end
@@ -313,7 +320,7 @@ function planner.carry_out(read, eval, write, dry, server)
     if not ok then
       return nil, problem
     end
-    local scripts = case.job and not case.job.Stop and case.scripts
+    local scripts = case.job and not (case.job.Stop or case.held) and case.scripts
     if server and scripts and (scripts.reconcile or scripts.filter_node or scripts.score_node) then
       case.steering = require("server.scripts.steering").new(server, case, scripts)
       case.steering:narrow_suited()
@@ -321,6 +328,10 @@ function planner.carry_out(read, eval, write, dry, server)
     for _, plan in ipairs(planner.plan(case, eval, misfits, dry and math.maxinteger or SLICE)) do
       plan.Progress = outcome and outcome.Progress or plan.Progress
       outcome, problem = write(dry and "Leader.TryPlan" or "Leader.ApplyPlan", plan)
+      if outcome and outcome.UndoneAt > 0 then
+        outcome, problem =
+          write("Leader.ApplyPlan", require("server.gangs").without_placements(plan, outcome))
+      end
       if not outcome then
         return nil, problem
       elseif outcome.Stale or outcome.Misfits then

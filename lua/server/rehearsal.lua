@@ -10,7 +10,7 @@ local sys = require("core.sys")
 ---@param with_diff boolean
 ---@return table? reply, string? problem, integer? status
 return function(server, job, with_diff)
-  local old, problem, status, planned
+  local old, problem, status, planned, held
   local function revise(db, case)
     old = case.job
     problem, status = succession.check(db, old, job.Namespace, job.NodePool, job)
@@ -24,6 +24,7 @@ return function(server, job, with_diff)
       case.versions[old.JobModifyIndex] = state.jobs.version(db, old.Namespace, old.ID, old.JobModifyIndex)
     end
     case.job = job
+    held = (job.Dependencies or job.Queue) and require("server.state.holds").foresee(db, job)
   end
   local function read(db)
     local case = planner.read(db, job.Namespace, job.ID, revise)
@@ -52,9 +53,13 @@ return function(server, job, with_diff)
   if problem or not progress then
     return nil, problem or annotations, status
   end
+  local short = job.Gang and job.Gang.Enabled and next(progress.Failed or {})
+  local waiting = held
+    or planned.waiting
+    or short and "waiting for room for its whole gang, with no copy placed"
   return {
     Annotations = annotations,
-    Warnings = planned.waiting and "The job would be " .. planned.waiting,
+    Warnings = waiting and "The job would be " .. waiting or nil,
     FailedTGAllocs = next(progress.Failed or {}) and progress.Failed,
     JobModifyIndex = old and old.JobModifyIndex,
     NextPeriodicLaunch = job.Periodic and require("jobspec.timetable").next(job.Periodic, sys.now()),

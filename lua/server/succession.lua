@@ -1,4 +1,5 @@
 --- The rules for a change to a job that depend on the state, and so are checked on the writer.
+local codec = require("core.codec")
 local keys = require("server.state.keys")
 local schema = require("schema")
 local state = require("server.state")
@@ -10,10 +11,11 @@ local succession = {}
 ---@param old table? the stored job
 ---@param namespace string
 ---@param pool string
----@param new table? needed if there is an old one, or if the namespace has capabilities
+---@param new table? needed if there is an old one, if the namespace has capabilities, or if it can be held back
 ---@return string? problem, integer? status
 function succession.check(db, old, namespace, pool, new)
   local forbidden = new and state.namespaces.forbidden(db, new)
+    or new and (new.Dependencies or new.Queue) and require("server.state.holds").refusal(db, new)
   if not db:get(keys.namespaces(namespace)) then
     return ("nonexistent namespace %q"):format(namespace), 400
   elseif not db:get(keys.node_pools(pool)) then
@@ -55,8 +57,10 @@ end
 ---@param request table
 ---@return string? packed, string? problem, integer? status
 function succession.next_version(db, head, request)
+  local held = codec.field(request.PackedJob, "Dependencies") or codec.field(request.PackedJob, "Queue")
   if
     head
+    and not held
     and head.JobModifyIndex == request.ComparedWith
     and not (request.PreserveCounts or request.PreserveResources)
   then
@@ -65,7 +69,7 @@ function succession.next_version(db, head, request)
   end
   local Job = schema.type("Job")
   local old = head and state.jobs.decode(db, head)
-  local new = (head or state.namespaces.capabilities(db, request.Namespace))
+  local new = (head or held or state.namespaces.capabilities(db, request.Namespace))
     and assert(Job:unpack(request.PackedJob))
   local problem, status = succession.check(db, old, request.Namespace, request.NodePool, new)
   if problem or not old then
@@ -85,6 +89,13 @@ function succession.compare_ahead(db, request)
   if head and not problem then
     request.ComparedWith, request.Changed = head.JobModifyIndex, packed ~= nil
   end
+end
+
+---@param total integer
+---@return string? problem
+local function gang_limit(total)
+  local most = require("policies.validate.order").MOST_IN_GANG
+  return total > most and ("a gang can have %d copies, not %d"):format(most, total) or nil
 end
 
 --- The group that a scaling request names, if the request may go ahead.
@@ -113,6 +124,7 @@ function succession.group_to_scale(db, job, request)
       total,
       most
     )
+    or job.Gang and job.Gang.Enabled and gang_limit(total)
     or policy and count < policy.Min and ("group count was less than scaling policy minimum: %d < %d"):format(
       count,
       policy.Min

@@ -27,7 +27,7 @@ local function run(method, db, packed)
   if db.changes then
     journal.record(db)
   end
-  return not method.dry, "+" .. schema.type(method.reply_type):pack(reply)
+  return not (method.dry or db.undone), "+" .. schema.type(method.reply_type):pack(reply)
 end
 
 ---@param settings_text string

@@ -12,6 +12,7 @@ local rollout = require("policies.reconcile.rollout")
 ---@field deployment table? the job's latest
 ---@field now integer nanoseconds
 ---@field trigger string why the job is evaluated
+---@field held string? why its dependencies or its queue keep it from starting
 ---@field suited table<string, table<string, true>>? for a system job: by group, the nodes that meet its constraints
 ---@field node_order string[]? for a system job: the IDs of `nodes`, which holds the suited ones too
 
@@ -36,7 +37,8 @@ local rollout = require("policies.reconcile.rollout")
 ---@field new_deployment table?
 ---@field deployment_status { Status: string, Description: string }? for the latest one
 ---@field deploying boolean? what is placed and updated joins the new deployment, or else the latest
----@field waiting string? why a script holds the job back
+---@field waiting string? why the job is held back
+---@field gang boolean? nothing is placed unless all of `place` is
 
 ---@param situation drover.Situation
 ---@param ctx table
@@ -77,6 +79,10 @@ local function reconcile(situation, ctx)
     outcome.counts[name] = (work.group or next(work.counts)) and work.counts or nil
   end
   progress:finish()
+  if situation.held then
+    outcome.place, outcome.new_deployment, outcome.waiting = {}, nil, situation.held
+  end
+  outcome.gang = job and job.Gang and job.Gang.Enabled or nil
   return outcome
 end
 

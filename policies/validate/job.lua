@@ -74,5 +74,8 @@ return function(job, at, ctx)
   if job.Periodic or job.ParameterizedJob or job.Multiregion then
     require("policies.validate.launch")(job, at)
   end
+  if job.Dependencies or job.Queue or job.Gang then
+    require("policies.validate.order").validate(job, at)
+  end
   groups(job, at, ctx)
 end

@@ -77,6 +77,7 @@ local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest ACL.Rights
   ACL.ListPolicies ACL.UpsertOneTimeToken ACL.WhoAmI FileSystem.Stream Job.Validate Variables.List
   Allocations.Exec ACL.ListRoles Event.Stream Sink.List Sink.Get Sink.Register
   Sink.Deregister Operator.SnapshotRestore Operator.Utilization Agent.MonitorExport Agent.Profile
+  Job.Why Job.Dependencies Queue.List Queue.Get Queue.Jobs Queue.Apply Queue.Delete
   Script.Apply Script.Delete Script.History Script.Info Script.List Script.Logs
   Browse.Allocations Browse.Deployments Browse.Evaluations Browse.Events Browse.Jobs Browse.Nodes
   Totals.Jobs Totals.Nodes Script.Rollback]]))
@@ -152,6 +153,7 @@ local function populated(config)
     ["CSIVolume.Unpublish"] = { Claim = { NodeID = absent } },
     ["CSIVolume.ListSnapshots"] = { PluginID = "absent" },
     ["CSIVolume.ListExternal"] = { PluginID = "absent" },
+    ["Job.Why"] = { NodeID = "" },
     ["Sink.Get"] = { Name = "hook" },
     ["Event.Stream"] = { Topic = { "Job" }, Topics = { Job = { "*" } } },
     ["Search.FuzzySearch"] = { Text = "web" },

@@ -89,6 +89,7 @@ local JOB = [[
 job "%s" {
   type     = "%s"
   priority = %d
+  %s
   group "g" {
     count = %d
     %s
@@ -107,7 +108,7 @@ job "%s" {
 
 --- `code` changes the task, and so replaces it; `tweak` changes it in place. A setting such as
 --- `update.canary` is an attribute of a block of the group. `twin` adds a group like it, with no canaries.
---- `hcl` is further text for the group.
+--- `hcl` is further text for the group, and `job` for the job.
 function World:register(id, settings)
   local blocks, text = {}, settings.hcl or ""
   for key, value in tables.sorted(settings) do
@@ -122,7 +123,7 @@ function World:register(id, settings)
   end
   local s =
     tables.merge({ type = "service", priority = 50, count = 1, code = 0, tweak = 0, memory = 100 }, settings)
-  text = JOB:format(id, s.type, s.priority, s.count, text, s.code, s.tweak + 1, s.memory)
+  text = JOB:format(id, s.type, s.priority, s.job or "", s.count, text, s.code, s.tweak + 1, s.memory)
   local job, errors = admission.run(canonical(assert(jobspec.parse(text))), self.settings)
   assert(job, errors[1])
   if s.twin then

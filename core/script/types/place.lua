@@ -178,6 +178,14 @@ function place.matches(txn, id, ask) end
 ---@return string[] ids
 function place.suited(txn, ask) end
 
+--- Of the ready nodes for which `matches` holds, or of `only` whether or not it is ready, those that lack the
+--- least CPU, memory and disk, each as a share of what is asked for. It gives what they have free.
+---@param txn core.Txn
+---@param ask core.PlaceAsk
+---@param most integer up to 16
+---@return { node: string, cpu: integer, memory: integer, disk: integer }[]
+function place.nearest(txn, ask, most) end
+
 --- Which of a node's holders must go for one copy to fit. It changes nothing.
 ---@generic T: core.PlaceUse
 ---@param txn core.Txn

@@ -10,6 +10,7 @@
 ---   nullable      null when not set in the submitted form; on a record, the rule for all its fields
 ---   only          the field exists only when "stored", when "submitted", or in a job "file"
 ---   submitted     attributes that differ in the submitted form
+---   own           drover's own field, which Nomad lacks: the JSON of both forms leaves it out while it is unset
 ---   keep_empty    an empty list or map is stored as it is, and not as null
 ---   update        what a change does to running allocations: "destructive" replaces them, "in-place" keeps
 ---                 them, and "none" is bookkeeping that is no change at all. It holds for everything inside
@@ -35,6 +36,7 @@ function declare.record(name, declaration)
   declare.records[name] = declaration
   local stored = { doc = declaration.doc, key = declaration.key, renamable = declaration.renamable }
   for _, field in ipairs(declaration) do
+    field.omitempty = field.own or field.omitempty
     if field.only == nil or field.only == "stored" then
       stored[#stored + 1] = field
     end

@@ -2,6 +2,7 @@
 local record = require("schema.job.declare").record
 require("schema.job.group")
 require("schema.job.launch")
+require("schema.job.order")
 
 record("JobUILink", {
   doc = "A link on the job's page.",
@@ -132,6 +133,16 @@ record("Job", {
     doc = "Free keys and values, given to every task.",
   },
   { "UI", "?JobUIConfig", hcl = "ui", update = "in-place" },
+  {
+    "Dependencies",
+    "[]JobDependency",
+    hcl = "dependency",
+    own = true,
+    diff = "Dependency",
+    update = "in-place",
+  },
+  { "Queue", "?JobQueue", hcl = "queue", own = true, update = "in-place" },
+  { "Gang", "?JobGang", hcl = "gang", own = true, update = "in-place" },
   { "Stop", "bool", default = false, update = "in-place" },
   { "ParentID", "string", default = "", update = "in-place" },
   { "Dispatched", "bool", nullable = false, update = "in-place" },

@@ -25,7 +25,7 @@ local function derive(field, record)
   if nullable and SCALARS[expression] then
     expression = "?" .. expression
   end
-  derived.omitempty = nil
+  derived.omitempty = field.own
   -- Most maps can only be written as blocks.
   derived.form = field.form or expression:find("^map") and "block" or nil
   for attribute, value in pairs(field.submitted or {}) do

@@ -25,6 +25,7 @@ local state = require("server.state")
 ---@field marks_removal boolean? the payload of a deletion also has `Deleted`
 
 local READ_JOB = { namespace = "read-job" }
+local HOLD_TYPES = { dependencies = "JobWaiting", queued = "JobQueued", released = "JobReleased" }
 
 ---@param old string?
 ---@param new string
@@ -123,6 +124,32 @@ local DECLARED = {
     causes = scheduling_causes({}),
     record = "Deployment",
     module = "schema.deployment",
+  },
+  {
+    name = "JobHold",
+    rows = keys.holds,
+    key = "JobID",
+    filter_keys = { "Queue" },
+    namespaced = true,
+    allow = READ_JOB,
+    changed = function(_, new)
+      local hold = assert(schema.type("JobHold"):unpack(new))
+      return require("policies.order.dependency").cause(hold) and "JobDependencyFailed"
+        or HOLD_TYPES[hold.State]
+    end,
+    record = "JobHold",
+    module = "schema.queue",
+  },
+  {
+    name = "Queue",
+    rows = keys.queues,
+    key = "Name",
+    namespaced = true,
+    allow = READ_JOB,
+    changed = "QueueUpdated",
+    removed = "QueueDeleted",
+    record = "Queue",
+    module = "schema.queue",
   },
   {
     name = "Service",

@@ -51,6 +51,7 @@ local function is_over(db, head, allocs, is_old)
     and is_old(last, "job")
     and not db:has_any(keys.open_evals(head.Namespace, head.ID))
     and not db:has_any(keys.version_tags(head.Namespace, head.ID))
+    and not (db:has_any(keys.awaited(head.Namespace)) and require("server.state.dependencies").need(db, head))
 end
 
 ---@param db server.Db

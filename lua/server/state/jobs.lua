@@ -30,6 +30,8 @@ schema.record("JobOutline", {
   { "Periodic", "any" },
   { "ParameterizedJob", "any" },
   { "Dispatched", "bool" },
+  { "Dependencies", "any" },
+  { "Queue", "any" },
   { "TaskGroups", "[]GroupOutline" },
 })
 schema.record("JobVersionOutline", {
@@ -168,6 +170,16 @@ local function note_plugins(db, head, groups)
   end
 end
 
+--- Has the jobs that wait for one look at it again.
+---@param db server.Db
+---@param namespace string
+---@param id string
+function jobs.tell_dependents(db, namespace, id)
+  if db:get(keys.awaited(namespace, id)) then
+    require("server.state.dependencies").notice(db, namespace, id)
+  end
+end
+
 --- Stores a job as its next version.
 ---@param db server.Db
 ---@param packed string a Job that has been admitted
@@ -201,6 +213,9 @@ function jobs.store(db, packed, submission)
   end
   state.summaries.add_groups(db, head, outline.TaskGroups)
   note_plugins(db, head, outline.TaskGroups)
+  if outline.Dependencies or outline.Queue or old and db:get(keys.holds(namespace, id)) then
+    require("server.state.holds").follow(db, head)
+  end
   if head.Periodic then
     state.periodic.schedule(db, head)
   end
@@ -260,6 +275,11 @@ function jobs.purge(db, head)
     state.children.forget(db, head)
   end
   note_plugins(db, head)
+  if db:get(keys.holds(head.Namespace, head.ID)) then
+    require("server.state.holds").forget(db, head.Namespace, head.ID)
+  end
+  jobs.tell_dependents(db, head.Namespace, head.ID)
+  jobs.tell_dependents(db, head.Namespace, head.ParentID)
   state.scaling.rows:clear(db, head)
   state.recommendations.rows:clear(db, head)
   for _, table_of in ipairs({

@@ -83,6 +83,11 @@ local keys = {
   csi_node_claims = stored(91), -- node, plugin, namespace, volume, allocation
   csi_unfinished = stored(92), -- namespace, volume, allocation: being released; without that, being deleted
   utilization = stored(93), -- time: UtilizationSnapshot
+  holds = stored(105), -- namespace, job: JobHold
+  awaited = stored(106), -- namespace, job: AwaitedJob
+  dependents = stored(107), -- namespace, job, place: the ID of a job that waits for it
+  queues = stored(108), -- namespace, name: Queue
+  queue_lines = stored(109), -- namespace, queue, "r" if it runs or "w" if it waits with its place: a job's ID
 }
 
 --- A number as a key part that sorts.

@@ -67,6 +67,8 @@ function namespaces.occupants(db, name)
     return "host volumes"
   elseif db:has_any(keys.csi_volumes(name)) then
     return "CSI volumes"
+  elseif db:has_any(keys.queues(name)) then
+    return "queues"
   end
   for _, key in ipairs((db:scan(keys.job_allocs(name)))) do
     local packed = assert(db:get(keys.allocs(keys.last_part(key))))

@@ -167,9 +167,13 @@ end
 ---@param eval table
 local function conclude(db, plan, eval)
   local evals, progress = state.evals, plan.Progress
-  local summary, failed = state.summaries.edit(db, plan.Namespace, plan.JobID), plan.Waiting ~= ""
+  local summary = state.summaries.edit(db, plan.Namespace, plan.JobID)
+  local failed = plan.Waiting ~= "" and not plan.Held
   for _, count in pairs(progress.Queued) do
     failed = failed or count > 0
+  end
+  for name, counts in pairs(plan.Held and plan.Annotations.DesiredTGUpdates or {}) do
+    progress.Queued[name] = counts.Place
   end
   for name, counts in pairs(summary and summary.Summary or {}) do
     counts.Queued = progress.Queued[name] or 0
@@ -208,11 +212,14 @@ local function conclude(db, plan, eval)
         SnapshotIndex = plan.SnapshotIndex,
         FailedTGAllocs = eval.FailedTGAllocs,
       })
+    if plan.TriedAt > 0 and plan.TriedAt ~= db.index then
+      evals.unblock(db) -- room may have come since, while nothing waited for it
+    end
   end
   eval.DeploymentID = progress.DeploymentID ~= "" and progress.DeploymentID or eval.DeploymentID
   eval.QueuedAllocations, eval.PlanAnnotations, eval.SnapshotIndex =
     progress.Queued, plan.Annotations, plan.SnapshotIndex
-  evals.close(db, eval, "complete")
+  evals.close(db, eval, "complete", (plan.Held or plan.TriedAt > 0) and plan.Waiting or nil)
 end
 
 ---@param db server.Db
@@ -222,6 +229,7 @@ end
 function plans.apply(db, plan, dry)
   local eval = not dry and state.evals.get(db, plan.EvalID)
   local allocs = (dry or eval and state.evals.is_open(eval) and job_is_unchanged(db, plan))
+    and (dry or not plan.Gated or require("server.state.holds").admit(db, plan))
     and check(db, plan)
   local misfits = allocs and misfits_of(db, plan, allocs)
   if not allocs or misfits then
@@ -261,7 +269,10 @@ function plans.apply(db, plan, dry)
       placing.place(db, plan, group, dry)
     end
   end
-  if not plan.Annotations then
+  if plan.Gang and not dry and next(progress.Failed) then
+    db.undone = true
+    return { UndoneAt = db.index, Progress = { Failed = progress.Failed, Queued = progress.Queued } }
+  elseif not plan.Annotations then
     progress.Indexes = tables.extend(progress.Indexes or {}, { db.index })
     return { Progress = progress }
   end

@@ -2,6 +2,7 @@
 local keys = require("server.state.keys")
 local schema = require("schema")
 local state = require("server.state")
+local tables = require("util.tables")
 require("schema.namespace")
 require("schema.scheduler")
 
@@ -89,7 +90,9 @@ function scheduling.warnings(db, job)
       warnings[#warnings + 1] = asks and MAX_IGNORED:format(group.Name, task.Name) or nil
     end
   end
-  return warnings[1] and scheduling.rules(db, job.NodePool, job.Type).oversubscribes and {} or warnings
+  warnings = warnings[1] and scheduling.rules(db, job.NodePool, job.Type).oversubscribes and {} or warnings
+  return job.Dependencies and tables.extend(warnings, require("server.state.holds").warnings(db, job))
+    or warnings
 end
 
 return scheduling

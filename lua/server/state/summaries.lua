@@ -9,6 +9,7 @@ local summaries = {}
 schema.record("StoredSummary", {
   { embed = "JobSummary" },
   { "Live", "int", doc = "Allocations that are meant to run and have not ended." },
+  { "Hold", "string", doc = "The State of the job's JobHold, if it has one." },
 })
 
 local Summary = schema.type("StoredSummary")
@@ -29,7 +30,9 @@ local PASSING = { pending = true, running = true, unknown = true }
 ---@param summary table
 ---@return string
 local function status_of(db, head, summary)
-  if jobs.is_parent(head) or head.Type == "system" then
+  if summary.Hold == "dependencies" or summary.Hold == "queued" then
+    return "pending"
+  elseif jobs.is_parent(head) or head.Type == "system" then
     return head.Stop and "dead" or "running"
   elseif summary.Live > 0 then
     return "running"
@@ -44,12 +47,15 @@ local function save(db, summary)
   if not head then
     return
   end
-  local key = keys.summaries(summary.Namespace, summary.JobID)
+  local key, status = keys.summaries(summary.Namespace, summary.JobID), status_of(db, head, summary)
+  if status == "dead" and summary.Hold == "released" then
+    require("server.state.holds").wind_up(db, summary)
+  end
+  jobs.tell_dependents(db, summary.Namespace, summary.JobID)
   if Summary:pack(summary) ~= db:get(key) then
     summary.ModifyIndex = db.index
     db:put(key, Summary:pack(summary))
   end
-  local status = status_of(db, head, summary)
   if status ~= head.Status then
     head.Status = status
     jobs.save_head(db, head)

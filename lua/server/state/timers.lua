@@ -11,7 +11,7 @@ local MOST_AT_ONCE, MOST_BYTES = 200, 256 * 1024
 --- anything is still due, so a timer never needs cancelling.
 ---@param db server.Db
 ---@param at integer
----@param kind "evals"|"deployments"|"nodes"|"drains"|"periodic"|"keyring"|"variables"
+---@param kind "evals"|"deployments"|"nodes"|"drains"|"periodic"|"keyring"|"variables"|"dependencies"|"queues"
 ---@param id string
 function timers.set(db, at, kind, id)
   db:put(keys.timers(keys.number(at), kind, id), "")
@@ -39,7 +39,8 @@ function timers.fire(db)
       return
     end
     db:delete(key)
-    state[kind].on_timer(db, id)
+    local part = state[kind] or require("server.state." .. kind) -- some are loaded only when they are used
+    part.on_timer(db, id)
   end
 end
 
