@@ -9,7 +9,17 @@
  */
 
 /** @type {Route[]} */
-export const ROUTES = [{ path: "/settings/*rest", load: () => import("./pages/sign_in.js") }];
+export const ROUTES = [
+  { path: "", load: () => import("./pages/overview.js") },
+  { path: "/settings/*rest", load: () => import("./pages/sign_in.js") },
+  { path: "/jobs", needs: { namespace: "list-jobs" }, load: () => import("./pages/jobs.js") },
+  { path: "/jobs/run", load: () => import("./pages/job/run.js") },
+  { path: "/jobs/:name/:tab?", load: () => import("./pages/job/index.js") },
+  { path: "/deployments", needs: { namespace: "read-job" }, load: () => import("./pages/deployments.js") },
+  { path: "/deployments/:id", load: () => import("./pages/deployment.js") },
+  { path: "/evaluations", needs: { namespace: "read-job" }, load: () => import("./pages/evaluations.js") },
+  { path: "/evaluations/:id", load: () => import("./pages/evaluation.js") },
+];
 
 /**
  * @typedef {object} MenuItem

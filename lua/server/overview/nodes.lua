@@ -99,10 +99,17 @@ end)
 ---@param request table
 ---@return boolean
 local function is_wanted(node, request)
-  for _, field in ipairs({ "Datacenter", "NodePool", "NodeClass" }) do
+  for _, field in ipairs({ "NodePool", "NodeClass" }) do
     if request[field] ~= "" and request[field] ~= node[field] then
       return false
     end
+  end
+  local in_datacenter = request.Datacenter == "" or request.Datacenter == node.Datacenter
+  for pattern in request.Datacenter:gmatch("[^,]+") do -- as a job names them
+    in_datacenter = in_datacenter or require("util.glob").matches(pattern, node.Datacenter)
+  end
+  if not in_datacenter then
+    return false
   end
   local status, text = request.Status, request.Search:lower()
   local standing = node.Status ~= "down" and (node.Drain and "draining" or node.SchedulingEligibility)
