@@ -1,6 +1,6 @@
 // The first page: health, capacity, what needs attention, and what happened last.
 import { load } from "../lib/assets.js";
-import { megabytes, megahertz, number, plural, sentence } from "../lib/format.js";
+import { megabytes, megahertz, number, plural } from "../lib/format.js";
 import { allocPage, deploymentPage, jobPage, nodePage } from "../lib/links.js";
 import { useQuery } from "../lib/live.js";
 import { may } from "../lib/rights.js";
@@ -9,13 +9,14 @@ import { h } from "../lib/view.js";
 import { Icon } from "../parts/icon.js";
 import { allocParts } from "../parts/job_table.js";
 import { Card, Empty, Guard, loaded, Notice, Page, Stat } from "../parts/layout.js";
+import { causesOf } from "../parts/placement.js";
 import { Breakdown, Meter, Status, Time } from "../parts/values.js";
 
 await load("styles/overview.css");
 
 /** @typedef {import("../lib/live.js").Query} Query */
 
-const RECENT_EVENTS = 12;
+const RECENT_EVENTS = 10;
 const READ_NODES = { node: "read" };
 
 /** @param {any} problem */
@@ -26,11 +27,11 @@ const PROBLEMS = {
   blocked: ["blocked", "warn", toJob],
   failed: ["failed", "bad", (problem) => allocPage(problem.ID)],
   restarting: ["restarting", "warn", (problem) => allocPage(problem.ID)],
-  deployment: ["deployment", "bad", (problem) => deploymentPage(problem.ID)],
-  promotion: ["promotion", "busy", toJob],
+  deployment: ["deployment halted", "bad", (problem) => deploymentPage(problem.ID)],
+  promotion: ["needs promotion", "warn", toJob],
   down: ["down", "bad", (problem) => nodePage(problem.ID)],
   disconnected: ["disconnected", "warn", (problem) => nodePage(problem.ID)],
-  driver: ["driver", "warn", (problem) => nodePage(problem.ID)],
+  driver: ["unhealthy driver", "warn", (problem) => nodePage(problem.ID)],
 };
 
 /** By the topic of an event. */
@@ -107,7 +108,10 @@ function Problems({ problems }) {
         h(
           "div",
           h("div.row", h("strong", problem.Name), h(Status, { value, tone })),
-          h("p.muted", sentence(problem.Message)),
+          h(
+            "p.muted",
+            [problem.Message, ...Object.values(problem.FailedTGAllocs ?? {}).flatMap(causesOf)].join(" "),
+          ),
         ),
         h(Time, { at: problem.Time }),
       );

@@ -48,7 +48,7 @@ export function JobStatus({ job, summary }) {
   else if (Queued + Unknown > 0) value = Running > 0 && !isBatch(job) ? "degraded" : "waiting";
   return h(Status, {
     value,
-    tone: value === "waiting" ? "warn" : undefined,
+
     title: `Its status is ${job.Status}`,
   });
 }
@@ -69,9 +69,10 @@ function progress(job) {
       }))
     : allocParts(totalOf(job.JobSummary), isBatch(job));
   const all = parts.reduce((sum, part) => sum + part.count, 0);
+  const most = parts.find((part) => part.count > 0) ?? parts[0];
   const text = isParent(job)
     ? `${number(all)} launched`
-    : `${number(parts[0].count)} of ${number(all)} running`;
+    : `${number(most.count)} of ${number(all)} ${most.label}`;
   return h("div.progress", h(Breakdown, { parts }), h("span.muted.wide", text));
 }
 

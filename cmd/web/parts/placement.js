@@ -7,7 +7,7 @@ import { Notice } from "./layout.js";
  * @param {any} metric an AllocMetric
  * @returns {string[]}
  */
-function causesOf(metric) {
+export function causesOf(metric) {
   /** @type {(counts: Record<string, number>, say: (name: string, nodes: string) => string) => string[]} */
   const each = (counts, say) =>
     Object.entries(counts ?? {}).map(([name, count]) => say(name, plural(count, "node")));
@@ -15,10 +15,10 @@ function causesOf(metric) {
   const causes = [
     ...(metric.NodesEvaluated ? [] : ["No node in its pool and datacenters is ready and eligible."]),
     ...empty.map((name) => `The datacenter ${name} has no available node.`),
-    ...each(metric.ConstraintFiltered, (name, nodes) => `${nodes} ruled out by: ${name}`),
+    ...each(metric.ConstraintFiltered, (name, nodes) => `${nodes} ruled out by ${name}.`),
     ...each(metric.ClassFiltered, (name, nodes) => `${nodes} of the class ${name} ruled out.`),
-    ...each(metric.DimensionExhausted, (name, nodes) => `No room on ${nodes}: ${name}`),
-    ...(metric.QuotaExhausted ?? []).map((limit) => `Over its quota: ${limit}`),
+    ...each(metric.DimensionExhausted, (name, nodes) => `Exhausted on ${nodes}: ${name}.`),
+    ...(metric.QuotaExhausted ?? []).map((limit) => `Over its quota: ${limit}.`),
   ];
   return metric.NodesEvaluated || !metric.QuotaExhausted?.length ? causes : causes.slice(1);
 }

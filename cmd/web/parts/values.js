@@ -9,8 +9,8 @@ import { h } from "../lib/view.js";
 /** @type {Record<string, string>} */
 const STATUSES = {
   good: "running ready healthy successful success passing alive eligible leader stable",
-  busy: "pending starting initializing deploying queued canary",
-  warn: "blocked paused draining ineligible degraded unknown disconnected leaving",
+  busy: "pending starting initializing deploying canary",
+  warn: "blocked queued waiting paused draining ineligible degraded unknown disconnected leaving",
   bad: "failed failure lost down unhealthy critical error expired",
 };
 
