@@ -44,6 +44,7 @@ catalog.groups = {
   ["operator snapshot"] = "Save, check and restore the servers' state",
   plugin = "Work with CSI plugins",
   queue = "Work with batch queues",
+  quota = "Limit what namespaces may use",
   recommendation = "Work with recommended sizes of tasks",
   scaling = "Work with what autoscalers use",
   ["scaling policy"] = "Read scaling policies",
@@ -86,6 +87,7 @@ local MODULES = {
   ["job init"] = "cmd.job.example",
   ["monitor export"] = "cmd.monitor.export",
   ["node pool init"] = "cmd.node.pool.example",
+  ["quota init"] = "cmd.quota.example",
   ["var init"] = "cmd.var.example",
   ["volume init"] = "cmd.volume.example",
 }

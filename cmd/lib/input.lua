@@ -13,9 +13,9 @@ function input.read(cli, path)
   return (cli:must("Failed to read the file", require("util.files").read(path)))
 end
 
---- A namespace or a node pool, from HCL or, with `-json`, from JSON.
+--- A namespace, a node pool or a quota, from HCL or, with `-json`, from JSON.
 ---@param cli cmd.Session
----@param kind "namespace"|"node_pool"
+---@param kind "namespace"|"node_pool"|"quota"
 ---@param record string that the JSON is read as
 ---@param path string
 ---@return table

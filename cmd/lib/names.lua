@@ -17,6 +17,7 @@ local KINDS = {
   deployment = { "Deployment.List", "ID", hex = true },
   namespace = { "Namespace.ListNamespaces", "Name" },
   pool = { "NodePool.List", "Name" },
+  quota = { "Quota.ListQuotaSpecs", "Name" },
   variable = { "Variables.List", "Path" },
   acl_policy = { "ACL.ListPolicies", "Name" },
   region = { "Region.List" },

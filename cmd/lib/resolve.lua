@@ -138,6 +138,7 @@ end
 
 resolve.namespace = by_name("namespace", "Namespace.ListNamespaces")
 resolve.node_pool = by_name("node pool", "NodePool.List")
+resolve.quota = by_name("quota", "Quota.ListQuotaSpecs")
 
 ---@param cli cmd.Session
 ---@param prefix string

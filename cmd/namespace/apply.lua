@@ -17,7 +17,7 @@ Stores the namespace that a file describes, or standard input if the path is "-"
 the argument is the namespace's name, and only what the options give is changed.]],
   flags = {
     { "description", "string", "What it is for.", value = "text" },
-    { "quota", "string", "", refused = "drover has no quotas" },
+    { "quota", "string", 'The quota that limits it; "" for none.', value = "quota" },
     { "json", "bool", "The file is JSON, and not HCL." },
   },
   run = function(options, args, cli)
@@ -25,12 +25,13 @@ the argument is the namespace's name, and only what the options give is changed.
     local file = require("core.fs").stat(args[1])
     local namespace
     if args[1] == "-" or file and file.kind ~= "directory" then
-      if options.description then
+      if options.description or options.quota then
         cli:warn("Flags are ignored when a file is specified!")
       end
       namespace = require("cmd.lib.input").specification(cli, "namespace", "Namespace", args[1])
     else
-      namespace = tables.merge(existing(cli, args[1]), { Description = options.description })
+      namespace =
+        tables.merge(existing(cli, args[1]), { Description = options.description, Quota = options.quota })
     end
     cli:must("Error applying namespace", cli.client.Namespace.UpsertNamespaces(namespace))
     cli:say('Successfully applied namespace "%s"!', namespace.Name)

@@ -30,5 +30,10 @@ return {
     if next(namespace.Meta or {}) then
       cli:section("Metadata", format.map(namespace.Meta))
     end
+    if namespace.Quota ~= "" then
+      local spec =
+        cli:must("Error retrieving quota", cli.client.Quota.GetQuotaSpec({ Name = namespace.Quota }))
+      return require("cmd.lib.views.quota").limits(cli, spec)
+    end
   end,
 }

@@ -12,6 +12,7 @@ local rule = {}
 ---@field agent string?
 ---@field operator string?
 ---@field plugin string?
+---@field quota string?
 ---@field variable (fun(request: any): string, string, string?)? gives the capability, the path, and a namespace other than the request's
 ---@field variables string? on some path of the namespace, which may be "*"
 ---@field when (fun(caller: acl.Caller, request: any, place: acl.Place): any)?
@@ -22,7 +23,7 @@ local rule = {}
 --- Where stored objects are looked up.
 ---@alias acl.Place { db: server.Db?, client: client.Client? }
 
-local PLAIN = { "node", "agent", "operator", "plugin" }
+local PLAIN = { "node", "agent", "operator", "plugin", "quota" }
 
 --- The rules that are one word: the kinds of caller that pass, beside management. Those that are `false`
 --- do not go by ACLs.
@@ -37,7 +38,8 @@ local NAMED = {
   user = { token = true, anonymous = true, workload = true },
   valid = { token = true, anonymous = true, workload = true, node = true, introduction = true },
 }
-local PARTS = [[ namespace of lists node_pool pools node agent operator plugin variable variables when shows
+local PARTS =
+  [[ namespace of lists node_pool pools node agent operator plugin quota variable variables when shows
   or_workload or_node ]]
 
 ---@param allow any

@@ -68,6 +68,7 @@ local SERVICES = {
   Operator = { "autopilot", "raft", "scheduler", "snapshot", "upgrade_check", "utilization" },
   Periodic = { "job_launch" },
   Queue = { "queue" },
+  Quota = { "quota" },
   Recommendation = { "recommendation" },
   Region = { "status", "region" },
   Scaling = { "scaling" },

@@ -53,7 +53,7 @@ local HONOURED = [[
   telemetry.include_alloc_metadata_in_metrics telemetry.allowed_metadata_keys_in_metrics telemetry.disable_hostname
   telemetry.use_node_name telemetry.prefix_filter telemetry.filter_default telemetry.disable_allocation_hook_metrics
   telemetry.disable_dispatched_job_summary_metrics telemetry.statsd_address telemetry.statsite_address
-  telemetry.datadog_address telemetry.datadog_tags
+  telemetry.datadog_address telemetry.datadog_tags telemetry.disable_quota_utilization_metrics
 
   reporting.export_interval reporting.snapshot_retention_time reporting.disable_product_usage_reporting
 
@@ -82,7 +82,7 @@ local WITHOUT_EFFECT = {
     autopilot.enable_redundancy_zones autopilot.disable_upgrade_migration autopilot.enable_custom_upgrades
     server.redundancy_zone server.upgrade_version]],
   ["it concerns a feature that drover does not offer"] = [[
-    telemetry.disable_quota_utilization_metrics client.artifact.hg_timeout
+    client.artifact.hg_timeout
     client.template.nomad_retry.backoff client.template.nomad_retry.max_backoff client.users client.alloc_mounts_dir]],
   ["the release of a claim starts when its allocation ends"] = [[
     server.csi_volume_claim_gc_threshold server.csi_volume_claim_gc_interval]],

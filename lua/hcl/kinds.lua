@@ -5,11 +5,12 @@ local kinds = {}
 local LEGACY = {
   acl_policy = { "schema.acl_rules", "ACLRules" },
   namespace = { "schema.namespace", "Namespace" },
+  quota = { "schema.quota", "QuotaSpec" },
   variable = { "schema.variable_spec", "VariableSpec" },
   volume = { "schema.volume_spec", "VolumeSpec" },
 }
 
----@param kind "acl_policy"|"namespace"|"node_pool"|"variable"|"volume"
+---@param kind "acl_policy"|"namespace"|"node_pool"|"quota"|"variable"|"volume"
 ---@param text string
 ---@param filename string  for errors
 ---@return table? value  sparse

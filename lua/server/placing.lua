@@ -23,6 +23,7 @@ local placing = {}
 ---@field evictable integer? the highest priority that it may evict
 ---@field holders table<string, table[]> what it may evict, by node
 ---@field volumes server.Volumes?
+---@field quota server.QuotaMeter?
 ---@field screens core.PlaceQuota[]? from scripts
 
 --- A copy that has its node. One that has evicted others has its ID too.
@@ -163,6 +164,9 @@ end
 local function create(work, wanted, found, metrics)
   local db, node, id = work.db, found.node, found.id or sys.uuid()
   local uses = work.volumes and work.volumes:take(wanted.Name, node, id)
+  if work.quota then
+    work.quota:take(found)
+  end
   if work.dry then
     return id
   end
@@ -252,6 +256,7 @@ end
 ---@param sum table
 ---@param metrics table
 local function add_metrics(sum, metrics)
+  sum.QuotaExhausted = sum.QuotaExhausted or metrics.QuotaExhausted
   for _, name in ipairs({ "NodesEvaluated", "NodesFiltered", "NodesExhausted" }) do
     sum[name] = sum[name] + metrics[name]
   end
@@ -307,6 +312,16 @@ local function retotal(work, wanted, tried, placed)
   end
 end
 
+--- The metrics of a copy that its namespace's quota has no room for, whatever the nodes have.
+---@param work server.Placing
+---@param exhausted string[]
+---@return table
+local function over_quota(work, exhausted)
+  local _, metrics = claim(work, 0)
+  local nodes = work.group.Ask.only and 1 or metrics.NodesInPool
+  return tables.merge(metrics, { QuotaExhausted = exhausted, NodesEvaluated = nodes })
+end
+
 --- Places the next copy, and with it those after it that are alike.
 ---@param work server.Placing
 ---@param first integer
@@ -314,11 +329,17 @@ end
 local function place_some(work, first)
   local wanted, count = work.group.Place, 1
   work.group.Ask.only = wanted[first].Node ~= "" and wanted[first].Node or nil
-  if wanted[first].Previous then
+  local room, exhausted = math.maxinteger, nil
+  if work.quota then
+    room, exhausted = work.quota:room(wanted[first])
+  end
+  if exhausted and room == 0 then
+    return 1, 0, over_quota(work, exhausted)
+  elseif wanted[first].Previous then
     local placed, metrics = succeed(work, wanted[first])
     return 1, placed and 1 or 0, metrics
   end
-  local most = seek_volumes(work, wanted[first])
+  local most = math.min(room, seek_volumes(work, wanted[first]))
   while
     count < most
     and wanted[first + count]
@@ -409,6 +430,7 @@ function placing.place(db, plan, group, dry)
     screens = group.Rating and heed_scripts(db, group),
     evictable = rules.preempts and evictable > 0 and evictable or nil,
     holders = {},
+    quota = state.quotas.meter(db, plan.Namespace, group),
     volumes = group.Ask.volumes and require("server.volumes").of_group(db, plan, group),
   }
   local wanted, position, made = group.Place, 1, 0

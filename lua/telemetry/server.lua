@@ -44,7 +44,7 @@ end
 ---@param report telemetry.Report
 ---@param server server.Server
 local function report_blocked(report, server)
-  local blocked, sums, Ticket = 0, {}, schema.type("EvalTicket")
+  local blocked, by_quota, sums, Ticket = 0, 0, {}, schema.type("EvalTicket")
   local function add(prefix, id, labels, failure)
     local sum = sums[prefix .. id] or { prefix = prefix, labels = labels, cpu = 0, memory = 0 }
     sums[prefix .. id] = sum
@@ -54,7 +54,7 @@ local function report_blocked(report, server)
   end
   server:each_row(keys.blocked_evals(), function(packed, db)
     local eval = assert(evals.get(db, assert(Ticket:unpack(packed)).ID))
-    blocked = blocked + 1
+    blocked, by_quota = blocked + 1, by_quota + (eval.QuotaLimitReached ~= "" and 1 or 0)
     for _, failure in pairs(eval.FailedTGAllocs or {}) do
       add(
         "job.",
@@ -71,6 +71,7 @@ local function report_blocked(report, server)
     end
   end)
   report("nomad.nomad.blocked_evals.total_blocked", blocked)
+  report("nomad.nomad.blocked_evals.total_quota_limit", by_quota)
   for _, sum in pairs(sums) do
     report("nomad.nomad.blocked_evals." .. sum.prefix .. "cpu", sum.cpu, sum.labels)
     report("nomad.nomad.blocked_evals." .. sum.prefix .. "memory", sum.memory, sum.labels)
@@ -115,5 +116,10 @@ return function(report, server, settings)
     report_peers(report, server)
     report_evaluations(report, server)
     report_jobs(report, server, settings)
+    server:look(function(db)
+      if not settings.DisableQuotaUtilizationMetrics and db:has_any(keys.quota_ledgers()) then
+        require("telemetry.quotas")(db, report)
+      end
+    end)
   end
 end

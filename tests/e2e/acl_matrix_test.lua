@@ -30,7 +30,7 @@ local PUBLIC = [[ACL.Bootstrap ACL.ListAuthMethods ACL.Login ACL.OIDCAuthURL ACL
 --- What answers any user, with only what that user may see.
 local FILTERED = PUBLIC
   .. [[ACL.WhoAmI ACL.ListPolicies ACL.GetPolicies ACL.GetClaimPolicies ACL.ListRoles ACL.GetRolesByID
-  Namespace.ListNamespaces NodePool.List HostVolume.List ACL.Rights ]]
+  Namespace.ListNamespaces NodePool.List HostVolume.List ACL.Rights Quota.ListQuotaSpecs Quota.ListQuotaUsages ]]
 
 --- By credential, all that it is not refused. A new method is refused to each unless it is added here.
 local OPEN_TO = {
@@ -42,7 +42,7 @@ local OPEN_TO = {
   ["keyed with the public key"] = PUBLIC,
   ["of an unknown key"] = PUBLIC,
   ["another namespace's"] = FILTERED .. "ACL.UpsertOneTimeToken",
-  workload = FILTERED .. "ServiceRegistration.List ServiceRegistration.GetService Variables.List",
+  workload = FILTERED .. "ServiceRegistration.List ServiceRegistration.GetService ServiceRegistration.Health Variables.List",
   introduction = PUBLIC .. "ACL.WhoAmI",
   ["another node's"] = PUBLIC
     .. [[ACL.WhoAmI Alloc.GetAllocs Alloc.SignIdentities Node.UpdateAlloc Node.EmitEvents
@@ -55,6 +55,8 @@ local BY_OTHER_SECRETS = tables.set({ "ACL.ExchangeOneTimeToken", "Allocations.S
 --- The least that suffices, where the rule is a function.
 local LEAST = {
   ["Namespace.GetNamespace"] = { namespace = "any" },
+  ["Quota.GetQuotaSpec"] = { quota = "read" },
+  ["Quota.GetQuotaUsage"] = { quota = "read" },
   ["Event.Stream"] = { namespace = "read-job" },
   ["Search.PrefixSearch"] = { namespace = "read-job" },
   ["Search.FuzzySearch"] = { namespace = "read-job" },
@@ -78,6 +80,8 @@ local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest ACL.Rights
   Allocations.Exec ACL.ListRoles Event.Stream Sink.List Sink.Get Sink.Register
   Sink.Deregister Operator.SnapshotRestore Operator.Utilization Agent.MonitorExport Agent.Profile
   Job.Why Job.Dependencies Queue.List Queue.Get Queue.Jobs Queue.Apply Queue.Delete
+  Quota.ListQuotaSpecs Quota.ListQuotaUsages Quota.GetQuotaSpec Quota.GetQuotaUsage Quota.UpsertQuotaSpecs
+  Quota.DeleteQuotaSpecs ServiceRegistration.Health Operator.SnapshotSchedule
   Script.Apply Script.Delete Script.History Script.Info Script.List Script.Logs
   Browse.Allocations Browse.Deployments Browse.Evaluations Browse.Events Browse.Jobs Browse.Nodes
   Totals.Jobs Totals.Nodes Script.Rollback]]))
@@ -373,6 +377,7 @@ local function rules_text(held)
     .. level("node")
     .. level("agent")
     .. level("operator")
+    .. level("quota")
     .. (
       held.plugin and held.plugin[1] and ('plugin { policy = "%s" }'):format(held.plugin[#held.plugin]) or ""
     )
@@ -387,6 +392,7 @@ local function all_but(scope, wanted)
     node = { "read", "write" },
     agent = { "read", "write" },
     plugin = { "list", "read" },
+    quota = { "read", "write" },
     operator = tables.extend({ "read", "write" }, choices("OperatorRule")),
   }
   local gone = tables.set(words((wanted or ""):gsub("%+%S+", "")))
@@ -412,7 +418,7 @@ local function needs(method, request)
     return {}
   end
   local found = { variables = rule.variables or rule.variable and rule.variable(request) }
-  for _, scope in ipairs({ "namespace", "node_pool", "node", "agent", "operator", "plugin" }) do
+  for _, scope in ipairs({ "namespace", "node_pool", "node", "agent", "operator", "plugin", "quota" }) do
     found[scope] = rule[scope]
   end
   return found

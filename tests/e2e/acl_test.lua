@@ -259,6 +259,15 @@ test.case("another region copies what the authoritative one decides", function()
   test.equal({ status(home, everywhere.SecretID), home:get("/v1/namespace/team").Name }, { 200, "team" })
   wait_status(away, everywhere.SecretID, 200)
   wait_status(away, home.token, 200, "/v1/namespace/team")
+  if cluster.subject == "drover" then
+    away:put("/v1/quota", { Name = "q", Limits = { { Region = "away", RegionLimit = { CPU = -1 } } } })
+    away:put("/v1/namespace/team", { Name = "team", Quota = "q" })
+    test.wait_for("the namespace to have its quota there", function()
+      local usage = away:get("/v1/quota/usage/q")
+      return next(usage.Used) and away:get("/v1/namespace/team").Quota == "q"
+    end)
+    test.equal(home:get("/v1/quota/usage/q").Used, {})
+  end
   local only_away = json.decode(acl(away, "token create -json -policy jobs"))
   test.equal({ status(away, only_home.SecretID), status(home, only_away.SecretID) }, { 403, 403 })
 

@@ -39,7 +39,16 @@ local function needs(allow)
     return ({ anyone = "", user = "", valid = "", token = "any token" })[allow] or allow
   end
   local parts = {}
-  for _, scope in ipairs({ "namespace", "variables", "node_pool", "node", "agent", "operator", "plugin" }) do
+  for _, scope in ipairs({
+    "namespace",
+    "variables",
+    "node_pool",
+    "node",
+    "agent",
+    "operator",
+    "plugin",
+    "quota",
+  }) do
     parts[#parts + 1] = allow[scope] and scope .. ": " .. allow[scope]:gsub(" ", " or ")
   end
   parts[#parts + 1] = allow.variable and "variables: by the path and the operation"

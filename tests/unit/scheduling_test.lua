@@ -132,6 +132,22 @@ local function check_capacity(world)
   end
 end
 
+--- A quota that never binds, so that only its counting is tried.
+local function give_quota(world)
+  assert(world:write("Quota.UpsertQuotaSpecs", { Quotas = { { Name = "q" } } }))
+  assert(world:write("Namespace.UpsertNamespaces", { Namespaces = { { Name = "default", Quota = "q" } } }))
+end
+
+local function check_ledger(world)
+  local ledger = require("server.quotas.ledger")
+  local kept = world:look(ledger.all, "q").default
+  test.equal(
+    kept and kept.Pools,
+    kept and world:look(ledger.take_stock, "default").Pools,
+    "the quota's ledger"
+  )
+end
+
 local function check_counters(world, id)
   local head, want = head_of(world, id), { Starting = 0, Running = 0, Unknown = 0, Live = 0 }
   for _, alloc in ipairs(head and world:allocs(id) or {}) do
@@ -288,7 +304,10 @@ local function run(seed)
   for _, name in ipairs(NODES) do
     world:add_node(name)
   end
-  for _ = 1, STEPS do
+  for step = 1, STEPS do
+    if step == seed then
+      give_quota(world)
+    end
     pick(ACTIONS)(world)
     if math.random(5) > 1 then
       world:schedule()
@@ -298,6 +317,7 @@ local function run(seed)
       end
     end
     check_capacity(world)
+    check_ledger(world)
     for _, id in ipairs(JOBS) do
       check_counters(world, id)
     end

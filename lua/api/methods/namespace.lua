@@ -39,15 +39,16 @@ api.method("Namespace.GetNamespace", {
   end,
 })
 
+---@param db server.Db
 ---@param namespace table
 ---@return string? problem
-local function check(namespace)
+local function check(db, namespace)
   if not namespace.Name:find("^[%w-]+$") or #namespace.Name > MOST_NAME then
     return ("invalid name: it must be 1 to %d letters, digits and dashes"):format(MOST_NAME)
   elseif #namespace.Description > MOST_DESCRIPTION then
     return ("description longer than %d"):format(MOST_DESCRIPTION)
-  elseif namespace.Quota ~= "" then
-    return ("it is using non-existent quota %q: drover has no quotas"):format(namespace.Quota)
+  elseif namespace.Quota ~= "" and not db:get(state.keys.quotas(namespace.Quota)) then
+    return ("it is using non-existent quota %q"):format(namespace.Quota)
   end
   for field, block in pairs(UNSUPPORTED) do
     if namespace[field] then
@@ -72,12 +73,13 @@ api.method("Namespace.UpsertNamespaces", {
   authoritative = true,
   write = function(db, request)
     for _, namespace in ipairs(request.Namespaces or {}) do
-      local problem = check(namespace)
+      local problem = check(db, namespace)
       if problem then
         return nil, ("Invalid namespace %q: %s"):format(namespace.Name, problem), 400
       end
       state.namespaces.save(db, state.keys.namespaces(namespace.Name), "Namespace", namespace)
     end
+    state.quotas.rearrange(db)
     return {}
   end,
 })
@@ -105,6 +107,7 @@ api.method("Namespace.DeleteNamespaces", {
       end
       db:delete(state.keys.namespaces(name))
     end
+    state.quotas.rearrange(db)
     return {}
   end,
 })

@@ -36,6 +36,9 @@ api.method("Region.StoreShared", {
     for _, packed in ipairs(request.Rows or {}) do
       registry:save(db, assert(schema.type(registry.record):unpack(packed)))
     end
+    if request.Kind == "namespaces" or request.Kind == "quotas" then
+      state.quotas.rearrange(db)
+    end
     return {}
   end,
 })

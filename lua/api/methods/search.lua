@@ -6,7 +6,7 @@ local tables = require("util.tables")
 local MOST_MATCHES = 20
 
 local STORAGE = tables.set({ "plugins", "volumes", "host_volumes" })
-local NAMED = { nodes = "nodes", node_pools = "node_pools", namespaces = "namespaces", jobs = "jobs" }
+local NAMED = tables.set({ "nodes", "node_pools", "namespaces", "jobs", "quotas" })
 local COLLECTED = { allocs = "allocs", evals = "evals", deployment = "deployments" }
 local ATTACHED = { scaling_policy = "scaling", recommendations = "recommendations" }
 
@@ -16,6 +16,7 @@ local RIGHTS = setmetatable({
   node_pools = { "node_pool", "read" },
   namespaces = { "namespace", "any" },
   plugins = { "plugin", "list" },
+  quotas = { "quota", "read" },
   scaling_policy = { "namespace", "list-scaling-policies read-job" },
   volumes = { "namespace", "csi-list-volume csi-read-volume list-jobs read-job" },
   host_volumes = { "namespace", "host-volume-read" },
@@ -110,13 +111,15 @@ local function search(db, context, request)
   end)).IDs
 end
 
+---@param db server.Db
 ---@param request table
 ---@return table<string, any>? contexts, string? problem, integer? status
-local function contexts_of(request)
+local function contexts_of(db, request)
   local contexts = tables.merge(STORAGE, NAMED, COLLECTED, ATTACHED, { vars = true })
   if request.Context ~= "all" and not contexts[request.Context] then
     return nil, ("context must be one of %s or all"):format(table.concat(tables.keys(contexts), ", ")), 400
   end
+  contexts.quotas = db:has_any(state.keys.quotas()) or nil -- "all" is as in Nomad's free edition until then
   return request.Context == "all" and contexts or { [request.Context] = true }
 end
 
@@ -127,7 +130,7 @@ api.method("Search.PrefixSearch", {
   reply = { { "Matches", "map[[]string]" }, { "Truncations", "map[bool]" } },
   allow = ALLOW,
   read = function(db, request)
-    local contexts, problem, status = contexts_of(request)
+    local contexts, problem, status = contexts_of(db, request)
     if not contexts then
       return nil, problem, status
     end
@@ -154,7 +157,7 @@ api.method("Search.FuzzySearch", {
   allow = ALLOW,
   read = function(db, request)
     local limits, fuzzy = db.settings.search, require("server.fuzzy")
-    local contexts, problem, status = contexts_of(request)
+    local contexts, problem, status = contexts_of(db, request)
     if not limits.FuzzyEnabled then
       return nil, "fuzzy search is not enabled", 400
     elseif #request.Text < limits.MinTermLength then

@@ -193,6 +193,16 @@ local DECLARED = {
     module = "schema.namespace",
   },
   {
+    name = "Quota",
+    rows = keys.quotas,
+    key = "Name",
+    allow = { quota = "read" },
+    changed = "QuotaSpecUpserted",
+    removed = "QuotaSpecDeleted",
+    record = "QuotaSpec",
+    module = "schema.quota",
+  },
+  {
     name = "HostVolume",
     rows = keys.host_volumes,
     key = "ID",

@@ -199,6 +199,9 @@ function allocs.update(db, alloc, changes, for_node)
   if alloc.VolumeUses and ENDED[alloc.ClientStatus] and not ENDED[status] then
     require("server.volumes").release(db, alloc)
   end
+  if live ~= 0 then
+    state.quotas.count(db, alloc, live)
+  end
   if live ~= 0 or status ~= alloc.ClientStatus or changes.DeploymentStatus then
     state.drains.notice(db, alloc)
   end

@@ -88,6 +88,7 @@ end
 ---@param volume table
 local function put(db, volume)
   volume.ModifyIndex, volume.ModifyTime = db.index, db.now
+  state.quotas.count_stored(db, "host_volumes", volume.Namespace, volume.ID, volume)
   db:put(keys.host_volumes(volume.Namespace, volume.ID), Stored:pack(volume))
 end
 
@@ -139,6 +140,7 @@ function host_volumes.remove(db, volume)
   slot.Namespace, slot.ID = "", ""
   slot.Listed = slot.Listed ~= volume.ID and slot.Listed ~= "down" and slot.Listed or ""
   put_slot(db, volume.NodeID, volume.Name, slot)
+  state.quotas.count_stored(db, "host_volumes", volume.Namespace, volume.ID, nil)
   db:delete(keys.host_volumes(volume.Namespace, volume.ID))
   db:delete(keys.volume_slots("underway", volume.Namespace, volume.ID))
 end

@@ -3,7 +3,7 @@
 local PARTS = [[
   allocs autopilot children collection deployments drains evals garbage jobs keyring keys listing
   namespaces nodes periodic plans recommendations scaling scheduling services stubs summaries tags timers
-  logins policies scripts shared sinks tokens variables]]
+  logins policies quotas scripts shared sinks tokens variables]]
 
 ---@class server.State
 ---@field allocs state.allocs
@@ -24,6 +24,7 @@ local PARTS = [[
 ---@field periodic state.periodic
 ---@field plans state.plans
 ---@field policies state.policies
+---@field quotas state.quotas
 ---@field recommendations state.recommendations
 ---@field scaling state.scaling
 ---@field scheduling state.scheduling

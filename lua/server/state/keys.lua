@@ -88,6 +88,10 @@ local keys = {
   dependents = stored(107), -- namespace, job, place: the ID of a job that waits for it
   queues = stored(108), -- namespace, name: Queue
   queue_lines = stored(109), -- namespace, queue, "r" if it runs or "w" if it waits with its place: a job's ID
+  quotas = stored(120), -- name: QuotaSpec
+  quota_ledgers = stored(121), -- quota, namespace: QuotaLedger
+  snapshot_schedule = stored(122), -- "schedule": SnapshotSchedule
+  service_health = stored(123), -- namespace, name, ID: ServiceHealth, of an instance that has checks
 }
 
 --- A number as a key part that sorts.

@@ -188,8 +188,10 @@ local function conclude(db, plan, eval)
     end
   end
   local description = plan.Waiting ~= "" and plan.Waiting or "created to place remaining allocations"
+  local quota = state.quotas.reached(db, plan.Namespace, progress.Failed)
   if failed and eval.Status == "blocked" then
-    if eval.StatusDescription ~= description then
+    if eval.StatusDescription ~= description or state.quotas.is_outdated(eval, progress.Failed) then
+      eval.QuotaLimitReached = quota
       eval.StatusDescription, eval.FailedTGAllocs = description, next(progress.Failed) and progress.Failed
       evals.save(db, eval)
     end
@@ -211,6 +213,7 @@ local function conclude(db, plan, eval)
         PreviousEval = eval.ID,
         SnapshotIndex = plan.SnapshotIndex,
         FailedTGAllocs = eval.FailedTGAllocs,
+        QuotaLimitReached = quota,
       })
     if plan.TriedAt > 0 and plan.TriedAt ~= db.index then
       evals.unblock(db) -- room may have come since, while nothing waited for it

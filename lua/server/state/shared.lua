@@ -11,6 +11,7 @@ local shared = {}
 local ALWAYS = {
   namespaces = registry("Namespace", "Name", keys.namespaces),
   node_pools = registry("NodePool", "Name", keys.node_pools),
+  quotas = registry("QuotaSpec", "Name", keys.quotas),
 }
 
 ---@return table<string, state.Registry>
@@ -33,6 +34,9 @@ end
 ---@param kind string
 ---@return state.Registry
 function shared.registry(kind)
+  if kind == "quotas" then
+    require("schema.quota")
+  end
   return with_acl()[kind]
 end
 

@@ -24,6 +24,7 @@ end
 local function save(db, row, old)
   row.CreateIndex, row.CreateTime = old and old.CreateIndex or db.index, old and old.CreateTime or db.now
   row.ModifyIndex, row.ModifyTime = db.index, db.now
+  state.quotas.count_stored(db, "variables", row.Namespace, row.Path, row)
   db:put(keys.variables(row.Namespace, row.Path), Stored:pack(row))
   return row
 end
@@ -116,6 +117,7 @@ function variables.apply(db, op, new, keep_items)
     return { Conflict = nothing }
   elseif op == "delete" or op == "delete-cas" then
     if old then
+      state.quotas.count_stored(db, "variables", new.Namespace, new.Path, nil)
       db:delete(keys.variables(new.Namespace, new.Path))
       db:delete(keys.lock_deadlines(new.Namespace, new.Path))
     end
@@ -129,11 +131,15 @@ function variables.apply(db, op, new, keep_items)
     return nil, ("nonexistent namespace %q"):format(new.Namespace), 400
   elseif op ~= "lock-acquire" then
     new.Lock = old and old.Lock
-    return { Written = save(db, new, old) }
   elseif old and keep_items then
     new.KeyID, new.Sealed = old.KeyID, old.Sealed
   end
-  await_expiry(db, new, extend(db, new))
+  local refusal = state.quotas.refusal(db, "variables", new.Namespace, new.Path, new)
+  if refusal then
+    return nil, refusal, 400
+  elseif op == "lock-acquire" then
+    await_expiry(db, new, extend(db, new))
+  end
   return { Written = save(db, new, old) }
 end
 
@@ -145,6 +151,7 @@ function variables.reseal(db, new, replaces)
   local row = variables.get(db, new.Namespace, new.Path)
   if row and row.Sealed == replaces then
     row.KeyID, row.Sealed = new.KeyID, new.Sealed
+    state.quotas.count_stored(db, "variables", row.Namespace, row.Path, row)
     db:put(keys.variables(row.Namespace, row.Path), Stored:pack(row))
   end
 end

@@ -53,6 +53,10 @@ function steps.begin(db, request)
     old and old.CreateIndex or db.index, old and old.CreateTime or db.now
   local volume = old or tables.merge(wanted, { State = "pending", HostPath = "", CapacityBytes = 0 })
   volume.Underway, volume.Wanted = operation, wanted
+  problem = state.quotas.refusal(db, "host_volumes", volume.Namespace, volume.ID, volume)
+  if problem then
+    return nil, problem, 400
+  end
   host_volumes.save(db, volume)
   return { Stored = volume }
 end
