@@ -87,6 +87,16 @@ target_link_libraries(pack_assets ${LIB_Z})
 file(GLOB_RECURSE ASSETS CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/cmd/web
      cmd/web/*.html cmd/web/*.js cmd/web/*.css cmd/web/*.svg)
 list(TRANSFORM ASSETS REPLACE "(.+)" "\\1=${PROJECT_SOURCE_DIR}/cmd/web/\\1")
+
+find_path(XTERM_DIR xterm.js PATHS /usr/share/nodejs/xterm/lib REQUIRED DOC "The lib directory of xterm.js")
+find_file(XTERM_CSS xterm.css PATHS ${XTERM_DIR} ${XTERM_DIR}/../css /usr/share/javascript/xterm REQUIRED)
+set(XTERM_BUNDLER ${PROJECT_SOURCE_DIR}/core/script/tools/bundle_xterm.cmake)
+add_custom_command(
+  OUTPUT ${PROJECT_BINARY_DIR}/xterm.js
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${XTERM_DIR} -DOUTPUT=${PROJECT_BINARY_DIR}/xterm.js -P ${XTERM_BUNDLER}
+  DEPENDS ${XTERM_BUNDLER} ${XTERM_DIR}/xterm.js VERBATIM)
+list(APPEND ASSETS xterm/xterm.js=${PROJECT_BINARY_DIR}/xterm.js xterm/xterm.css=${XTERM_CSS})
+
 list(TRANSFORM ASSETS REPLACE "^[^=]+=(.+)" "\\1" OUTPUT_VARIABLE ASSET_FILES)
 set(ASSET_PACK ${PROJECT_BINARY_DIR}/assets.pack)
 add_custom_command(

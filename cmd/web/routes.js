@@ -19,6 +19,40 @@ export const ROUTES = [
   { path: "/deployments/:id", load: () => import("./pages/deployment.js") },
   { path: "/evaluations", needs: { namespace: "read-job" }, load: () => import("./pages/evaluations.js") },
   { path: "/evaluations/:id", load: () => import("./pages/evaluation.js") },
+  { path: "/allocations", needs: { namespace: "read-job" }, load: () => import("./pages/allocations.js") },
+  { path: "/allocations/:id/*rest", load: () => import("./pages/allocation/index.js") },
+  { path: "/exec/:name/:group?/:task?", load: () => import("./pages/allocation/exec.js") },
+  { path: "/clients", needs: { node: "read" }, load: () => import("./pages/node/list.js") },
+  { path: "/clients/pools/:name?", load: () => import("./pages/node/pools.js") },
+  { path: "/clients/:id/:tab?", needs: { node: "read" }, load: () => import("./pages/node/index.js") },
+  { path: "/topology", needs: { node: "read" }, load: () => import("./pages/topology.js") },
+  { path: "/servers/:name?/:tab?", needs: { node: "read" }, load: () => import("./pages/servers.js") },
+  {
+    path: "/variables/new",
+    needs: { variables: "write" },
+    load: () => import("./pages/variables/editor.js"),
+  },
+  { path: "/variables/var/*rest", load: () => import("./pages/variables/index.js") },
+  {
+    path: "/variables(?:/path)?/*folder",
+    needs: { variables: "list" },
+    load: () => import("./pages/variables/list.js"),
+  },
+  { path: "/(?:storage|csi)(?:/volumes|/plugins)?", load: () => import("./pages/storage/list.js") },
+  { path: "/(?:storage|csi)/volumes/:kind?/:name", load: () => import("./pages/storage/volume.js") },
+  {
+    path: "/(?:storage|csi)/plugins/:id/:tab?",
+    needs: { plugin: "read" },
+    load: () => import("./pages/storage/plugin.js"),
+  },
+  { path: "/scripts", needs: { operator: "read" }, load: () => import("./pages/scripts/list.js") },
+  {
+    path: "/scripts/:name/:tab?",
+    needs: { operator: "read" },
+    load: () => import("./pages/scripts/script.js"),
+  },
+  { path: "/sinks/:name?", needs: { operator: "read" }, load: () => import("./pages/scripts/sinks.js") },
+  { path: "/(?:administration|access-control)/:kind?/:id?", load: () => import("./pages/access/index.js") },
 ];
 
 /**
@@ -34,6 +68,15 @@ export const ROUTES = [
 export const MENU = [
   { section: "", label: "Overview", path: "", icon: "overview", key: "o" },
   { section: "Workloads", label: "Jobs", path: "/jobs", icon: "job", key: "j" },
+  { section: "Workloads", label: "Allocations", path: "/allocations", icon: "allocation", key: "a" },
   { section: "Workloads", label: "Deployments", path: "/deployments", icon: "deployment", key: "d" },
   { section: "Workloads", label: "Evaluations", path: "/evaluations", icon: "evaluation", key: "e" },
+  { section: "Cluster", label: "Nodes", path: "/clients", icon: "node", key: "n" },
+  { section: "Cluster", label: "Topology", path: "/topology", icon: "topology", key: "t" },
+  { section: "Cluster", label: "Servers", path: "/servers", icon: "server", key: "s" },
+  { section: "Storage", label: "Variables", path: "/variables", icon: "key", key: "v" },
+  { section: "Storage", label: "Volumes", path: "/storage", icon: "volume" },
+  { section: "Automation", label: "Scripts", path: "/scripts", icon: "code" },
+  { section: "Automation", label: "Sinks", path: "/sinks", icon: "send" },
+  { section: "Access", label: "Access control", path: "/administration", icon: "shield" },
 ];

@@ -9,6 +9,8 @@ import { session } from "./session.js";
  * @property {string} [variables] capabilities on `path` in the namespace `in`
  * @property {string} [in] a namespace; any, if it is "*" or absent
  * @property {string} [path] a variable's; any, if absent
+ * @property {string} [node_pool] capabilities on the pool `pool`, or on any if that is absent
+ * @property {string} [pool]
  * @property {string} [node]
  * @property {string} [agent]
  * @property {string} [operator]
@@ -16,7 +18,15 @@ import { session } from "./session.js";
  * @property {string} [quota]
  */
 
-const SCOPES = /** @type {const} */ (["namespace", "node", "agent", "operator", "plugin", "quota"]);
+const SCOPES = /** @type {const} */ ([
+  "namespace",
+  "node_pool",
+  "node",
+  "agent",
+  "operator",
+  "plugin",
+  "quota",
+]);
 
 /**
  * How many characters of a name a pattern leaves to its stars; Infinity if it does not match.
@@ -64,7 +74,7 @@ export function refusal(needs) {
   const grantsOf = (scope) => (rights?.Grants ?? []).filter((grant) => grant.Scope === scope);
   for (const scope of SCOPES) {
     const wanted = needs[scope];
-    if (!wanted || allows(grantsOf(scope), scope === "namespace" ? namespace : undefined, wanted)) continue;
+    if (!wanted || allows(grantsOf(scope), { namespace, node_pool: needs.pool }[scope], wanted)) continue;
     const [first] = wanted.split(" ");
     return scope === "namespace" ? `${who} ${first} in ${where}.` : `${who} ${scope}:${first}.`;
   }

@@ -58,7 +58,8 @@ export function useParam(name, fallback = "") {
 }
 
 /**
- * @param {string} pattern segments, where ":name" takes one, ":name?" one or none, and "*name" the rest
+ * @param {string} pattern segments, where ":name" takes one, ":name?" one or none, and "*name" the rest;
+ *   "(?:a|b)" takes either
  * @param {string} path
  * @returns {Record<string, string> | undefined}
  */

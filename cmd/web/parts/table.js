@@ -87,16 +87,16 @@ export function Table({ rows, perPage = PER_PAGE, ...rest }) {
 
 /**
  * A live list, of which the server sends one page at a time.
- * @param {TableProps & { path: string, params?: import("../lib/api.js").Params }} props
+ * @param {{ path: string, params?: import("../lib/api.js").Params, perPage: number, show: (rows: any[]) => View }} props
  */
-export function PagedTable({ path, params, perPage = PER_PAGE, ...rest }) {
+export function Paged({ path, params, perPage, show }) {
   const list = withQuery(path, params);
   const [trail, setTrail] = useState({});
   const tokens = trail.list === list ? trail.tokens : [];
   const query = useQuery(path, { ...params, per_page: perPage, next_token: tokens.at(-1) }, { keep: true });
   const hasMore = query.nextToken && query.nextToken !== tokens.at(-1);
   return [
-    loaded(query, (rows) => h(Rows, { ...rest, rows: rows ?? [] })),
+    loaded(query, (rows) => show(rows ?? [])),
     h(Pager, {
       text: `Page ${tokens.length + 1}`,
       back: tokens.length > 0 && (() => setTrail({ list, tokens: tokens.slice(0, -1) })),
@@ -104,3 +104,7 @@ export function PagedTable({ path, params, perPage = PER_PAGE, ...rest }) {
     }),
   ];
 }
+
+/** @param {TableProps & { path: string, params?: import("../lib/api.js").Params }} props */
+export const PagedTable = ({ path, params, perPage = PER_PAGE, ...rest }) =>
+  h(Paged, { path, params, perPage, show: (rows) => h(Rows, { ...rest, rows }) });
