@@ -113,6 +113,16 @@ static bool discard_state(struct dv_replica *replica, const char *why, struct dv
     return true;
 }
 
+static bool read_applied(struct dv_replica *replica, struct dv_applied *applied,
+                         struct dv_error *err) {
+    struct dv_view view;
+    bool ok = dv_view_open(&view, &replica->store.db, err) &&
+              dv_store_applied(&view, applied, err) &&
+              dv_store_check_format(&replica->store, &view, err);
+    dv_view_close(&view);
+    return ok;
+}
+
 static bool open_state(struct dv_replica *replica, const char *boot, struct dv_error *err) {
     struct dv_log_head *head = &replica->driver.head;
     struct dv_db *db = &replica->store.db;
@@ -120,12 +130,19 @@ static bool open_state(struct dv_replica *replica, const char *boot, struct dv_e
     bool trusted = head->boot[0] == '\0' || (same_boot && strcmp(boot, UNKNOWN_BOOT) != 0);
     if (!trusted && !discard_state(replica, "the machine stopped while it was open", err))
         return false;
+    /* What a newer drover left is refused before the head is written, so that no byte changes. */
+    struct dv_applied applied;
+    bool exists = faccessat(replica->dir_fd, DV_STORE_FILE, F_OK, 0) == 0;
+    bool opened = exists && dv_db_open(db, replica->dir, DV_STORE_FILE, false, err);
+    if (opened && !db->was_short && !read_applied(replica, &applied, err))
+        return false;
     if (!same_boot) {
         snprintf(head->boot, sizeof head->boot, "%s", boot);
         if (!dv_log_write(&replica->log, head, NULL, err))
             return false;
     }
-    bool opened = dv_db_open(db, replica->dir, DV_STORE_FILE, false, err);
+    if (!exists)
+        opened = dv_db_open(db, replica->dir, DV_STORE_FILE, false, err);
     if (opened && !db->was_short)
         return true;
     if (!opened && err->code != 0)
@@ -155,12 +172,7 @@ static bool check_state_follows_log(struct dv_replica *replica, struct dv_applie
 
 static bool load_state(struct dv_replica *replica, struct dv_error *err) {
     struct dv_applied applied;
-    struct dv_view view;
-    bool ok = dv_view_open(&view, &replica->store.db, err) &&
-              dv_store_applied(&view, &applied, err) &&
-              dv_store_check_format(&replica->store, &view, err);
-    dv_view_close(&view);
-    if (!ok || !check_state_follows_log(replica, applied, err))
+    if (!read_applied(replica, &applied, err) || !check_state_follows_log(replica, applied, err))
         return false;
     replica->applied = applied.index;
     return dv_store_announce(&replica->store, err);
