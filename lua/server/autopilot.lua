@@ -4,6 +4,7 @@ local Membership = require("server.membership")
 local Roster = require("gossip.roster")
 local async = require("async")
 local duration = require("util.duration")
+local formats = require("server.formats")
 local settings = require("server.state.autopilot")
 local sys = require("core.sys")
 local tables = require("util.tables")
@@ -29,6 +30,7 @@ local MOURNING = 30 * duration.SECOND
 ---@field package server server.Server
 ---@field package term integer
 ---@field package standings server.Standing[]
+---@field package turned_away table<string, true> by ID
 local Autopilot = {}
 Autopilot.__index = Autopilot
 
@@ -38,7 +40,8 @@ Autopilot.__index = Autopilot
 function Autopilot.of(server)
   local term = server.status.term
   if not (server.autopilot and server.autopilot.term == term) then
-    server.autopilot = setmetatable({ server = server, term = term, standings = {} }, Autopilot)
+    server.autopilot =
+      setmetatable({ server = server, term = term, standings = {}, turned_away = {} }, Autopilot)
   end
   return server.autopilot
 end
@@ -170,12 +173,33 @@ function Autopilot:apply(change)
   return ok, problem
 end
 
+--- The region's members, without those that could not read the cluster's state.
+---@return table<string, gossip.Member>
+function Autopilot:able_members()
+  local members, format = self.server.membership:by_id(), self.server:format()
+  for id, member in pairs(members) do
+    if formats.of(member) < format then
+      if not self.turned_away[id] and Roster.is_live(member) then
+        logger:warn(
+          "a server is too old for the cluster's format: upgrade it",
+          "name",
+          member.Name,
+          "format",
+          format
+        )
+      end
+      members[id], self.turned_away[id] = nil, true
+    end
+  end
+  return members
+end
+
 --- Runs for as long as this server leads.
 function Autopilot:run()
   local server, reported = self.server, nil
   while true do
     local standings, config = self:observe()
-    local change = Autopilot.decide(standings, server.membership:by_id(), config, sys.steady())
+    local change = Autopilot.decide(standings, self:able_members(), config, sys.steady())
     local ok, problem
     if change then
       ok, problem = self:apply(change)

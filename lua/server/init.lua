@@ -131,6 +131,13 @@ function Server:healthy()
   return self.status.leader ~= nil, "no leader"
 end
 
+---@return integer format of the cluster's state
+function Server:format()
+  return self:look(function(db)
+    return db.store:format()
+  end)
+end
+
 ---@return table ServerMember
 function Server:member()
   return Membership.describe(self.gossip.me)
@@ -163,6 +170,7 @@ function Server:stats()
     nomad = {
       server = "true",
       leader = tostring(status.role == "leader"),
+      format = tostring(self:format()),
       leader_addr = status.leader_address or "",
       bootstrap = tostring(self.config.Server.BootstrapExpect == 1),
       known_regions = tostring(#self.membership:regions()),
@@ -234,6 +242,7 @@ local function open_replica(config, directory, me)
     dir = directory,
     id = me.Tags.id,
     address = Membership.address(me),
+    format = require("server.formats").NEWEST,
     durable = not config.DevMode,
     join = not me.Tags.bootstrap,
     tick = RAFT_TICK * (server.RaftMultiplier or 1),

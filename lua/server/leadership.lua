@@ -101,6 +101,14 @@ local function run_scripts(server)
 end
 
 ---@param server server.Server
+local function migrate(server)
+  if require("server.formats").NEWEST > 1 then
+    require("server.migration")(server)
+  end
+  async.signal():wait()
+end
+
+---@param server server.Server
 local function record_utilization(server)
   local interval = server.config.Reporting.ExportInterval
   while true do
@@ -123,6 +131,7 @@ return function(server)
     serve_sinks,
     run_scripts,
     record_utilization,
+    migrate,
     resume_volumes,
     watch_claims,
     table.unpack(server.duties),

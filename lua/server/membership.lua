@@ -46,6 +46,7 @@ function Membership.introduce(config, id)
       rpc_addr = rpc_host,
       port = tostring(rpc_port),
       raft_vsn = "3",
+      format = tostring(require("server.formats").NEWEST),
       expect = expect > 0 and tostring(expect) or nil,
       bootstrap = expect == 1 and "1" or nil,
       nonvoter = config.Server.NonVotingServer and "1" or nil,

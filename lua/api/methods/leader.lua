@@ -16,6 +16,16 @@ api.method("Leader.Establish", {
   end,
 })
 
+api.method("Leader.Migrate", {
+  doc = "Takes the state one step towards a newer format.",
+  request = { { "Format", "uint" } },
+  allow = "internal",
+  write = function(db, request)
+    require("server.formats").advance(db, request.Format)
+    return {}
+  end,
+})
+
 api.method("Leader.FireTimers", {
   doc = "Does what has become due.",
   allow = "internal",
