@@ -69,6 +69,7 @@ target_link_libraries(pack_modules ${LIB_LUA} ${LIB_DEFLATE} m ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE LUA_FILES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      lua/*.lua policies/*.lua cmd/*.lua)
+list(FILTER LUA_FILES EXCLUDE REGEX "^cmd/package/")
 set(MODULE_PACK ${PROJECT_BINARY_DIR}/modules.pack)
 add_custom_command(
   OUTPUT ${MODULE_PACK}
@@ -151,7 +152,7 @@ target_link_libraries(core PUBLIC ${LIBRARIES})
 
 add_executable(drover cmd/main.c)
 target_link_libraries(drover core)
-install(TARGETS drover)
+include(cmd/package/package.cmake)
 
 # C tests: `cmake --build build --target c_tests`
 

@@ -19,13 +19,15 @@ _drover() {
 complete -F _drover drover
 ]=],
   zsh = [=[
+#compdef drover
 _drover() {
   local -a found
   found=(${(f)"$(print -rn -- "${words[1,CURRENT-1]} $PREFIX" | command drover completion -line 2>/dev/null)"})
   compadd -S '' -- ${(M)found:#*/}
   compadd -- ${found:#*/}
 }
-compdef _drover drover
+# As a file of $fpath this is the function's first call; otherwise it is being sourced.
+if [[ ${funcstack[1]} == _drover ]]; then _drover "$@"; else compdef _drover drover; fi
 ]=],
   fish = [=[
 complete -c drover -f -a '(printf %s (commandline -cp) | command drover completion -line 2>/dev/null)'
