@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(drover VERSION 0.1.0 LANGUAGES C)
 
 option(DROVER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(DROVER_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(DROVER_STATIC_LIBS "Link the distribution's static archives where it has them" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -141,6 +142,8 @@ set_source_files_properties(core/exec/run.c PROPERTIES
 set(SANITIZERS "")
 if(DROVER_SANITIZE)
   set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+elseif(DROVER_SANITIZE_THREADS)
+  set(SANITIZERS -fsanitize=thread)
 endif()
 
 file(GLOB CORE_SOURCES CONFIGURE_DEPENDS core/*/*.c)

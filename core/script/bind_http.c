@@ -25,7 +25,7 @@ static struct dv_slice take_part(struct dv_slice *rest) {
 static void push_head(lua_State *L, const struct dv_http_reader *reader) {
     const http_parser *parser = &reader->parser;
     struct dv_slice rest = dv_buf_slice(&reader->head);
-    lua_createtable(L, 0, 8);
+    lua_createtable(L, 0, 16); /* with room for what a server adds */
     dv_push_slice(L, take_part(&rest));
     lua_setfield(L, -2, "target");
     if (parser->type == HTTP_REQUEST) {

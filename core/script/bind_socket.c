@@ -5,6 +5,7 @@
 #include "core/script/host.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -139,6 +140,15 @@ static int socket_listen_in(lua_State *L) {
 static int socket_accept(lua_State *L) {
     struct socket *listener = check_socket(L), *socket = new_socket(L, listener->handle.type, 2);
     return push_socket(L, socket, uv_accept(&listener->stream, &socket->stream));
+}
+
+static int socket_adopt(lua_State *L) {
+    int fd = (int)luaL_checkinteger(L, 1);
+    struct socket *socket = new_socket(L, UV_TCP, 2);
+    int status = uv_tcp_open(&socket->tcp, fd);
+    if (status != 0)
+        close(fd);
+    return push_socket(L, socket, status);
 }
 
 static void on_connected(uv_connect_t *request, int status) {
@@ -284,6 +294,16 @@ static int socket_fd(lua_State *L) {
     return 1;
 }
 
+static int socket_duplicate(lua_State *L) {
+    uv_os_fd_t fd = -1;
+    uv_fileno(&check_socket(L)->handle, &fd);
+    fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return push_failure(L, uv_translate_sys_error(errno));
+    lua_pushinteger(L, fd);
+    return 1;
+}
+
 static int socket_close(lua_State *L) {
     struct socket **owner = luaL_checkudata(L, 1, SOCKET);
     if (*owner)
@@ -340,20 +360,23 @@ static int socket_is_ip(lua_State *L) {
 
 int luaopen_core_socket(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"accept", socket_accept},     {"reading", socket_reading},
-        {"write", socket_write},       {"send_to", socket_send_to},
-        {"shutdown", socket_shutdown}, {"address", socket_address},
-        {"close", socket_close},       {"fd", socket_fd},
-        {"__gc", socket_close},        {NULL, NULL},
+        {"accept", socket_accept},
+        {"reading", socket_reading},
+        {"write", socket_write},
+        {"send_to", socket_send_to},
+        {"shutdown", socket_shutdown},
+        {"address", socket_address},
+        {"close", socket_close},
+        {"fd", socket_fd},
+        {"duplicate", socket_duplicate},
+        {"__gc", socket_close},
+        {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
-        {"listen", socket_listen},
-        {"connect", socket_connect},
-        {"datagrams", socket_datagrams},
-        {"resolve", socket_resolve},
-        {"is_ip", socket_is_ip},
-        {"listen_in", socket_listen_in},
-        {NULL, NULL},
+        {"listen", socket_listen},       {"connect", socket_connect},
+        {"datagrams", socket_datagrams}, {"resolve", socket_resolve},
+        {"is_ip", socket_is_ip},         {"listen_in", socket_listen_in},
+        {"adopt", socket_adopt},         {NULL, NULL},
     };
     dv_class_define(L, SOCKET, methods);
     luaL_newlib(L, functions);

@@ -1,6 +1,6 @@
 /* core.thread: further Lua states, each on its own thread, and messages between them. */
 #include "core/base/memory.h"
-#include "core/script/host.h"
+#include "core/script/tls_types.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -31,7 +31,8 @@ struct message {
     struct dv_letter letter;
     struct link *link;
     enum side to;
-    bool last; /* the child has ended */
+    bool last;          /* the child has ended */
+    struct dv_tls *tls; /* a session that changes threads with it */
     size_t len;
     char data[];
 };
@@ -43,13 +44,19 @@ struct end {
 
 static _Thread_local struct link *own_link;
 
+static void free_message(struct message *message) {
+    if (message->tls)
+        dv_tls_free(message->tls);
+    free(message);
+}
+
 static void release(struct link *link) {
     if (--link->references > 0)
         return;
     for (size_t side = 0; side < 2; side++) {
         for (struct dv_letter *letter = link->inboxes[side].first, *next; letter; letter = next) {
             next = letter->next;
-            free(letter);
+            free_message((struct message *)letter);
         }
     }
     pthread_mutex_destroy(&link->lock);
@@ -82,10 +89,15 @@ static void open_message(struct dv_letter *letter, bool delivered) {
         } else {
             lua_pushlstring(L, message->data, message->len);
         }
-        dv_callback_run(host, 1);
+        if (message->tls)
+            dv_give_tls(L, message->tls);
+        else
+            lua_pushnil(L);
+        message->tls = NULL;
+        dv_callback_run(host, 2);
     }
     release(message->link);
-    free(message);
+    free_message(message);
 }
 
 /* With the lock held. */
@@ -94,9 +106,10 @@ static void post(struct inbox *inbox, struct message *message) {
     dv_mailbox_post(inbox->host->mailbox, &message->letter);
 }
 
-static void send_message(struct link *link, enum side to, struct dv_slice bytes, bool last) {
+static void send_message(struct link *link, enum side to, struct dv_slice bytes, bool last,
+                         struct dv_tls *tls) {
     struct message *message = dv_alloc(1, sizeof *message + bytes.len);
-    *message = (struct message){{open_message, NULL}, link, to, last, bytes.len};
+    *message = (struct message){{open_message, NULL}, link, to, last, tls, bytes.len};
     memcpy(message->data, bytes.data, bytes.len);
     struct inbox *inbox = &link->inboxes[to];
     pthread_mutex_lock(&link->lock);
@@ -116,7 +129,7 @@ static void *run_child(void *argument) {
     strncpy(name, dot ? dot + 1 : link->module, sizeof name - 1);
     pthread_setname_np(pthread_self(), name);
     dv_host_run(link->module, &(struct dv_slice){link->argument, link->argument_len}, 1);
-    send_message(link, PARENT, DV_SLICE(""), true);
+    send_message(link, PARENT, DV_SLICE(""), true, NULL);
     release(link);
     return NULL;
 }
@@ -129,7 +142,9 @@ static struct end *check_end(lua_State *L) {
 
 static int thread_send(lua_State *L) {
     struct end *end = check_end(L);
-    send_message(end->link, end->side == PARENT ? CHILD : PARENT, dv_check_slice(L, 2), false);
+    struct dv_slice bytes = dv_check_slice(L, 2);
+    struct dv_tls *tls = lua_isnoneornil(L, 3) ? NULL : dv_take_tls(L, 3);
+    send_message(end->link, end->side == PARENT ? CHILD : PARENT, bytes, false, tls);
     return 0;
 }
 

@@ -6,6 +6,8 @@
 #define CONTEXT "core.TlsContext"
 #define SESSION "core.TlsSession"
 
+static void define_session(lua_State *L);
+
 static int tls_context(lua_State *L) {
     int oldest = (int)luaL_checkinteger(L, 1), suites[DV_TLS_MOST_SUITES + 1] = {0};
     luaL_checktype(L, 2, LUA_TTABLE);
@@ -68,6 +70,11 @@ struct dv_tls *dv_take_tls(lua_State *L, int index) {
     struct dv_tls **box = check_session(L, index), *tls = *box;
     *box = NULL;
     return tls;
+}
+
+void dv_give_tls(lua_State *L, struct dv_tls *tls) {
+    define_session(L);
+    *(struct dv_tls **)dv_class_new(L, SESSION, sizeof(void *)) = tls;
 }
 
 static void push_output(lua_State *L, struct dv_tls *tls) {
@@ -174,6 +181,16 @@ static int session_close(lua_State *L) {
     return 0;
 }
 
+static void define_session(lua_State *L) {
+    static const luaL_Reg methods[] = {
+        {"handshake", session_handshake}, {"chain", session_chain},
+        {"decrypt", session_decrypt},     {"encrypt", session_encrypt},
+        {"finish", session_finish},       {"close", session_close},
+        {"__gc", session_close},          {NULL, NULL},
+    };
+    dv_class_define(L, SESSION, methods);
+}
+
 static int push_result(lua_State *L, bool ok, const struct dv_buf *out,
                        const struct dv_error *err) {
     if (!ok)
@@ -206,12 +223,6 @@ int luaopen_core_tls(lua_State *L) {
         {"trust", context_trust},     {"present", context_present}, {"use_key", context_use_key},
         {"session", context_session}, {"__gc", context_collect},    {NULL, NULL},
     };
-    static const luaL_Reg session_methods[] = {
-        {"handshake", session_handshake}, {"chain", session_chain},
-        {"decrypt", session_decrypt},     {"encrypt", session_encrypt},
-        {"finish", session_finish},       {"close", session_close},
-        {"__gc", session_close},          {NULL, NULL},
-    };
     static const luaL_Reg functions[] = {
         {"context", tls_context},
         {"generate_key", tls_generate_key},
@@ -220,7 +231,7 @@ int luaopen_core_tls(lua_State *L) {
         {NULL, NULL},
     };
     dv_class_define(L, CONTEXT, context_methods);
-    dv_class_define(L, SESSION, session_methods);
+    define_session(L);
     luaL_newlib(L, functions);
     lua_pushinteger(L, dv_tls_newest());
     lua_setfield(L, -2, "newest");

@@ -5,3 +5,6 @@
 
 /* Takes the session at `index` away from Lua. The caller frees it. */
 struct dv_tls *dv_take_tls(lua_State *L, int index);
+
+/* The reverse, in any state: pushes a session that Lua then owns. */
+void dv_give_tls(lua_State *L, struct dv_tls *tls);

@@ -9,9 +9,13 @@ local watch = require("tls.watch")
 
 local SETTLED = 2 * duration.SECOND
 
+--- Past this share of its time, the main loop looks for help.
+local BUSY = 0.5
+
 ---@class agent.Agent: api.Agent
 ---@field config table
 ---@field consul consul.Agent?
+---@field loops api.Loops? once the main loop has been busy
 ---@field package listeners net.Listener[]
 ---@field package tidying core.Waiter?
 ---@field package sender async.Task? of metrics
@@ -71,6 +75,13 @@ function Agent:start_http()
     admit = security.admit_http,
   }
   options.is_upload = require("api.http_request").is_upload
+  options.lend = self.server
+    and function(connection, common)
+      if async.load > BUSY then
+        self.loops = self.loops or require("api.loops").new(self)
+        self.loops:offer(connection, common)
+      end
+    end
   for ip in config.Addresses.HTTP:gmatch("%S+") do
     local problem =
       self:keep("HTTP", require("net.http.server").listen(ip, config.Ports.HTTP, handle, options))
@@ -201,6 +212,9 @@ function Agent:stop()
   end
   for _, listener in ipairs(self.listeners) do
     listener:close()
+  end
+  if self.loops then
+    self.loops:close()
   end
   if self.server then
     self.server:stop()

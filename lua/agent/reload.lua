@@ -63,6 +63,16 @@ local PARTS = {
     end,
   },
   {
+    "server.num_api_loops",
+    function(agent)
+      return function()
+        if agent.loops then
+          agent.loops:dismiss() -- each has a copy of the other settings too
+        end
+      end
+    end,
+  },
+  {
     "client.meta",
     function(agent, fresh)
       return function()

@@ -11,8 +11,9 @@ local dispatch = {}
 ---@param size integer
 ---@param stream net.Stream?
 ---@param session rpc.Session?
+---@param turn api.Turn?
 ---@return api.Context
-function dispatch.context(agent, size, stream, session)
+function dispatch.context(agent, size, stream, session, turn)
   return {
     agent = agent,
     server = agent.server,
@@ -20,6 +21,7 @@ function dispatch.context(agent, size, stream, session)
     size = size,
     stream = stream,
     session = session,
+    turn = turn,
   }
 end
 
@@ -139,6 +141,9 @@ function dispatch.call(method, request, ctx)
   end
   if request.Filter ~= "" and not method.filters then
     return nil, ("%s does not take a filter"):format(method.name), 400
+  end
+  if request.MinQueryIndex > 0 and ctx.turn then
+    ctx.turn:excuse()
   end
   request.caller = Caller.OPEN -- until a check finds a narrower one
   -- What a server sends to a client is that client's to answer, even if only with an error.

@@ -1,16 +1,23 @@
 --- The HTTP face of the method table: a request becomes a method's request, and its reply a response.
 local audit_edition = require("core.audit").edition
+local async = require("async")
 local codec = require("core.codec")
 local dispatch = require("api.dispatch")
 local duration = require("util.duration")
 local errors = require("api.errors")
 local log = require("core.log")
 local message = require("net.http.message")
+local overload = require("api.overload")
 local read = require("api.http_request")
 local schema = require("schema")
 local sys = require("core.sys")
 
 local JSON = "Content-Type: application/json\r\n"
+
+--- A list with more items is encoded and sent in pieces of this many.
+local PIECE = 256
+
+local LEADING = "X-Nomad-KnownLeader: true\r\nX-Nomad-LastContact: 0\r\n"
 
 --- Finds the part of a reply that is the body, and the part that the headers need.
 ---@param method api.Method
@@ -40,18 +47,37 @@ local function headers_of(method, meta)
     return ""
   end
   local headers = method.headers and message.headers(method.headers(meta)) or ""
-  if (meta.Index or 0) > 0 then
-    headers = ("%sX-Nomad-Index: %d\r\n"):format(headers, meta.Index)
+  local index, lag, token = meta.Index or 0, meta.LastContact or 0, meta.NextToken or ""
+  if index > 0 then
+    headers = headers .. "X-Nomad-Index: " .. index .. "\r\n"
   end
-  if method.kind == "read" then
-    headers = ("%sX-Nomad-KnownLeader: %s\r\nX-Nomad-LastContact: %d\r\n%s"):format(
-      headers,
+  if method.kind ~= "read" then
+    return headers
+  end
+  local contact = meta.KnownLeader and lag == 0 and LEADING
+    or ("X-Nomad-KnownLeader: %s\r\nX-Nomad-LastContact: %d\r\n"):format(
       meta.KnownLeader or false,
-      (meta.LastContact or 0) // duration.MILLISECOND,
-      (meta.NextToken or "") ~= "" and message.header("X-Nomad-NextToken", meta.NextToken) or ""
+      lag // duration.MILLISECOND
     )
+  return headers .. contact .. (token ~= "" and message.header("X-Nomad-NextToken", token) or "")
+end
+
+--- So that a long list is never held as text, and other requests go between its pieces.
+---@param method api.Method
+---@param items any[]
+---@param headers string
+---@param exchange net.Exchange
+local function send_in_pieces(method, items, headers, exchange)
+  local List = schema.type(method.result_type)
+  for first = 1, #items, PIECE do
+    local last = math.min(first + PIECE - 1, #items)
+    local text = List:to_json(table.move(items, first, last, 1, {}), false, method.reveal)
+    text = (first == 1 and "[" or ",") .. text:sub(2, last == #items and -1 or -2)
+    if not exchange:stream(text, headers, true) then
+      return
+    end
+    async.give_way()
   end
-  return headers
 end
 
 ---@param method api.Method
@@ -67,6 +93,9 @@ local function respond(method, reply, query, exchange)
     return exchange:respond(status or 200, headers, "")
   end
   local pretty = query.pretty ~= nil and query.pretty ~= "0" and query.pretty ~= "false"
+  if type(result) == "table" and result[PIECE + 1] and not (pretty or status) then
+    return send_in_pieces(method, result, JSON .. headers, exchange)
+  end
   local body = result and schema.type(method.result_type):to_json(result, pretty, method.reveal)
     or method.result_type:find("^%[%]") and "[]"
     or "null"
@@ -78,7 +107,13 @@ end
 ---@return any, string? problem, integer? status
 local function answer(agent, exchange)
   local method, fields, query = read.route(exchange.method, exchange.target)
-  if not method then
+  exchange.portable = method
+    and method.portable
+    and not query.index
+    and #exchange.body <= (method.heavy or math.huge)
+  if exchange.borrowed and not exchange.portable then
+    return true
+  elseif not method then
     local first = exchange.target:match("^/[^/?]*")
     if first == "/ui" or exchange.target:match("^[^?]*") == "/" then
       require("api.web")(assert(agent.config), exchange)
@@ -86,6 +121,11 @@ local function answer(agent, exchange)
     end
     return nil, fields, query
   end
+  local turn <close> = overload.enter(method)
+  if not turn then
+    return nil, overload.REFUSAL, 429
+  end
+  async.give_way()
   local body = exchange.method ~= "GET" and not method.uploads and exchange.body or ""
   local request, reply, problem, status
   if method.heavy and method.from_http and #body > method.heavy then
@@ -100,7 +140,7 @@ local function answer(agent, exchange)
   request.Secrets = method.secrets_header and read.pairs(exchange.headers[method.secrets_header:lower()])
     or request.Secrets
 
-  local ctx = dispatch.context(agent, #body, exchange.connection)
+  local ctx = dispatch.context(agent, #body, exchange.connection, nil, turn)
   if method.converses then
     return require("api.conversation")(method, request, ctx, exchange, query)
   end
@@ -150,7 +190,7 @@ return function(agent)
     end
     local began = log.enabled("debug") and sys.steady()
     local ok, problem, status = answer(agent, exchange)
-    if began then
+    if began and (exchange.portable or not exchange.borrowed) then
       log_request(exchange, sys.steady() - began)
     end
     if not ok then

@@ -136,6 +136,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field headers (fun(reply: any): table<string, string>)? further HTTP headers
 ---@field filters boolean? it honours `Filter`
 ---@field heavy integer? past this many bytes, a request is handled on a thread of its own, where `ctx.server` is only a `server.Access`
+---@field portable boolean? any API loop may run it, with a `server.Deputy` as the server; set for a read with no `finish`
 ---@field converses string? with `streams`: the record of what `ctx.receive` gives while it runs. Over HTTP it is a WebSocket.
 ---@field dry boolean? a write that is always undone, and only gives its reply
 ---@field reveal boolean? its reply keeps secret fields
@@ -161,6 +162,7 @@ local KINDS = { "read", "write", "leader", "server", "agent", "node" }
 ---@field size integer of the request as it came, in bytes
 ---@field stream net.Stream? that the request came on
 ---@field session rpc.Session?
+---@field turn api.Turn? absent for what goes first: the calls of nodes and servers
 ---@field node_id string? the caller, under the rule "client"
 ---@field send (fun(bytes: string): true?, string?)? for a method that streams
 ---@field receive (fun(): any, string?)? the next piece of an upload; nil at its end
@@ -236,6 +238,8 @@ function api.method(name, declaration)
     method.query = require("util.tables").merge(method.query, { node_id = "NodeID", server_id = "ServerID" })
   end
   method.metric, method.only_reads = metric_of(name), (method.routes[1] or NONE).verb == "GET"
+  method.portable = method.portable
+    or method.kind == "read" and not method.finish and method.allow ~= "client"
   method.request_record = declare_record(name .. "Request", "RequestOptions", method.request)
   method.body_record = method.body and declare_record(name .. "Body", "RequestOptions", method.body)
     or method.request_record

@@ -1,7 +1,9 @@
 --- Answers the calls that arrive over RPC: `rpc.listen(ip, port, service(agent))`.
 local api = require("api")
+local async = require("async")
 local dispatch = require("api.dispatch")
 local errors = require("api.errors")
+local overload = require("api.overload")
 local rpc = require("net.rpc")
 local schema = require("schema")
 
@@ -66,7 +68,15 @@ return function(agent)
       local known = api.has_service(name:match("^[^.]*"))
       return nil, ("rpc: can't find %s %s"):format(known and "method" or "service", name)
     end
-    local reply, problem, status = run(method, packed, dispatch.context(agent, #packed, stream, session))
+    local is_users = method.routes[1] and method.allow ~= "client"
+    local turn <close> = is_users and overload.enter(method) or nil
+    if turn then
+      async.give_way()
+    elseif is_users then
+      return nil, errors.encode(overload.REFUSAL, 429)
+    end
+    local reply, problem, status =
+      run(method, packed, dispatch.context(agent, #packed, stream, session, turn))
     if reply == nil then
       return nil, errors.encode(tostring(problem), status)
     end

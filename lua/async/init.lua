@@ -4,9 +4,17 @@
 --- call. Cancelling raises `async.CANCELLED` where the task waits; it cleans up with `<close>`
 --- variables. An error ends that task alone, and is logged with its traceback.
 local loop = require("core.loop")
+local steady = require("core.sys").steady
 local logger = require("log").named("lua")
 
 local async = {}
+
+--- In nanoseconds: how long tasks that give way may keep the loop from its events, at least and at most; and
+--- the time over which `async.load` is taken.
+local SLICE, LONGEST_SLICE, WINDOW = 2000000, 50000000, 100000000
+
+--- The share of its latest time that this thread has spent in tasks.
+async.load = 0.0
 
 async.CANCELLED = setmetatable({}, {
   __tostring = function()
@@ -29,6 +37,11 @@ local current
 ---@type async.Task[]
 local ready, ready_count = {}, 0
 local stepping = false
+
+--- The tasks that have given way, in order.
+---@type async.Task[]
+local later, later_first, later_last = {}, 1, 0
+local slice_end = 0
 
 ---@param task async.Task
 local function enqueue(task)
@@ -237,6 +250,18 @@ function async.pause()
   raise_if_cancelled(task)
 end
 
+--- For work that can wait. Unless the loop has time to spare, the caller goes on after the other tasks that have
+--- given way, and after all that never do.
+function async.give_way()
+  if later_first <= later_last or steady() > slice_end then
+    local task = current or error("only a task can wait", 2)
+    later_last = later_last + 1
+    later[later_last] = task
+    coroutine.yield()
+    raise_if_cancelled(task)
+  end
+end
+
 ---@param which integer
 ---@param ... any
 ---@return boolean, any ...
@@ -354,6 +379,39 @@ local function run_ready()
   end
 end
 
+--- Those that gave way get as much time as the others have just had, within bounds, so neither kind starves.
+---@param began integer
+---@return integer now
+local function run_later(began)
+  local now = steady()
+  slice_end = now + math.max(SLICE, math.min(now - began, LONGEST_SLICE))
+  while later_first <= later_last and now <= slice_end do
+    current = later[later_first]
+    later[later_first], later_first = nil, later_first + 1
+    assert(coroutine.resume(current.coroutine))
+    current, now = nil, steady()
+  end
+  if later_first > later_last then
+    later_first, later_last = 1, 0
+  end
+  return now
+end
+
+local window_began, busy = steady(), 0
+
+---@return boolean more whether a task can go on at once
+local function run_round()
+  local began = steady()
+  slice_end = began + SLICE
+  run_ready()
+  local now = later_last > 0 and run_later(began) or steady()
+  busy = busy + now - began
+  if now - window_began >= WINDOW then
+    async.load, window_began, busy = busy / (now - window_began), now, 0
+  end
+  return ready_count > 0 or later_last > 0
+end
+
 --- The life of a Lua state: runs `require(module)(...)` as a task until it returns.
 ---@param module string or the path of a file, if it has a slash
 ---@param ... string
@@ -365,12 +423,12 @@ function async.main(module, ...)
   task.joiners = {}
   local alive = true
   while true do
-    run_ready()
+    local more = run_round()
     if task.done then
       return math.tointeger(task:join() or 0) or 0
     end
-    assert(alive or ready_count > 0 or loop.step(false), "every task waits, and nothing can wake one")
-    stepping = ready_count == 0
+    assert(alive or more or loop.step(false), "every task waits, and nothing can wake one")
+    stepping = not more and ready_count == 0
     alive = loop.step(stepping) or ready_count > 0
     stepping = false
   end

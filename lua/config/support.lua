@@ -37,6 +37,7 @@ local HONOURED = [[
   client.host_volume client.host_volumes_dir client.host_volume_plugin_dir client.gc_volumes_on_node_gc
 
   server.enabled server.data_dir server.num_schedulers server.heartbeat_grace server.min_heartbeat_ttl
+  server.num_api_loops
   server.failover_heartbeat_ttl server.max_heartbeats_per_second server.job_default_priority
   server.job_max_priority server.job_max_count server.job_max_source_size server.job_tracked_versions
   server.job_gc_interval server.job_gc_threshold server.node_gc_threshold server.eval_gc_threshold

@@ -9,6 +9,8 @@ local net = {}
 --- Reading pauses, and writers wait, beyond this many bytes.
 local BUFFER_LIMIT = 256 * 1024
 
+local STALL = require("util.duration").MINUTE
+
 --- What a peer's certificate shows it to be; a distant server is one of another region.
 ---@alias net.Role "server"|"distant server"|"client"
 
@@ -119,6 +121,16 @@ function Connection:write(bytes, more)
   return self:drain(BUFFER_LIMIT)
 end
 
+--- Waits until all is sent. A peer that does not take it in time is cut off.
+---@return true?, string?
+function Connection:flush()
+  local _ <close> = self.queued > 0
+    and require("core.loop").timer(STALL, function()
+      self:close("the peer has stopped reading")
+    end)
+  return self:drain(0)
+end
+
 --- Tells the peer that nothing follows what is queued. Reading goes on.
 function Connection:close_output()
   if self.socket then
@@ -154,6 +166,69 @@ function Connection:close(problem)
     self:finished(problem or "connection closed")
     self.drained:notify()
   end
+end
+
+--- Stops using a connection that has nothing unread or unsent, so that another thread can `net.borrow` it.
+---@return integer? fd, core.TlsSession?
+function Connection:lend()
+  local idle = not self.ended and self.buffered == 0 and self.queued == 0
+  local fd, session = idle and self.socket:duplicate(), self.tls
+  if not fd then
+    return nil
+  end
+  self.socket:reading(false)
+  self.tls = nil
+  return fd, session
+end
+
+--- Goes on with a connection that was lent.
+---@param unread string
+---@param session core.TlsSession?
+function Connection:take_back(unread, session)
+  if self.socket then
+    self.tls = session
+    self.socket:reading(true)
+    if unread ~= "" then
+      self:arrived(unread)
+    end
+  end
+end
+
+--- Ends the reading of a borrowed connection, and leaves what has not arrived for its owner.
+function Connection:recall()
+  if self.socket then
+    self.paused = false
+    self.socket:reading(false)
+    self:finished()
+  end
+end
+
+--- Lets go of a borrowed connection, once all is sent.
+---@return string? unread nil if the connection has failed
+---@return core.TlsSession?
+function Connection:give_back()
+  self:recall()
+  if not self:flush() then
+    return nil
+  end
+  local unread, session = self:read() or "", self.tls
+  self.tls = nil
+  self:close()
+  return unread, session
+end
+
+---@param fd integer
+---@param session core.TlsSession?
+---@return net.Connection?, string?
+function net.borrow(fd, session)
+  local connection, problem = new_connection(function(callback)
+    return socket.adopt(fd, callback)
+  end)
+  if connection then
+    connection.tls = session
+    connection.socket:reading(true)
+  end
+  return connection, problem
 end
 
 ---@return string? ip, integer? port

@@ -18,6 +18,8 @@ local UNWRITTEN_TABLE = 255
 ---@field edits table<string, any> records being changed, which are stored once when the write ends
 ---@field undone boolean? set by a write that is to leave nothing, and only give its reply
 ---@field changes events.Changes? of a write that records events
+---@field allowance integer? of a read: the rows that it may get before `on_spent` is called
+---@field on_spent (fun(db: server.Db))? it may wait, and sets a new allowance
 ---@field package touched table<integer, true>
 ---@field package watches string[]?
 ---@field package finishers function[]
@@ -29,9 +31,11 @@ Db.__index = Db
 ---@param watching boolean? note what is read, for `watched`
 ---@return server.Db
 function Db.reading(view, settings, watching)
-  local fields = { store = view, index = view:index(), settings = settings, touched = {} }
-  fields.watches = watching and {} or nil
-  return setmetatable(fields, Db)
+  local watches = watching and {} or nil
+  return setmetatable(
+    { store = view, index = view:index(), settings = settings, touched = {}, watches = watches },
+    Db
+  )
 end
 
 ---@param txn core.Txn
@@ -64,6 +68,15 @@ local function note(db, key)
   end
 end
 
+---@param db server.Db
+---@param rows integer
+local function spend(db, rows)
+  db.allowance = db.allowance - rows
+  if db.allowance < 0 then
+    db:on_spent()
+  end
+end
+
 ---@param key string
 ---@return string?
 function Db:get(key)
@@ -71,6 +84,9 @@ function Db:get(key)
     return nil
   end
   note(self, key)
+  if self.allowance then
+    spend(self, 1)
+  end
   return self.store:get(key)
 end
 
@@ -92,7 +108,11 @@ function Db:scan(prefix, from, limit, reverse)
     return {}, {}
   end
   note(self, prefix:match("^.*\0") or prefix:sub(1, 1))
-  return self.store:scan(prefix, from and from:sub(1, MOST_KEY), limit, reverse)
+  local keys, values = self.store:scan(prefix, from and from:sub(1, MOST_KEY), limit, reverse)
+  if self.allowance then
+    spend(self, #keys)
+  end
+  return keys, values
 end
 
 ---@param prefix string

@@ -34,6 +34,7 @@ local USUAL_ENTRY_BYTES = 2048
 ---@field config table
 ---@field status core.ReplicaStatus as of the last change of role
 ---@field leading boolean it leads, and has taken up the leader's duties
+---@field relay function? only a `server.Deputy` has it
 ---@field stopping boolean? its state can no longer be read
 ---@field changed async.Signal for `status` and `leading`
 ---@field duties fun(server: server.Server)[] more to run while it leads

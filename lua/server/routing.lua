@@ -113,7 +113,7 @@ local function run(server, method, request, ctx)
     or check_caller(server, method, request)
   if not problem and method.kind == "read" then
     metrics.count("nomad.nomad.rpc.query")
-    reply, problem, status = reads(server, method, request, ctx.stream)
+    reply, problem, status = reads(server, method, request, ctx)
   elseif not problem and method.kind == "write" then
     reply, problem, status = server:vet_and_write(method, request)
   elseif not problem then
@@ -135,11 +135,13 @@ end
 local function on_leader(server, method, request, ctx)
   local deadline, forwarded = nil, request.Forwarded
   while true do
-    local began = sys.steady()
+    local began = request.MinQueryIndex > 0 and sys.steady()
     local leader, reply, status = server.status.leader_address, nil, nil
     local problem = errors.NO_LEADER ---@type string?
     if server.leading then
       reply, problem, status = run(server, method, request, ctx)
+    elseif server.relay then
+      return server:relay(method, request)
     elseif forwarded and server.status.role ~= "leader" then
       return nil, problem -- the server that sent it will look again
     elseif leader and server.status.role ~= "leader" then
@@ -156,9 +158,11 @@ local function on_leader(server, method, request, ctx)
     end
     if reply ~= nil or problem ~= errors.NO_LEADER then
       return reply, problem, status
+    elseif server.relay then
+      return server:relay(method, request)
     end
     -- A blocking query that has waited long meets a new election, not the same one.
-    if not deadline or request.MinQueryIndex > 0 and sys.steady() - began > PATIENCE then
+    if not deadline or began and sys.steady() - began > PATIENCE then
       deadline = sys.steady() + PATIENCE
     end
     if sys.steady() > deadline then
@@ -291,7 +295,7 @@ return function(server, method, request, ctx)
   elseif method.needs_acl and not settings.acl then
     return nil, "ACL support disabled", 400
   elseif request.Region ~= "" and request.Region ~= server.settings.region then
-    return in_region(server, method, request, ctx)
+    return (server.relay or in_region)(server, method, request, ctx)
   elseif method.any_agent and request.NodeID == "" then
     return on_named_server(server, method, request, ctx)
   elseif method.kind == "node" then

@@ -1,4 +1,4 @@
---- The part of variables that needs the keyring, and so runs on the main loop: checking a write,
+--- The part of variables that needs the keyring, and so runs on an API loop: checking a write,
 --- sealing its items before they enter the log, and opening them for a reply.
 local crypto = require("core.crypto")
 local duration = require("util.duration")

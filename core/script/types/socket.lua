@@ -28,6 +28,12 @@ function socket.listen_in(directory, name, mode, owner, callback) end
 ---@return core.Socket?, string?
 function socket.connect(place, port, callback) end
 
+--- Takes over the descriptor of a TCP connection, and closes it if that fails.
+---@param fd integer
+---@param callback core.SocketCallback
+---@return core.Socket?, string?
+function socket.adopt(fd, callback) end
+
 --- A UDP socket, which has only `send_to` and `close`. Each "data" is one packet.
 ---@param ip string
 ---@param port integer
@@ -74,6 +80,10 @@ function Socket:address(of_peer) end
 
 ---@return integer
 function Socket:fd() end
+
+--- A second descriptor of the connection, for another thread to `adopt`.
+---@return integer?, string?
+function Socket:duplicate() end
 
 --- Discards what is queued.
 function Socket:close() end

@@ -197,6 +197,7 @@ api.method("Job.Register", {
   body = { { "Job", "?JobSpec" }, { embed = "JobRegisterOptions" } },
   from_http = job_from_http,
   heavy = api.LARGE,
+  portable = true,
   reply = REGISTERED,
   allow = { namespace = "submit-job register-job", when = demands.job },
   leader = function(request, ctx)

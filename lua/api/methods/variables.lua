@@ -30,6 +30,7 @@ api.method("Variables.Read", {
   request = { PATH },
   reply = { { "Data", "?VariableDecrypted" } },
   missing = "variable not found",
+  portable = true,
   reveal = true,
   allow = {
     variable = function(request)
@@ -88,6 +89,7 @@ api.method("Variables.Apply", {
   },
   query = { cas = "CheckIndex" },
   raw_body = "Text",
+  portable = true,
   from_http = function(request)
     local given, problem = take_body(request)
     if not given then

@@ -8,6 +8,8 @@ local message = {}
 ---@field package parser core.HttpReader
 ---@field package bytes string
 ---@field package used integer
+---@field package marked integer? in `bytes`
+---@field package earlier string? what came between the mark and `bytes`
 local Reader = {}
 Reader.__index = Reader
 
@@ -31,6 +33,9 @@ function Reader:next()
     if not bytes then
       return not problem and self.parser:next() == "end" and "end" or "closed", problem or "unexpected EOF"
     end
+    if self.marked then
+      self.earlier, self.marked = self.marked == #self.bytes and self.earlier or self:since_mark(), 0
+    end
     self.bytes, self.used = bytes, 0
   end
 end
@@ -41,10 +46,21 @@ function Reader:rest()
   return self.bytes:sub(self.used + 1)
 end
 
+--- Keeps all that is read from here on, so that another reader can start here.
+function Reader:mark()
+  self.marked, self.earlier = self.used, ""
+end
+
+---@return string
+function Reader:since_mark()
+  return self.earlier .. self.bytes:sub(self.marked + 1)
+end
+
 --- Reads the rest of the current message.
 ---@param limit integer
+---@param has_room (fun(bytes: integer): boolean)? is asked for each piece
 ---@return string? body, string? problem, boolean? too_large
-function Reader:body(limit)
+function Reader:body(limit, has_room)
   local parts, size = nil, 0
   while true do
     local event, detail = self:next()
@@ -56,6 +72,8 @@ function Reader:body(limit)
     size = size + #detail
     if size > limit then
       return nil, ("the body exceeds %d bytes"):format(limit), true
+    elseif has_room and not has_room(#detail) then
+      return nil
     end
     parts = parts or {}
     parts[#parts + 1] = detail

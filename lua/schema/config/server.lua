@@ -27,6 +27,7 @@ record("ServerConfig", {
   { "StartJoin", "[]string", "The older place of `server_join.start_join`.", append = true },
   { "RejoinAfterLeave", "bool", "Join the cluster again at start, even after leaving it." },
   { "NumSchedulers", "?int", "Scheduler threads, from 0 to the number of CPUs. If not set, one for each CPU." },
+  { "NumAPILoops", "?int", "Drover's own: the most threads that answer HTTP. If not set, one for each CPU.", hcl = "num_api_loops", min = 1, json = false },
   { "EnabledSchedulers", "[]string", "The job types that this server schedules. If not set, all.", append = true },
   { "DefaultSchedulerConfig", "?DefaultSchedulerConfig", "The scheduler's settings in a new cluster." },
   { "PlanRejectionTracker", "PlanRejectionConfig", "Makes a node ineligible if its plans keep failing." },

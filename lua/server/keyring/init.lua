@@ -226,6 +226,27 @@ function Keyring.start(server, give_up)
   return self
 end
 
+--- The keyring of another thread, which asks this one for each key that it needs.
+---@param server server.Server
+---@param fetch fun(id: string?): server.RootKey?, string? the active key, if no ID is given
+---@return server.Keyring
+function Keyring.at_second_hand(server, fetch)
+  local held = {}
+  local self = setmetatable({ server = server, verified = { recent = {}, older = {}, count = 0 } }, Keyring)
+  function self.refresh()
+    held = {}
+  end
+  function self.key(_, id)
+    local key, problem = held[id or ""], nil
+    if not key then
+      key, problem = fetch(id)
+      held[id or ""] = key
+    end
+    return key, problem
+  end
+  return self
+end
+
 function Keyring:close()
   for _, task in ipairs(self.tasks) do
     task:cancel()
