@@ -11,12 +11,14 @@ local function check_options(cli)
     cli:misuse("The -monitor flag cannot be used with the '-enable' or '-disable' flags")
   elseif not options.monitor and not options.enable == not options.disable then
     cli:misuse("Either the '-enable' or '-disable' flag must be set, unless using '-monitor'")
-  elseif options.disable and (limited or options.ignore_system) then
+  elseif options.disable and (limited or options.ignore_system or options.overlap) then
     cli:misuse("-disable can't be combined with flags configuring drain strategy")
   elseif options.deadline and (options.force or options.no_deadline) then
     cli:misuse("-deadline can't be combined with -force or -no-deadline")
   elseif options.force and options.no_deadline then
     cli:misuse("-force and -no-deadline are mutually exclusive")
+  elseif options.force and options.overlap then
+    cli:misuse("-force and -overlap are mutually exclusive")
   elseif options.deadline and options.deadline <= 0 then
     cli:misuse("A positive drain duration must be given")
   end
@@ -41,6 +43,7 @@ local function request_for(cli, node)
         or options.deadline
         or duration.HOUR,
       IgnoreSystemJobs = options.ignore_system,
+      Overlap = options.overlap,
     } or nil,
   }
 end
@@ -63,6 +66,7 @@ ineligible afterwards.]],
     { "deadline", "duration", "Stop whatever is left after this long; an hour unless given.", value = "duration" },
     { "no-deadline", "bool", "Wait for as long as it takes." },
     { "force", "bool", "Stop everything at once." },
+    { "overlap", "bool", "Stop a service's copy only when its replacement is healthy." },
     { "ignore-system", "bool", "Leave system jobs running." },
     { "keep-ineligible", "bool", "With -disable, leave the node ineligible." },
     { "m", "string", "Say why; it is kept with the drain.", value = "message" },

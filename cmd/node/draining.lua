@@ -26,12 +26,43 @@ local function news_of(before, now)
   return not before.DesiredTransition.Migrate and "marked for migration" or nil
 end
 
+--- Only then are moves asked for, which Nomad's servers do not have.
+---@param node table
+---@param allocs table[]
+---@return boolean
+local function may_overlap(node, allocs)
+  local found = (node.DrainStrategy or {}).Overlap
+  for _, alloc in ipairs(allocs) do
+    for _, group in ipairs(alloc.Job and alloc.Job.TaskGroups or {}) do
+      found = found or group.Overlap
+    end
+  end
+  return found and true or false
+end
+
+---@param cli cmd.Session
+---@param node table
+---@param seen table<string, integer>
+---@return integer? index nil if the caller may read no job
+local function tell_moves(cli, node, seen)
+  local moves, meta = cli.client.Move.List({ Namespace = "*", NodeID = node.ID })
+  local since = (node.LastDrain or {}).StartedAt or 0
+  require("cmd.lib.views.moves").tell(
+    cli,
+    require("util.tables").filter(moves or {}, function(move)
+      return move.ModifyTime >= since
+    end),
+    seen
+  )
+  return moves and meta.Index
+end
+
 --- Returns when the drain has ended and what it moved has stopped.
 ---@param cli cmd.Session
 ---@param id string
 ---@param allocs table[] as they were before the drain
 function draining.follow(cli, id, allocs)
-  local seen, indexes, announced = {}, {}, false
+  local seen, indexes, announced, overlaps, moves_seen = {}, {}, false, false, {}
   for _, alloc in ipairs(allocs) do
     seen[alloc.ID] = alloc
   end
@@ -41,6 +72,8 @@ function draining.follow(cli, id, allocs)
     indexes.GetNode = meta.Index
     allocs, meta = cli:must("Error monitoring allocations", cli.client.Node.GetAllocs({ NodeID = id }))
     indexes.GetAllocs = meta.Index
+    overlaps = overlaps or may_overlap(node, allocs)
+    indexes.moves = overlaps and tell_moves(cli, node, moves_seen) or nil
     for _, alloc in ipairs(allocs) do
       local news = seen[alloc.ID] and news_of(seen[alloc.ID], alloc)
       if news then
@@ -65,7 +98,12 @@ function draining.follow(cli, id, allocs)
         cli.client.Node[method]({ NodeID = id, MinQueryIndex = math.max(indexes[method], 1) })
       end
     end
-    async.race(change_in("GetNode"), change_in("GetAllocs"))
+    async.race(change_in("GetNode"), change_in("GetAllocs"), function()
+      if not indexes.moves then
+        async.signal():wait()
+      end
+      cli.client.Move.List({ Namespace = "*", NodeID = id, MinQueryIndex = indexes.moves })
+    end)
   end
 end
 

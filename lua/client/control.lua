@@ -39,7 +39,7 @@ end
 --- Takes the group's services out of the catalogue, until the result is closed.
 ---@param runner client.AllocRunner
 ---@return table
-local function withdraw(runner)
+function control.withdraw(runner)
   local function count(change)
     runner.withdrawals = (runner.withdrawals or 0) + change
     runner.wakeup:notify()
@@ -65,7 +65,7 @@ function control.restart(runner, task_name, all, hurried)
     return nil, "Could not find task runner for task: " .. task_name
   end
   local delay = not (named or hurried or runner:is_ending()) and runner.group.ShutdownDelay or 0
-  local _ <close> = delay > 0 and withdraw(runner) or nil
+  local _ <close> = delay > 0 and control.withdraw(runner) or nil
   runner:delay(delay)
   if runner:is_ending() then
     return nil, named and NOT_RUNNING or "restart of an alloc that should not run"

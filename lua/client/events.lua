@@ -1,7 +1,7 @@
 --- Task events. Tools match on their types, details and messages, so those are Nomad's.
 local duration = require("util.duration")
 
-local events = {}
+local events = { TEMPLATE_CHANGED = "Template with change_mode restart re-rendered" }
 
 ---@param kind string
 ---@param display string

@@ -22,12 +22,24 @@ schema.record("ClientTask", {
   { "Restarting", "bool", doc = "A restart is ending the current run." },
   { "Faulty", "bool", doc = "That restart is for a fault, and counts against the restart policy." },
   { "Killing", "bool", doc = "It is being stopped for good." },
+  {
+    "OutdatedRun",
+    "?uint",
+    doc = "A run that is to restart for its templates, when its allocation has a turn.",
+  },
   { "NotBefore", "time", doc = "When the restart delay ends." },
   { "WindowStart", "time", doc = "When the restart policy's current interval began." },
   { "Fetched", "uint", doc = "How many of its artifacts are in place." },
   { "Attempts", "uint", doc = "Restarts within that interval." },
   { "Identities", "map[ClientSignedIdentity]", doc = "Those besides the default one, by name." },
   { "Vault", "?ClientVaultToken" },
+})
+
+schema.record("ClientTurn", {
+  doc = "An allocation's part in a rolling restart, until the servers know that it is done.",
+  { "Ticket", "string" },
+  { "Status", "string", doc = "waiting, restarting, unhealthy or done." },
+  { "Since", "time" },
 })
 
 schema.record("ClientAllocState", {
@@ -38,6 +50,7 @@ schema.record("ClientAllocState", {
   { "Prepared", "bool", doc = "The allocations that it replaces have ended, and their data is moved." },
   { "CutOff", "bool", doc = "The servers were out of reach for longer than its group allows." },
   { "Collected", "bool", doc = "Its directory has been removed." },
+  { "Turn", "?ClientTurn" },
   { "ConsulTokens", "map[ClientConsulToken]", doc = "Of its tasks and services." },
 })
 

@@ -25,6 +25,12 @@ schema.record("DrainSpec", {
   doc = "How an operator asks for a node to be emptied.",
   { "Deadline", "duration", doc = "Zero for none; negative stops everything at once." },
   { "IgnoreSystemJobs", "bool" },
+  {
+    "Overlap",
+    "bool",
+    omitempty = true,
+    doc = "A service's copy stops only when its replacement is healthy.",
+  },
 })
 
 schema.record("DrainStrategy", {

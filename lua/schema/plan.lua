@@ -24,6 +24,7 @@ schema.record("PlanAlloc", {
   { "Lost", "bool" },
   { "RetryAt", "int", doc = "When it is to be looked at again." },
   { "Known", "bool", doc = "Its node is in touch again." },
+  { "Refused", "bool", doc = "Its move cannot overlap." },
 })
 
 schema.record("PlanPlacement", {
@@ -32,6 +33,7 @@ schema.record("PlanPlacement", {
   { "Node", "string", doc = "The only one that will do." },
   { "Probe", "bool", doc = "If it fails, it is not queued." },
   { "Previous", "?PlanAlloc" },
+  { "Beside", "bool", doc = "That one is moving, and goes on running." },
   { "RescheduleTracker", "?RescheduleTracker" },
 })
 
@@ -129,6 +131,7 @@ schema.record("Plan", {
   { "Stop", "[]PlanAlloc" },
   { "Delay", "[]PlanAlloc" },
   { "Contact", "[]PlanAlloc" },
+  { "Moves", "[]PlanAlloc", doc = "Those whose moves have not started, and why." },
   { "Groups", "[]PlanGroup" },
   { "Progress", "PlanProgress" },
   { "Waiting", "string", doc = "In the last slice: why a script holds the job back." },

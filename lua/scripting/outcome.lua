@@ -15,6 +15,7 @@ schema.record("ScriptPlacement", {
   { "node", "string" },
   { "previous", "string" },
   { "stop_previous", "string" },
+  { "beside", "bool" },
   { "as_previous", "bool" },
   { "tracker", "?RescheduleTracker" },
   { "probe", "bool" },
@@ -22,6 +23,7 @@ schema.record("ScriptPlacement", {
 schema.record("ScriptStop", { { "alloc", "string" }, { "reason", "string" }, { "lost", "bool" } })
 schema.record("ScriptDelay", { { "alloc", "string" }, { "at", "int" } })
 schema.record("ScriptContact", { { "alloc", "string" }, { "known", "bool" }, { "expires", "int" } })
+schema.record("ScriptMove", { { "alloc", "string" }, { "reason", "string" }, { "refused", "bool" } })
 schema.record("ScriptDeployment", {
   { "Status", "string" },
   { "StatusDescription", "string" },
@@ -34,6 +36,7 @@ schema.record("ScriptOutcome", {
   { "stop", "[]ScriptStop" },
   { "delay", "[]ScriptDelay" },
   { "contact", "[]ScriptContact" },
+  { "moves", "[]ScriptMove" },
   { "counts", "map[DesiredUpdates]" },
   { "new_deployment", "?ScriptDeployment" },
   { "deployment_status", "?ScriptDeploymentStatus" },
@@ -61,6 +64,14 @@ end
 ---@return boolean
 local function is_short(text)
   return text ~= nil and text ~= "" and #text <= MOST_TEXT
+end
+
+---@param alloc table
+---@param review scripting.Review
+---@return string|false problem unless it has a move that waits to start
+local function unstarted(alloc, review)
+  local move = (review.situation.moves or {})[alloc.ID]
+  return not (move and move.Status == "waiting") and "names an allocation that is not waiting to move"
 end
 
 --- Each says what is wrong with an entry of its list. They run in this order.
@@ -95,6 +106,13 @@ local RULES = {
     end,
   },
   {
+    "moves",
+    function(entry, review)
+      return unstarted(entry.alloc, review)
+        or not is_short(entry.reason) and "needs a reason of at most 512 bytes"
+    end,
+  },
+  {
     "place",
     function(entry, review)
       local previous, named = entry.previous, review.named
@@ -103,9 +121,19 @@ local RULES = {
       elseif not (is_short(entry.name) and entry.name:find("%[%d%d?%d?%d?%d?%d?%]$")) then
         return 'needs a name that ends in its index, such as "web.api[0]"'
       elseif not previous then
-        return (entry.stop_previous or entry.as_previous) and "has no previous allocation"
+        return (entry.stop_previous or entry.as_previous or entry.beside) and "has no previous allocation"
       elseif previous.TaskGroup ~= entry.group then
         return "follows an allocation of another group"
+      elseif entry.beside then
+        return unstarted(previous, review)
+          or (
+              entry.stop_previous
+              or entry.node
+              or entry.canary
+              or named.stop[previous]
+              or named.moves[previous]
+            )
+            and "is beside an allocation, so it cannot be a canary, name a node, or have that one stop or wait"
       elseif entry.stop_previous then
         return not is_short(entry.stop_previous) and "needs a reason of at most 512 bytes in stop_previous"
       end

@@ -1,6 +1,7 @@
 --- Copies an outcome, with each allocation that it names replaced by `change(alloc)`. An outcome crosses the
 --- sandbox's wall with IDs in their place. This runs on both sides, and leaves what is malformed as it is.
-local NAMED_BY = { place = "previous", stop = "alloc", delay = "alloc", contact = "alloc", update = true }
+local NAMED_BY =
+  { place = "previous", stop = "alloc", delay = "alloc", contact = "alloc", moves = "alloc", update = true }
 
 ---@param source table
 ---@return table

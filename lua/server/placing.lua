@@ -275,6 +275,7 @@ end
 local function fail(work, metrics, count, wanted)
   local progress, group = work.plan.Progress, work.group
   local failure = progress.Failed[group.Name]
+  work.plan.incomplete = work.plan.incomplete or not wanted.Beside -- a move's replacement is no part of a gang
   if not failure then
     failure = assert(metrics)
     failure.NodePool, failure.CoalescedFailures = group.Ask.pool, -1
@@ -322,6 +323,27 @@ local function over_quota(work, exhausted)
   return tables.merge(metrics, { QuotaExhausted = exhausted, NodesEvaluated = nodes })
 end
 
+--- Places one copy, on a node that `screen` allows.
+---@param work server.Placing
+---@param wanted table
+---@param screen core.PlaceQuota
+---@return string? id, string? node, table metrics
+local function place_screened(work, wanted, screen)
+  if work.quota then
+    local room, exhausted = work.quota:room(wanted)
+    if exhausted and room == 0 then
+      return nil, nil, over_quota(work, exhausted)
+    end
+  end
+  seek_volumes(work, wanted)
+  local ask, quotas = work.group.Ask, work.group.Ask.quotas
+  ask.quotas = tables.extend({ screen }, quotas)
+  local placements, metrics = run(work, 1)
+  local found = placements[1]
+  ask.quotas = quotas
+  return found and create(work, wanted, found, pack_metrics(work, metrics)), found and found.node, metrics
+end
+
 --- Places the next copy, and with it those after it that are alike.
 ---@param work server.Placing
 ---@param first integer
@@ -329,6 +351,10 @@ end
 local function place_some(work, first)
   local wanted, count = work.group.Place, 1
   work.group.Ask.only = wanted[first].Node ~= "" and wanted[first].Node or nil
+  if wanted[first].Beside then
+    local placed, metrics = require("server.beside")(work, wanted[first], place_screened)
+    return 1, placed and 1 or 0, metrics
+  end
   local room, exhausted = math.maxinteger, nil
   if work.quota then
     room, exhausted = work.quota:room(wanted[first])

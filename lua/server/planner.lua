@@ -48,6 +48,9 @@ function planner.read(db, namespace, id, revise)
         or state.jobs.version(db, namespace, id, alloc.JobIndex)
     end
   end
+  if db:has_any(state.keys.open_moves(namespace, id)) then
+    case.moves = require("server.state.moves").by_alloc(db, namespace, id)
+  end
   if revise then
     revise(db, case)
   elseif case.job and (case.job.Dependencies or case.job.Queue) then
@@ -274,6 +277,11 @@ function planner.plan(case, eval, misfits, most)
   for _, each in ipairs(outcome.delay) do
     table.insert(slice().Delay, seen(each.alloc, { RetryAt = each.at }))
   end
+  for _, each in ipairs(outcome.moves) do
+    local plan = slice()
+    plan.Moves =
+      tables.extend(plan.Moves or {}, { seen(each.alloc, { Reason = each.reason, Refused = each.refused }) })
+  end
   room = outcome.gang and math.maxinteger or room
   for _, each in ipairs(outcome.place) do
     local previous = each.previous
@@ -287,6 +295,7 @@ function planner.plan(case, eval, misfits, most)
       Canary = each.canary,
       Node = each.node,
       Probe = each.probe,
+      Beside = each.beside,
       Previous = previous and seen(previous, { Reason = each.stop_previous }),
       RescheduleTracker = each.tracker,
     })

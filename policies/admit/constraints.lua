@@ -153,4 +153,7 @@ return function(group)
   if needs.identities then
     imply(group, "nomad.version", "semver", ">= 1.7.0-a")
   end
+  if group.RollingRestart then -- Nomad's clients would restart out of turn
+    imply(group, "drover.version", "is_set", "")
+  end
 end

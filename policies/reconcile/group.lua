@@ -101,10 +101,15 @@ end
 ---@param work drover.Work
 ---@param allocs table[]
 ---@return table[] holders, table[] canaries
+---@return table<string, table>? starting the replacements of moves, if the job has any moves
 local function find_holders(work, allocs)
   local group, holders, canaries = assert(work.group), {}, {}
   local on_trial = work.rollout:on_trial(group)
-  for _, alloc in ipairs(reconnect(work, work:sort_out(allocs, work.rollout.rejected), allocs)) do
+  local counted, starting = work:sort_out(allocs, work.rollout.rejected), nil
+  if work.situation.moves then
+    counted, starting = require("policies.reconcile.moves").settle(work, counted)
+  end
+  for _, alloc in ipairs(reconnect(work, counted, allocs)) do
     table.insert(on_trial[alloc.ID] and canaries or holders, alloc)
   end
   local kept, surplus = names.trim(holders, group.Count, function(alloc)
@@ -113,7 +118,7 @@ local function find_holders(work, allocs)
   for _, alloc in ipairs(surplus) do
     work:stop(alloc, work.NOT_NEEDED)
   end
-  return kept, canaries
+  return kept, canaries, starting
 end
 
 ---@param work drover.Work
@@ -121,7 +126,7 @@ end
 return function(work, allocs)
   local outcome, rollout, group = work.outcome, work.rollout, assert(work.group)
   local job, placed_before = assert(work.situation.job), #outcome.place
-  local holders, canaries = find_holders(work, allocs)
+  local holders, canaries, starting = find_holders(work, allocs)
 
   -- While canaries are on trial, or the deployment is halted, the old version carries the load.
   local wanted = canaries_wanted(work, holders)
@@ -179,4 +184,7 @@ return function(work, allocs)
     wanted,
     settled and state ~= nil and state.HealthyAllocs >= state.DesiredTotal
   )
+  if starting then
+    require("policies.reconcile.moves").advance(work, allocs, starting, held_back)
+  end
 end

@@ -15,6 +15,7 @@ local rollout = require("policies.reconcile.rollout")
 ---@field held string? why its dependencies or its queue keep it from starting
 ---@field suited table<string, table<string, true>>? for a system job: by group, the nodes that meet its constraints
 ---@field node_order string[]? for a system job: the IDs of `nodes`, which holds the suited ones too
+---@field moves table<string, table>? the open Moves, by the IDs of the allocations that are to leave
 
 ---@class drover.Placement
 ---@field group string
@@ -22,6 +23,7 @@ local rollout = require("policies.reconcile.rollout")
 ---@field canary boolean?
 ---@field previous table? the allocation that it follows
 ---@field stop_previous string? stop that one, for this reason, only if this one finds a node
+---@field beside boolean? that one is moving, and goes on running
 ---@field as_previous boolean? run that one's version of the job
 ---@field tracker table? a RescheduleTracker
 ---@field node string? the only node that will do
@@ -33,6 +35,7 @@ local rollout = require("policies.reconcile.rollout")
 ---@field stop { alloc: table, reason: string, lost: boolean? }[]
 ---@field delay { alloc: table, at: integer }[] allocations to look at again
 ---@field contact { alloc: table, known: boolean?, expires: integer? }[] those that become unknown, or known again
+---@field moves { alloc: table, reason: string, refused: boolean? }[] why moves have not started
 ---@field counts table<string, table> a DesiredUpdates for each group
 ---@field new_deployment table?
 ---@field deployment_status { Status: string, Description: string }? for the latest one
@@ -44,7 +47,7 @@ local rollout = require("policies.reconcile.rollout")
 ---@param ctx table
 ---@return drover.Outcome
 local function reconcile(situation, ctx)
-  local outcome = { place = {}, update = {}, stop = {}, delay = {}, contact = {}, counts = {} }
+  local outcome = { place = {}, update = {}, stop = {}, delay = {}, contact = {}, moves = {}, counts = {} }
   local job = situation.job
   local names, groups, members = {}, {}, {}
   for _, group in ipairs(job and not job.Stop and job.TaskGroups or {}) do

@@ -65,6 +65,9 @@ return function(group, at, job)
   end
   placement(group, at, job)
   strategy(group, at, job)
+  if group.Overlap or group.RollingRestart then
+    require("policies.validate.continuity")(group, at, job)
+  end
   if group.Scaling then
     scaling(group, at:inside("scaling"))
   end

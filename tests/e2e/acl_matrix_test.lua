@@ -82,6 +82,7 @@ local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest ACL.Rights
   Job.Why Job.Dependencies Queue.List Queue.Get Queue.Jobs Queue.Apply Queue.Delete
   Quota.ListQuotaSpecs Quota.ListQuotaUsages Quota.GetQuotaSpec Quota.GetQuotaUsage Quota.UpsertQuotaSpecs
   Quota.DeleteQuotaSpecs ServiceRegistration.Health Operator.SnapshotSchedule
+  Move.List Move.RebalanceJob Move.RebalanceNodes Move.CancelJob Move.CancelNodes RestartTurn.List RestartTurn.Resume
   Script.Apply Script.Delete Script.History Script.Info Script.List Script.Logs
   Browse.Allocations Browse.Deployments Browse.Evaluations Browse.Events Browse.Jobs Browse.Nodes
   Totals.Jobs Totals.Nodes Script.Rollback]]))

@@ -112,6 +112,10 @@ test.case("a drain's deadline stops batch work, and can leave system jobs", func
     { false, "ineligible", { why = "test" } }
   )
   test.equal(#server:allocs("batch"), 1)
+  test.equal(
+    require("util.tables").find(node.Events, "Message", "Node drain complete").Details,
+    { deadline_reached = "true" }
+  )
 end)
 
 test.case("an allocation whose node comes back in time runs on", function()

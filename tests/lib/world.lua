@@ -12,6 +12,7 @@ local state = require("server.state")
 local tables = require("util.tables")
 local test = require("tests.lib.test")
 local writes = require("server.writes")
+require("schema.move")
 
 local World = { MEMORY = 1000 }
 World.__index = World
@@ -49,6 +50,12 @@ function World:look(reader, ...)
   local db <close> = Db.reading(self.replica:view(), self.settings)
   db.now = self.now
   return reader(db, ...)
+end
+
+function World:index()
+  return self:look(function(db)
+    return db.index
+  end)
 end
 
 function World.node_id(name)
@@ -138,6 +145,22 @@ end
 
 function World:allocs(id)
   return self:look(state.allocs.of_job, "default", id)
+end
+
+function World:moves(id)
+  return tables.map(select(2, self:look(Db.scan, state.keys.moves("default", id))), function(packed)
+    return (schema.type("Move"):unpack(packed))
+  end)
+end
+
+--- Of the request's job, or else of the nodes.
+function World:rebalance(request)
+  local server = setmetatable({ replica = self.replica, settings = self.settings }, require("server.access"))
+  function server.write_and_read(_, method, fields)
+    return self:write(method, fields)
+  end
+  request = tables.merge({ Namespace = "default", Group = "", NodePool = "", Limit = 0 }, request)
+  return require("server.rebalance")[request.JobID and "job" or "nodes"](server, request)
 end
 
 function World:deployment(id)

@@ -60,6 +60,10 @@ function STEPS.fail(world, name)
   return world:report(unended(world, name), "failed", false)
 end
 
+function STEPS.ail(world, name)
+  return world:report(unended(world, name), "running", false)
+end
+
 function STEPS.pass(world, name)
   return world:report(unended(world, name), "running", true)
 end
@@ -90,11 +94,18 @@ function STEPS.back(world, name)
   world:set_node(name, "ready")
 end
 
-function STEPS.drain(world, name, deadline)
-  return world:write(
-    "Node.UpdateDrain",
-    { NodeID = World.node_id(name), DrainStrategy = { Deadline = duration.parse(deadline) } }
-  )
+function STEPS.drain(world, name, deadline, manner)
+  local strategy = { Deadline = duration.parse(deadline), Overlap = manner == "overlap" }
+  return world:write("Node.UpdateDrain", { NodeID = World.node_id(name), DrainStrategy = strategy })
+end
+
+function STEPS.undrain(world, name)
+  return world:write("Node.UpdateDrain", { NodeID = World.node_id(name), MarkEligible = true })
+end
+
+--- A job; or with no job, the nodes.
+function STEPS.rebalance(world, id)
+  return world:rebalance({ JobID = id })
 end
 
 function STEPS.promote(world, id)
@@ -138,6 +149,12 @@ local function picture(world)
         deployment.JobVersion,
         deployment.StatusDescription
       )
+    end
+    for _, move in ipairs(world:moves(id)) do
+      lines["4" .. move.Name .. move.FromNodeName .. move.AllocID] = ("move of %s from %s: %s, %s")
+        :format(move.Name, move.FromNodeName, move.Status, move.StatusDescription)
+        :gsub("replacement %x%x%x%x%x%x%x%x ", "replacement ")
+        :gsub(", $", "")
     end
     lines["3" .. id] = ("%s is %s"):format(
       id,

@@ -22,6 +22,9 @@ local function random_job(id)
       job["update.canary"], job["update.auto_revert"] = pick({ 0, 0, 1, 2 }), pick({ "true", "false" })
     end
   end
+  if job.type == "service" then
+    job["overlap.enabled"] = ({ "true", "true", "false" })[math.random(6)]
+  end
   if job.type ~= "system" then
     job["reschedule.unlimited"], job["reschedule.attempts"], job["reschedule.interval"] = "true", 0, "0s"
   end
@@ -86,7 +89,12 @@ local ACTIONS = {
   on_deployment("Deployment.Pause", { Pause = true }),
   on_deployment("Deployment.Pause", { Pause = false }),
   on_node("Node.UpdateDrain", { DrainStrategy = { Deadline = 5 * duration.MINUTE } }),
+  on_node("Node.UpdateDrain", { DrainStrategy = { Deadline = 20 * duration.MINUTE, Overlap = true } }),
   on_node("Node.UpdateDrain", { MarkEligible = true }),
+  on_node("Node.UpdateDrain", { MarkEligible = true }),
+  function(world)
+    world:rebalance({ JobID = ({ "web", "api" })[math.random(3)] })
+  end,
   function(world)
     world:write("Job.Deregister", { JobID = pick(JOBS), Purge = math.random(2) == 1 })
   end,
@@ -187,6 +195,24 @@ local function check_max_parallel(world, id)
   assert(unproven <= most, ("%s has %d updates in flight"):format(id, unproven))
 end
 
+--- An open move has its old copy, and at most one replacement, elsewhere. A group has one of those at a time.
+local function check_moves(world, id)
+  local allocs, starting = world:allocs(id), 0
+  for _, move in ipairs(world:moves(id)) do
+    local old, new = tables.find(allocs, "ID", move.AllocID), tables.find(allocs, "ID", move.ReplacementID)
+    if move.Status == "starting" then
+      starting = starting + 1
+      assert(
+        state.allocs.is_live(old) and state.allocs.is_live(new) and old.NodeID ~= new.NodeID,
+        "a move is astray"
+      )
+    elseif move.Status == "waiting" then
+      assert(state.allocs.is_live(old) and not new, "a waiting move is astray")
+    end
+  end
+  assert(starting <= 1, ("%s has %d moves in flight"):format(id, starting))
+end
+
 local function check_second_reconcile(world, id)
   local planner = require("server.planner")
   local head = head_of(world, id)
@@ -246,6 +272,7 @@ local function check_convergence(world)
       names[name] = true
     end
     test.equal(#tables.keys(names), not group and 0 or head.Type == "system" and #NODES or group.Count, id)
+    assert(not world:look(require("server.db").has_any, state.keys.open_moves()), "a move is still open")
     assert(not deployment or not state.deployments.is_active(deployment), id .. " is still deploying")
   end
   settle(20)
@@ -313,6 +340,7 @@ local function run(seed)
       world:schedule()
       for _, id in ipairs(JOBS) do
         check_max_parallel(world, id)
+        check_moves(world, id)
         check_second_reconcile(world, id)
       end
     end

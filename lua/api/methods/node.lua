@@ -134,6 +134,8 @@ api.method("Node.UpdateDrain", {
     local node = state.nodes.get(db, request.NodeID)
     if not node then
       return nil, "node not found", 404
+    elseif request.DrainStrategy and request.DrainStrategy.Overlap and request.DrainStrategy.Deadline < 0 then
+      return nil, "a drain that stops everything at once cannot overlap", 400
     end
     local ids = state.drains.set(db, node, request.DrainStrategy, request.MarkEligible, request.Meta)
     return { NodeModifyIndex = db.index, EvalIDs = ids, EvalCreateIndex = ids[1] and db.index }

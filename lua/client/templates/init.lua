@@ -112,7 +112,7 @@ end
 ---@type table<client.TaskRunner, integer>
 local starting = setmetatable({}, { __mode = "k" })
 
---- Does what the changed templates ask for. A restart makes the rest needless.
+--- Does what the changed templates ask for. A restart makes the rest needless, unless it must wait.
 ---@param task client.TaskRunner
 ---@param changed client.Renderer[]
 local function react(task, changed)
@@ -126,11 +126,17 @@ local function react(task, changed)
   if not task.handle and starting[task] ~= run then
     return -- its next run starts with the new files
   end
-  async.sleep(math.random(0, splay))
+  if task.owner.group.RollingRestart and tables.find(blocks, "ChangeMode", "restart") then
+    require("client.templates.rolling").request(task)
+    blocks = tables.filter(blocks, function(block)
+      return block.ChangeMode ~= "restart"
+    end)
+  end
+  async.sleep(blocks[1] and math.random(0, splay) or 0)
   if not task:await_run(run) then
     return
   elseif tables.find(blocks, "ChangeMode", "restart") then
-    return task:restart("Template with change_mode restart re-rendered")
+    return task:restart(events.TEMPLATE_CHANGED)
   end
   for _, block in ipairs(blocks) do
     local name = block.ChangeSignal:upper()
@@ -198,6 +204,9 @@ local function attend(task)
   end)
   prepared[task] = templates
   load_environment(task)
+  if task.owner.state.Turn or task.progress.OutdatedRun then
+    require("client.templates.rolling").resume(task.owner)
+  end
   local due = restored and following or {}
   while true do
     if due[1] then

@@ -1,5 +1,6 @@
 --- The task group.
 local record = require("schema.job.declare").record
+require("schema.job.continuity")
 require("schema.job.task")
 
 record("TaskGroup", {
@@ -32,6 +33,20 @@ record("TaskGroup", {
   { "EphemeralDisk", "?EphemeralDisk", hcl = "ephemeral_disk", update = "destructive" },
   { "Update", "?UpdateStrategy", hcl = "update", update = "in-place" },
   { "Migrate", "?MigrateStrategy", hcl = "migrate", update = "in-place" },
+  {
+    "Overlap",
+    "?OverlapStrategy",
+    hcl = "overlap",
+    own = true,
+    update = "in-place",
+  },
+  {
+    "RollingRestart",
+    "?RollingRestartStrategy",
+    hcl = "rolling_restart",
+    own = true,
+    update = "in-place",
+  },
   { "Networks", "[]NetworkResource", hcl = "network", diff = "Network", update = "destructive" },
   {
     "Meta",

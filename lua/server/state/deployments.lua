@@ -102,6 +102,9 @@ end
 ---@param description string
 function deployments.set_status(db, deployment, status, description)
   deployment.Status, deployment.StatusDescription = status, description
+  if status == "paused" and db:has_any(keys.open_moves(deployment.Namespace, deployment.JobID)) then
+    deployments.evaluate(db, deployment) -- moves wait for an update only while it goes on
+  end
   local head = status == "successful" and job_of(db, deployment)
   if head then
     state.jobs.set_stable(db, head, deployment.JobSpecModifyIndex, true)

@@ -8,6 +8,13 @@ local tables = require("util.tables")
 ---@class state.drains
 local drains = {}
 
+--- The row of a draining node holds this, or nothing.
+local OVERLAPS = "overlap"
+
+--- What follows a job's allocations while the job has rows in a table, and is not loaded until then.
+local FOLLOWERS =
+  { [keys.open_moves()] = "server.state.moves", [keys.restart_turns()] = "server.state.restart_turns" }
+
 ---@return true
 local function always()
   return true
@@ -54,6 +61,7 @@ end
 ---@param id string
 local function advance_job(db, namespace, id)
   later(db, "drain " .. keys.jobs(namespace, id), function()
+    local overlapping = false
     local steady, leaving, head = {}, {}, state.jobs.head(db, namespace, id)
     for _, alloc in ipairs(head and state.allocs.of_job(db, namespace, id) or {}) do
       if
@@ -63,7 +71,9 @@ local function advance_job(db, namespace, id)
       then
         local judged = (alloc.DeploymentStatus or {}).Healthy ~= nil
         steady[alloc.TaskGroup] = (steady[alloc.TaskGroup] or 0) + (judged and 1 or 0)
-        if db:get(keys.draining(alloc.NodeID)) and not is_plugin(db, alloc) then
+        local drain = db:get(keys.draining(alloc.NodeID))
+        if drain and not is_plugin(db, alloc) then
+          overlapping = overlapping or drain == OVERLAPS
           leaving[alloc.TaskGroup] = tables.extend(leaving[alloc.TaskGroup] or {}, { alloc })
         end
       end
@@ -71,6 +81,11 @@ local function advance_job(db, namespace, id)
     local moving = {}
     for _, group in ipairs(head and next(leaving) and state.jobs.decode(db, head).TaskGroups or {}) do
       local allocs = leaving[group.Name] or {}
+      if allocs[1] and (overlapping or group.Overlap) then
+        local needless
+        allocs, needless = require("server.state.moves").drain(db, assert(head), group, allocs)
+        tables.extend(moving, needless)
+      end
       local spare = (steady[group.Name] or 0)
         - (group.Count - (group.Migrate and group.Migrate.MaxParallel or 1))
       table.move(allocs, 1, math.min(spare, #allocs), #moving + 1, moving)
@@ -83,11 +98,19 @@ end
 ---@param node table
 ---@param status string
 ---@param message string
+---@param details table<string, string>?
 ---@return string[] eval_ids
-local function conclude(db, node, status, message)
+local function conclude(db, node, status, message, details)
   node.DrainStrategy, node.LastDrain.Status, node.LastDrain.UpdatedAt = nil, status, db.now
   db:delete(keys.draining(node.ID))
-  state.nodes.note(db, node, { Message = message, Subsystem = "Drain", Timestamp = db.now })
+  if status == "canceled" and db:has_any(keys.open_moves()) then
+    require("server.state.moves").cancel_drain(db, node.ID)
+  end
+  state.nodes.note(
+    db,
+    node,
+    { Message = message, Subsystem = "Drain", Details = details, Timestamp = db.now }
+  )
   return state.nodes.save(db, node)
 end
 
@@ -107,7 +130,8 @@ function drains.advance(db, id)
         table.insert(is_plugin(db, alloc) and plugins or is_system and system or ordinary, alloc)
       end
     end
-    local forced = strategy.ForceDeadline > 0 and strategy.ForceDeadline <= db.now or node.Status == "down"
+    local overdue = strategy.ForceDeadline > 0 and strategy.ForceDeadline <= db.now
+    local forced = overdue or node.Status == "down"
     if ordinary[1] and not forced then
       for _, alloc in ipairs(ordinary) do
         if alloc.JobType == "service" then
@@ -121,17 +145,40 @@ function drains.advance(db, id)
       -- Nomad's monitor waits for a change after the write that began the drain, so it ends in another.
       return state.timers.set(db, db.now, "drains", id)
     end
-    conclude(db, node, "complete", "Node drain complete")
+    conclude(db, node, "complete", "Node drain complete", overdue and { deadline_reached = "true" } or nil)
     move(db, tables.extend(tables.extend(ordinary, system), plugins))
   end)
 end
 
 drains.on_timer = drains.advance
 
+--- The tables in FOLLOWERS that have rows, so that a write asks once for all its allocations.
+---@param db server.Db
+---@return string[] prefixes
+local function followed(db)
+  local found = db.edits.followed
+  if not found then
+    found = {}
+    for prefix in pairs(FOLLOWERS) do
+      found[#found + 1] = db:has_any(prefix) and prefix or nil
+    end
+    db.edits.followed = found
+  end
+  return found
+end
+
 --- Called when an allocation has ended, has been stopped, or has been judged.
 ---@param db server.Db
 ---@param alloc table
 function drains.notice(db, alloc)
+  for _, prefix in ipairs(followed(db)) do
+    local rows = prefix .. keys.jobs(alloc.Namespace, alloc.JobID):sub(2)
+    if db:has_any(rows) then
+      later(db, "follow " .. rows, function()
+        require(FOLLOWERS[prefix]).follow(db, alloc.Namespace, alloc.JobID)
+      end)
+    end
+  end
   if db:has_any(keys.draining()) then
     if alloc.JobType == "service" then
       advance_job(db, alloc.Namespace, alloc.JobID)
@@ -168,7 +215,7 @@ function drains.set(db, node, spec, mark_eligible, meta)
   node.LastDrain.UpdatedAt = db.now
   local message = current and "Node drain strategy updated" or "Node drain strategy set"
   state.nodes.note(db, node, { Message = message, Subsystem = "Drain", Timestamp = db.now })
-  db:put(keys.draining(node.ID), "")
+  db:put(keys.draining(node.ID), spec.Overlap and OVERLAPS or "")
   if deadline > db.now then
     state.timers.set(db, deadline, "drains", node.ID)
   end

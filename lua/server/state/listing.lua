@@ -22,6 +22,23 @@ local function dotted(key)
   return (key:sub(2, -2):gsub("\0", "."))
 end
 
+--- A token for a key whose parts may hold dots themselves.
+---@param key string
+---@return string
+function listing.hex_token(key)
+  return (key:gsub(".", function(byte)
+    return ("%02x"):format(byte:byte())
+  end))
+end
+
+---@param token string
+---@return string key
+function listing.hex_key(token)
+  return (token:gsub("%x%x", function(digits)
+    return string.char(tonumber(digits, 16))
+  end))
+end
+
 ---@param packed string
 ---@return string
 function listing.namespace_of(packed)

@@ -264,6 +264,9 @@ function plans.apply(db, plan, dry)
   if plan.Delay and not dry then
     delay(db, plan, allocs)
   end
+  if plan.Moves then
+    require("server.state.moves").note(db, plan)
+  end
   for _, group in ipairs(plan.Groups or {}) do
     for _, each in ipairs(not dry and group.Update or {}) do
       update_in_place(db, plan, group, allocs[each.ID])
@@ -272,7 +275,7 @@ function plans.apply(db, plan, dry)
       placing.place(db, plan, group, dry)
     end
   end
-  if plan.Gang and not dry and next(progress.Failed) then
+  if plan.Gang and not dry and plan.incomplete then
     db.undone = true
     return { UndoneAt = db.index, Progress = { Failed = progress.Failed, Queued = progress.Queued } }
   elseif not plan.Annotations then

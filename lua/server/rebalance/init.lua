@@ -1,0 +1,162 @@
+--- A rebalance, on the leader: gathers what would hold the writer up, has the writer try the moves out, and
+--- then begins them.
+local Trial = require("server.rebalance.trial")
+local schema = require("schema")
+local state = require("server.state")
+local tables = require("util.tables")
+
+local rebalance = {}
+
+--- Only the emptiest nodes have a chance of being freed.
+local MOST_CANDIDATES = 500
+
+--- What scripts say of the nodes, for each group of the jobs.
+---@param server server.Server
+---@param jobs table<any, { Namespace: string, JobID: string }>
+---@return table<string, any>
+local function ratings_of(server, jobs)
+  local ratings = {}
+  for _, each in pairs(jobs) do
+    local scripts = server:scripts(each.Namespace)
+    local job = (scripts.filter_node or scripts.score_node)
+      and server:look(function(db)
+        local head = state.jobs.head(db, each.Namespace, each.JobID)
+        return head and head.Type == "service" and state.jobs.decode(db, head)
+      end)
+    local case = {} ---@type any
+    for _, group in ipairs(job and job.TaskGroups or {}) do
+      local steering = require("server.scripts.steering").new(server, case, scripts)
+      ratings[Trial.rating_key(job.Namespace, job.ID, group.Name)] =
+        steering:rate(tables.merge(job, { TaskGroups = { group } }))
+    end
+  end
+  return ratings
+end
+
+---@param server server.Server
+---@param request table
+---@param trial table the request of Move.Rehearse
+---@return table? Rebalance, string? problem, integer? status
+local function carry_out(server, request, trial)
+  if request.Limit < 0 or request.Limit > Trial.MOST_MOVES then
+    return nil, ("Limit must be between 0 and %d, not %d"):format(Trial.MOST_MOVES, request.Limit), 400
+  end
+  trial.Limit = request.Limit > 0 and request.Limit or Trial.MOST_MOVES
+  local result, problem, status = server:write_and_read("Move.Rehearse", trial)
+  if not result or request.DryRun or not result.Moves then
+    return result, problem, status
+  end
+  local begun
+  begun, problem, status =
+    server:write_and_read("Move.Begin", { Moves = result.Moves, MarkIneligible = request.MarkIneligible })
+  return begun and tables.merge(result, { Moves = begun.Moves, Index = begun.Index }), problem, status
+end
+
+---@param server server.Server
+---@param request table
+---@return table? Rebalance, string? problem, integer? status
+function rebalance.job(server, request)
+  local trial = { Namespace = request.Namespace, JobID = request.JobID, Group = request.Group }
+  trial.Ratings = ratings_of(server, { request })
+  return carry_out(server, request, trial)
+end
+
+schema.record("RebalancedNode", { { embed = "NodeBrief" }, { "NodePool", "string" } })
+
+--- The ready nodes that run more than system jobs, with the memory that this takes and the jobs that it is of.
+---@param server server.Server
+---@return table[]
+local function survey(server)
+  local used = {}
+  server:each_row(state.keys.nodes(), function(packed, db)
+    local node = assert(schema.type("RebalancedNode"):unpack(packed))
+    node.memory, node.jobs = 0, {}
+    for _, alloc in
+      ipairs(node.Status == "ready" and not node.Drain and state.allocs.of_node(db, node.ID) or {})
+    do
+      if state.allocs.is_live(alloc) and alloc.JobType ~= "system" then
+        node.memory = node.memory + state.allocs.use(alloc).memory
+        node.jobs[state.keys.jobs(alloc.Namespace, alloc.JobID)] =
+          { Namespace = alloc.Namespace, JobID = alloc.JobID }
+      end
+    end
+    used[#used + 1] = next(node.jobs) and node or nil
+  end)
+  table.sort(used, function(a, b)
+    return a.memory < b.memory or a.memory == b.memory and a.Name .. a.ID < b.Name .. b.ID
+  end)
+  return used
+end
+
+---@param db server.Db
+---@param request table
+---@return string? problem, integer? status
+local function check(db, request)
+  for _, id in ipairs(request.NodeIDs or {}) do
+    if not state.nodes.brief(db, id) then
+      return ("node %q not found"):format(id), 404
+    end
+  end
+  if request.NodePool ~= "" and not db:get(state.keys.node_pools(request.NodePool)) then
+    return ("node pool %q not found"):format(request.NodePool), 404
+  elseif tables.find(require("server.state.moves").open(db), "Cause", "node-rebalance") then
+    return "the last rebalance of nodes is still going on; wait for it, or cancel it", 409
+  end
+end
+
+---@param server server.Server
+---@param request table
+---@return table? Rebalance, string? problem, integer? status
+function rebalance.nodes(server, request)
+  local problem, status = server:look(check, request)
+  if problem then
+    return nil, problem, status
+  end
+  local trial, jobs, more = { Candidates = {}, InUse = {} }, {}, false
+  local named, any_pool =
+    request.NodeIDs and request.NodeIDs[1] and tables.set(request.NodeIDs),
+    request.NodePool == "" or request.NodePool == "all"
+  for _, node in ipairs(survey(server)) do
+    local wanted = (not named or named[node.ID]) and (any_pool or request.NodePool == node.NodePool)
+    more = more or wanted and #trial.Candidates == MOST_CANDIDATES
+    if wanted and not more then
+      table.insert(trial.Candidates, node.ID)
+      for key, job in pairs(node.jobs) do
+        jobs[key] = job
+      end
+    end
+    -- Nothing is moved onto a node that was named to be freed.
+    trial.InUse[#trial.InUse + 1] = not (named and named[node.ID]) and node.ID or nil
+  end
+  trial.Ratings = ratings_of(server, jobs)
+  local result
+  result, problem, status = carry_out(server, request, trial)
+  return result and tables.merge(result, { Truncated = result.Truncated or more or false }), problem, status
+end
+
+--- Stores the moves of a trial, unless what it relied on has changed since.
+---@param db server.Db
+---@param request table
+---@return table? reply, string? problem, integer? status
+function rebalance.begin(db, request)
+  local moves, begun = require("server.state.moves"), {}
+  for position, planned in ipairs(request.Moves) do
+    local alloc = state.allocs.get(db, planned.AllocID)
+    local idle = alloc and not db:get(state.keys.open_moves(alloc.Namespace, alloc.JobID, alloc.ID))
+    local present = state.nodes.brief(db, planned.FromNodeID) and state.nodes.brief(db, planned.ToNodeID)
+    if not (alloc and idle and present and state.allocs.is_live(alloc)) then
+      return nil, ("%s changed while the rebalance was planned; try again"):format(planned.Name), 409
+    end
+    begun[position] = moves.new(db, alloc, planned.Cause, planned.ToNodeID)
+    moves.begin(db, begun[position])
+    local node = request.MarkIneligible and state.nodes.get(db, alloc.NodeID)
+    if node and node.SchedulingEligibility == "eligible" then
+      node.SchedulingEligibility = "ineligible"
+      state.nodes.note(db, node, "Node marked as ineligible for scheduling")
+      state.nodes.save(db, node)
+    end
+  end
+  return { Moves = begun }
+end
+
+return rebalance
