@@ -145,8 +145,15 @@ function drains.advance(db, id)
       -- Nomad's monitor waits for a change after the write that began the drain, so it ends in another.
       return state.timers.set(db, db.now, "drains", id)
     end
-    conclude(db, node, "complete", "Node drain complete", overdue and { deadline_reached = "true" } or nil)
-    move(db, tables.extend(tables.extend(ordinary, system), plugins))
+    local left = tables.extend(tables.extend(ordinary, system), plugins)
+    conclude(
+      db,
+      node,
+      "complete",
+      "Node drain complete",
+      overdue and left[1] and { deadline_reached = "true" } or nil
+    )
+    move(db, left)
   end)
 end
 
