@@ -41,14 +41,19 @@ static void close_socket(struct socket *socket) {
 }
 
 /* Calls back with `event` and `detail`, or with "error" if `status` is one. */
+static lua_State *push_callback(struct socket *socket) {
+    lua_State *L = dv_callback_push(socket->handle.loop->data, socket->anchor);
+    lua_getiuservalue(L, -1, 1);
+    lua_remove(L, -2);
+    return L;
+}
+
 static void report(uv_stream_t *stream, int status, const char *event, struct dv_slice detail) {
     struct socket *socket = (struct socket *)stream;
     if (!socket->owner)
         return;
     char text[128];
-    lua_State *L = dv_callback_push(stream->loop->data, socket->anchor);
-    lua_getiuservalue(L, -1, 1);
-    lua_remove(L, -2);
+    lua_State *L = push_callback(socket);
     lua_pushstring(L, status < 0 ? "error" : event);
     dv_push_slice(L, status < 0 ? dv_slice_of(uv_strerror_r(status, text, sizeof text)) : detail);
     dv_callback_run(stream->loop->data, 2);
@@ -198,9 +203,18 @@ static int socket_reading(lua_State *L) {
 
 static void on_datagram(uv_udp_t *udp, ssize_t len, const uv_buf_t *buffer,
                         const struct sockaddr *sender, unsigned flags) {
-    (void)sender;
-    if (len > 0 && !(flags & UV_UDP_PARTIAL))
-        report((uv_stream_t *)udp, 0, "data", (struct dv_slice){buffer->base, (size_t)len});
+    struct socket *socket = (struct socket *)udp;
+    char ip[INET6_ADDRSTRLEN];
+    if (len <= 0 || flags & UV_UDP_PARTIAL || !socket->owner ||
+        uv_ip_name(sender, ip, sizeof ip) != 0)
+        return;
+    lua_State *L = push_callback(socket);
+    lua_pushliteral(L, "data");
+    lua_pushlstring(L, buffer->base, (size_t)len);
+    lua_pushstring(L, ip);
+    /* The port is at the same place in the IPv6 form. */
+    lua_pushinteger(L, ntohs(((const struct sockaddr_in *)sender)->sin_port));
+    dv_callback_run(udp->loop->data, 4);
 }
 
 static int socket_datagrams(lua_State *L) {

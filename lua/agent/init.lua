@@ -16,6 +16,7 @@ local BUSY = 0.5
 ---@field config table
 ---@field consul consul.Agent?
 ---@field loops api.Loops? once the main loop has been busy
+---@field dns dns.Server? once it has been enabled
 ---@field package listeners net.Listener[]
 ---@field package tidying core.Waiter?
 ---@field package sender async.Task? of metrics
@@ -89,6 +90,12 @@ function Agent:start_http()
       return problem
     end
   end
+end
+
+---@return dns.Server
+function Agent:name_server()
+  self.dns = self.dns or require("dns").new(self)
+  return self.dns
 end
 
 --- Looks for the servers of `retry_join` until it finds one, or must give up.
@@ -204,6 +211,9 @@ function Agent:stop()
   for _, joiner in ipairs(self.joiners) do
     joiner:cancel()
   end
+  if self.dns then
+    self.dns:close()
+  end
   if self.client then
     self.client:stop(self.config.DevMode)
   end
@@ -236,6 +246,7 @@ function Agent.start(config, on_failure)
     or config.Server.Enabled and self:start_server()
     or config.Client.Enabled and self:start_client()
     or self:start_http()
+    or config.DNS.Enabled and self:name_server():configure(config.DNS)
     or self:join()
   if problem then
     self:stop()

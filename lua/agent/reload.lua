@@ -53,6 +53,25 @@ local PARTS = {
     end,
   },
   {
+    "dns",
+    function(agent, fresh)
+      if agent.dns or fresh.DNS.Enabled then
+        return agent:name_server():prepare(fresh.DNS)
+      end
+      return function() end
+    end,
+  },
+  {
+    "server.snapshots",
+    function(agent)
+      return function()
+        if agent.server then
+          agent.server.changed:notify()
+        end
+      end
+    end,
+  },
+  {
     "server.num_schedulers",
     function(agent, fresh)
       return function()

@@ -108,6 +108,9 @@ function addresses.resolve(config)
       set(config.AdvertiseAddrs, service, "advertise." .. service:lower(), advertised(config, service))
     end
   end
+  if config.DNS.Enabled then
+    set(config.DNS, "Address", "dns.address", listening(config.DNS.Address, true))
+  end
   local client = config.Client
   if client.Enabled and client.NetworkInterface ~= "" then
     set(client, "NetworkInterface", "client.network_interface", expand_words(client.NetworkInterface))

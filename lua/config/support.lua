@@ -11,7 +11,7 @@ local HONOURED = [[
   region datacenter name data_dir bind_addr log_level log_json ports addresses advertise
   log_file log_rotate_bytes log_rotate_duration log_rotate_max_files enable_syslog syslog_facility
   leave_on_interrupt leave_on_terminate disable_update_check disable_anonymous_signature
-  enable_debug http_api_response_headers plugin plugin_dir limits acl consul audit
+  enable_debug http_api_response_headers plugin plugin_dir limits acl consul audit dns
 
   tls.http tls.rpc tls.ca_file tls.cert_file tls.key_file tls.verify_https_client tls.verify_server_hostname
   tls.rpc_upgrade_mode tls.tls_cipher_suites
@@ -64,7 +64,7 @@ local HONOURED = [[
 
   keyring server.start_timeout server.oidc_issuer server.root_key_gc_interval server.root_key_gc_threshold
   server.root_key_rotation_threshold server.csi_plugin_gc_threshold
-  server.enable_event_broker server.event_buffer_size server.events ui
+  server.enable_event_broker server.event_buffer_size server.events server.snapshots ui
 ]]
 
 --- Settings that are accepted with a warning, because jobs and data are as safe without them.

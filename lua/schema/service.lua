@@ -17,6 +17,22 @@ schema.record("ServiceRegistration", {
   { "ModifyIndex", "uint" },
 })
 
+local HEALTH =
+  { "Health", "string", doc = "failure if a check fails, else pending if one has not run, else success." }
+
+schema.record("ServiceInstance", { { embed = "ServiceRegistration" }, HEALTH })
+
+schema.record("ServiceHealth", {
+  doc = "How the checks of an instance stand, as its node last said.",
+  { "ID", "string" },
+  { "ServiceName", "string" },
+  { "Namespace", "string" },
+  { "JobID", "string" },
+  { "AllocID", "string" },
+  HEALTH,
+  { "ModifyIndex", "uint" },
+})
+
 schema.record(
   "ServiceStub",
   { { "ServiceName", "string" }, { "Tags", "[]string", doc = "Of all its instances." } }

@@ -1,5 +1,6 @@
 --- What a server does only while it leads.
 local Broker = require("server.broker")
+local Db = require("server.db")
 local async = require("async")
 local collector = require("server.collector")
 local duration = require("util.duration")
@@ -120,6 +121,15 @@ local function record_utilization(server)
   end
 end
 
+--- Nothing is loaded until this server has a schedule, or must record that it has none where another had.
+---@param server server.Server
+local function take_snapshots(server)
+  while not (server.config.Server.Snapshots.Enabled or server:look(Db.has_any, keys.snapshot_schedule())) do
+    server.changed:wait()
+  end
+  require("snapshot.schedule").lead(server)
+end
+
 --- Runs until it is cancelled.
 ---@param server server.Server
 return function(server)
@@ -134,6 +144,7 @@ return function(server)
     migrate,
     resume_volumes,
     watch_claims,
+    take_snapshots,
     table.unpack(server.duties),
   }
   for position, duty in ipairs(duties) do

@@ -3,6 +3,7 @@
 local async = require("async")
 local disk = require("core.disk")
 local files = require("util.files")
+local fs = require("core.fs")
 local json = require("json")
 local sys = require("core.sys")
 local tables = require("util.tables")
@@ -64,19 +65,68 @@ local function describe(status, summary)
   }
 end
 
+--- Writes an archive of the state as it is now.
+---@param server server.Server
+---@param state string a path to use meanwhile
+---@param path string
+---@return string? digest, any index_or_problem
+local function pack(server, state, path)
+  local summary, problem = async.await(function(wake)
+    server.replica:save(state, wake)
+  end)
+  local digest
+  if summary then
+    digest, problem = in_background("pack", state, path, describe(server.replica:status(), summary))
+  end
+  return digest, digest and summary.index or problem
+end
+
+---@param path string
+---@return true?, string?
+local function sync(path)
+  return async.await(function(wake)
+    disk.sync(path, wake)
+  end)
+end
+
+--- Saves to a file that only its owner may read, and that has its name only once it is whole and on the disk.
+---@param server server.Server
+---@param path string
+---@return table? saved part of a SavedSnapshot
+---@return string? problem
+function snapshot.save_to(server, path)
+  local partial, digest, index = path .. ".partial", nil, nil
+  local _ <close> = async.defer(function()
+    os.remove(partial)
+  end)
+  local ok, problem = fs.write(partial, "", tonumber("600", 8))
+  if ok then
+    ok, problem = with_files(server, function(state)
+      digest, index = pack(server, state, partial)
+      return digest and true, index
+    end)
+  end
+  if ok then
+    ok, problem = sync(partial)
+  end
+  local size = (fs.stat(partial) or {}).size
+  if ok then
+    ok, problem = os.rename(partial, path)
+  end
+  if ok then
+    ok, problem = sync(files.directory_of(path))
+  end
+  return ok and { Path = path, Index = index, Size = size, Digest = digest }, not ok and problem or nil
+end
+
 --- Sends the archive's digest, and then the archive in pieces.
 ---@param server server.Server
 ---@param send fun(bytes: string): true?, string?
 ---@return true?, string?
 function snapshot.save(server, send)
   return with_files(server, function(state, path)
-    local summary, problem = async.await(function(wake)
-      server.replica:save(state, wake)
-    end)
-    local digest, archive
-    if summary then
-      digest, problem = in_background("pack", state, path, describe(server.replica:status(), summary))
-    end
+    local digest, problem = pack(server, state, path)
+    local archive
     if digest then
       archive, problem = io.open(path, "rb")
     end

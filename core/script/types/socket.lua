@@ -37,7 +37,7 @@ function socket.adopt(fd, callback) end
 --- A UDP socket, which has only `send_to` and `close`. Each "data" is one packet.
 ---@param ip string
 ---@param port integer
----@param callback core.SocketCallback
+---@param callback fun(event: "data", bytes: string, sender: string, sender_port: integer)
 ---@return core.Socket?, string?
 function socket.datagrams(ip, port, callback) end
 

@@ -12,7 +12,10 @@ local ENTRIES = { { "Services", "[]ServiceRegistration" } }
 
 api.method("ServiceRegistration.Upsert", {
   doc = "A node's entries for the services of its allocations.",
-  request = ENTRIES,
+  request = {
+    ENTRIES[1],
+    { "Health", "map[string]", omitempty = true, doc = "Drover's own: by ID, of those that have checks." },
+  },
   allow = "client",
   write = function(db, request)
     local node = request.CallingNode
@@ -25,6 +28,7 @@ api.method("ServiceRegistration.Upsert", {
       elseif not state.allocs.has_ended(alloc) then
         entry.Namespace, entry.JobID, entry.NodeID = alloc.Namespace, alloc.JobID, node
         state.services.put(db, entry)
+        state.services.set_health(db, entry, (request.Health or {})[entry.ID])
       end
     end
     return {}
@@ -127,6 +131,18 @@ api.method("ServiceRegistration.GetService", {
       reply.Services = choose(reply.Services, math.tointeger(count) or 0, key)
     end
     return reply, problem, status
+  end,
+})
+
+api.method("ServiceRegistration.Health", {
+  doc = "Lists the instances of a service, with how their checks stand.",
+  route = "GET /v1/service-health/{ServiceName}",
+  request = { { "ServiceName", "string" } },
+  reply = { { "Instances", "[]ServiceInstance" } },
+  result = "Instances",
+  allow = { namespace = "read-job", or_workload = true },
+  read = function(db, request)
+    return { Instances = require("server.service_health")(db, request.Namespace, request.ServiceName) }
   end,
 })
 

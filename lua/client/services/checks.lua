@@ -12,6 +12,7 @@ local FIRST_RETRY = 250 * duration.MILLISECOND
 ---@class client.Checks
 ---@field results table<string, table> CheckResults by ID
 ---@field passing_since integer? from when all that count for health have passed; nil if not all do
+---@field changed async.Signal when a check's status has
 ---@field package runner client.AllocRunner
 ---@field package workers table<string, async.Task>
 ---@field package complete boolean every service that the allocation has is up
@@ -22,7 +23,10 @@ Checks.__index = Checks
 ---@param runner client.AllocRunner
 ---@return client.Checks
 function Checks.new(runner)
-  return setmetatable({ runner = runner, results = {}, workers = {}, complete = false }, Checks)
+  return setmetatable(
+    { runner = runner, results = {}, workers = {}, changed = async.signal(), complete = false },
+    Checks
+  )
 end
 
 function Checks:judge()
@@ -34,6 +38,20 @@ function Checks:judge()
     self.passing_since = passing and sys.now() or nil
     self.runner.wakeup:notify()
   end
+end
+
+--- The worst status among each service's checks.
+---@param services table<string, client.Service>
+---@return table<string, string> by ID, for those that have checks
+function Checks:health(services)
+  local health = {}
+  for id, service in pairs(services) do
+    for _, check in ipairs(service.checks) do
+      local status = (self.results[check.result.ID] or check.result).Status
+      health[id] = (status == "failure" or (health[id] or "success") == "success") and status or health[id]
+    end
+  end
+  return health
 end
 
 ---@param passing boolean whether the checks that Consul runs do
@@ -68,7 +86,11 @@ function Checks:repeat_check(check)
   while true do
     local passed, output, status = probe(check)
     local outcome = { Status = passed and "success" or "failure", Output = output, StatusCode = status }
+    local before = self.results[check.result.ID] or check.result
     self.results[check.result.ID] = tables.merge(check.result, outcome, { Timestamp = os.time() })
+    if before.Status ~= outcome.Status then
+      self.changed:notify()
+    end
     self:judge()
     failing_since = not passed and (failing_since or sys.now()) or nil
     if failing_since then

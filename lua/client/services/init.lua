@@ -59,9 +59,10 @@ end
 
 ---@param runner client.AllocRunner
 ---@param services table<string, client.Service>
----@param sent table<string, table>
+---@param health table<string, string>
+---@param sent table<string, table> each entry, with its health
 ---@return string? problem
-local function send(runner, services, sent)
+local function send(runner, services, health, sent)
   local client, changed = runner.client, {}
   for id in tables.sorted(sent) do
     if not (services[id] or {}).entry then
@@ -74,17 +75,20 @@ local function send(runner, services, sent)
     end
   end
   for id, service in tables.sorted(services) do
-    if service.entry and not tables.deep_equal(service.entry, sent[id]) then
+    if service.entry and not tables.deep_equal({ service.entry, health[id] }, sent[id]) then
       changed[#changed + 1], sent[id] = service.entry, UNSURE
     end
   end
   local problem = changed[1]
     and select(
       2,
-      client:call("ServiceRegistration.Upsert", { Services = changed, Namespace = runner.alloc.Namespace })
+      client:call(
+        "ServiceRegistration.Upsert",
+        { Services = changed, Health = health, Namespace = runner.alloc.Namespace }
+      )
     )
   for _, entry in ipairs(not problem and changed or {}) do
-    sent[entry.ID] = entry
+    sent[entry.ID] = { entry, health[entry.ID] }
   end
   return problem
 end
@@ -146,7 +150,7 @@ local function attend(runner)
   local _ <close> = async.defer(function()
     local _ <close> = runner.consul
   end)
-  local sent, owners, services, stale = left_by_an_earlier_agent(runner), nil, {}, async.signal()
+  local sent, owners, services, stale = left_by_an_earlier_agent(runner), nil, {}, checks.changed
   runner.checks = checks
 
   -- The servers may be out of reach for long, and the checks must not wait for them.
@@ -154,8 +158,8 @@ local function attend(runner)
     local failures = 0
     while true do
       runner.client.presence:wait_until_registered()
-      local sending = services
-      local problem = send(runner, sending, sent)
+      local sending, health = services, checks:health(services)
+      local problem = send(runner, sending, health, sent)
       failures = problem and failures + 1 or 0
       if problem then
         logger[failures == 6 and "warn" or "debug"](
@@ -167,7 +171,7 @@ local function attend(runner)
           problem
         )
       end
-      if sending == services then
+      if sending == services and tables.deep_equal(health, checks:health(services)) then
         stale:wait(problem and backoff(failures))
       end
     end

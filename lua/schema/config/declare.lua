@@ -59,4 +59,12 @@ function declare.absolute(path)
   return not path:find("^/") and "it must be an absolute path" or nil
 end
 
+---@param text string
+---@return string?
+function declare.word(text)
+  return (#text > 128 or not text:find("^[%w_-]+$"))
+      and "it must be 1 to 128 letters, digits, dashes and underscores"
+    or nil
+end
+
 return declare

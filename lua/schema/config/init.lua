@@ -27,6 +27,15 @@ local function without(forbidden, problem)
   end
 end
 
+--- It leaves room for the longest name under it, that of an IPv6 address.
+---@param domain string
+---@return string?
+local function check_domain(domain)
+  return (#domain > 100 or not require("dns.wire").name(domain))
+      and "it must be a domain name of at most 100 characters"
+    or nil
+end
+
 -- stylua: ignore start
 record("AgentConfig", {
   strict = true,
@@ -68,6 +77,7 @@ record("AgentConfig", {
   { "TLSConfig", "TLSConfig", "Encryption of HTTP and RPC.", hcl = "tls" },
   { "KEKProviders", "[]KeyringConfig", "What protects the root keys.", hcl = "keyring", append = true },
   { "Audit", "AuditConfig", "The audit log." },
+  { "DNS", "NameServerConfig", "Drover's own: a name server for the catalogue of services.", json = false },
   { "Sentinel", "SentinelConfig", "Imports for Sentinel policies." },
   { "Autopilot", "AutopilotSettings", "Upkeep of the set of servers." },
   { "Telemetry", "TelemetryConfig", "Metrics." },
@@ -92,6 +102,17 @@ record("AddressesConfig", {
   { "HTTP", "string", "The API. It can listen on several, with spaces between them." },
   { "RPC", "string", "Calls from nodes and other servers." },
   { "Serf", "string", "Gossip between servers." },
+})
+
+record("NameServerConfig", {
+  strict = true,
+  { "Enabled", "?bool", "Answer queries." },
+  { "Address", "string", "IP addresses to listen on, with spaces between them, or a template.", default = "127.0.0.1" },
+  { "Port", "int", "For both UDP and TCP.", default = 4653, min = 1, max = 65535 },
+  { "Domain", "string", "What all names end in.", default = "drover", check = check_domain },
+  { "TTL", "duration", "How long a resolver may keep an answer, or the lack of one.", min = 0, max = 86400 * SECOND },
+  { "MaxStale", "?duration", "How old an answer may be while the servers are out of reach.", default = 3600 * SECOND, min = 0 },
+  { "Token", "string", "The ACL token whose rights all queries have.", secret = true },
 })
 
 record("LimitsConfig", {

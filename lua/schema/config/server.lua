@@ -57,6 +57,7 @@ record("ServerConfig", {
   { "EnableEventBroker", "?bool", "Record events, for streams and sinks.", default = true },
   { "EventBufferSize", "?int", "How many past writes a stream that names no index starts with.", default = 100, min = 0 },
   { "Events", "EventsConfig", "Drover's own: how many events are kept, and where sinks write.", json = false },
+  { "Snapshots", "SnapshotsConfig", "Drover's own: snapshots that the leader takes on a schedule.", json = false },
   { "Search", "SearchConfig", "Limits on fuzzy search." },
   { "OIDCIssuer", "string", "The issuer's URL in workload identities." },
   { "ClientIntroduction", "ClientIntroductionConfig", "Tokens that new nodes must show." },
@@ -95,6 +96,15 @@ record("PlanRejectionConfig", {
   { "Enabled", "?bool", "Count failed plans.", default = false },
   { "NodeThreshold", "int", "How many are too many.", default = 100 },
   { "NodeWindow", "duration", "Over how long they are counted.", default = 300 * SECOND },
+})
+
+record("SnapshotsConfig", {
+  strict = true,
+  { "Enabled", "?bool", "Take them while this server leads." },
+  { "Interval", "duration", "Time between them.", default = 3600 * SECOND, min = SECOND },
+  { "Retain", "?int", "How many to keep in the directory; 0 keeps all.", default = 30, min = 0 },
+  { "Path", "string", "The directory. If not set, `backups` in the server's data directory.", check = declare.absolute },
+  { "Prefix", "string", "What their names start with.", default = "drover", check = declare.word },
 })
 
 record("EventsConfig", {

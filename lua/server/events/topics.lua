@@ -15,7 +15,7 @@ local state = require("server.state")
 ---@field filter_keys string[]? further fields that a subscription can name
 ---@field namespaced boolean? a row has a Namespace
 ---@field allow "management"|acl.Rule who may subscribe
----@field changed string|fun(old: string?, new: string): string the Type when a row is added or changed
+---@field changed string|fun(old: string?, new: string): string|false the Type, or none, when a row is added or changed
 ---@field removed string? the Type when a row is deleted. Without one that is no event, and rows must have a ModifyIndex.
 ---@field causes table<string, string|false>? the Type, or none, when a certain method makes the change
 ---@field record string that the payload is shown as; its secret fields are left out
@@ -185,6 +185,35 @@ local DECLARED = {
     removed = "ServiceDeregistration",
     record = "ServiceRegistration",
     module = "schema.service",
+  },
+  {
+    name = "ServiceHealth",
+    rows = keys.service_health,
+    key = "ID",
+    filter_keys = { "JobID", "ServiceName" },
+    namespaced = true,
+    allow = READ_JOB,
+    changed = function(old, new)
+      local Health = schema.type("ServiceHealth")
+      local was, is = old and assert(Health:unpack(old)).Health, assert(Health:unpack(new)).Health
+      return was == "success" and "ServiceUnhealthy"
+        or was == "failure" and is == "success" and "ServiceHealthy"
+    end,
+    record = "ServiceHealth",
+    module = "schema.service",
+  },
+  {
+    name = "Snapshot",
+    rows = keys.snapshot_schedule,
+    key = "Server",
+    allow = { operator = "read" },
+    changed = function(old, new)
+      return differs(old, new, "LastAttempt")
+        and (codec.field(new, "LastError") and "SnapshotFailed" or "SnapshotSaved")
+    end,
+    record = "SnapshotSchedule",
+    module = "schema.backup",
+    field = "Schedule",
   },
   {
     name = "Node",

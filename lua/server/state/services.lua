@@ -2,6 +2,7 @@
 --- has ended, or is out of touch, are removed here.
 local keys = require("server.state.keys")
 local schema = require("schema")
+local tables = require("util.tables")
 require("schema.service")
 
 ---@class state.services
@@ -28,6 +29,23 @@ end
 function services.remove(db, entry)
   db:delete(keys.services(entry.Namespace, entry.ServiceName, entry.ID))
   db:delete(keys.service_names(entry.Namespace, entry.ID))
+  services.set_health(db, entry, nil)
+end
+
+--- Health has a table of its own, so that a change of it wakes no template. A node that has just started has not
+--- run its checks yet, and what it last said stands until it has.
+---@param db server.Db
+---@param entry table
+---@param health string? nil for an entry with no checks
+function services.set_health(db, entry, health)
+  local key = keys.service_health(entry.Namespace, entry.ServiceName, entry.ID)
+  local old = db:get_as(key, "ServiceHealth")
+  if old and not health then
+    db:delete(key)
+  elseif health and not (old and (health == "pending" or health == old.Health)) then
+    local fields = tables.merge(entry, { Health = health, ModifyIndex = db.index })
+    db:put(key, schema.type("ServiceHealth"):pack(fields))
+  end
 end
 
 --- It has no effect if the entry is there already, as it is.
@@ -39,7 +57,7 @@ function services.put(db, entry)
     old and old.CreateIndex or db.index, old and old.ModifyIndex, entry.Tags or {}
   if old and Entry:pack(old) == Entry:pack(entry) then
     return
-  elseif old then
+  elseif old and old.ServiceName ~= entry.ServiceName then
     services.remove(db, old)
   end
   entry.ModifyIndex = db.index
