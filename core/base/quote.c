@@ -29,9 +29,22 @@ static void escape(struct dv_buf *out, unsigned char byte) {
         dv_buf_printf(out, "\\u%04x", byte < 0x80 ? byte : 0xfffd);
 }
 
+/* Whether eight bytes are all ASCII that needs no escape. A byte that is less than what is taken
+ * from it gets its top bit set. */
+static bool is_plain(const char *at) {
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    uint64_t control = (word - ones * 0x20) | (word + ones);
+    uint64_t special = ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones);
+    return ((word | control | special) & ones * 0x80) == 0;
+}
+
 void dv_quote(struct dv_buf *out, struct dv_slice text) {
     const char *run = text.data, *at = run, *end = run + text.len;
     dv_buf_byte(out, '"');
+    while (end - at >= 8 && is_plain(at))
+        at += 8;
     while (at < end) {
         unsigned char byte = (unsigned char)*at;
         if (byte >= 0x20 && byte < 0x7f && byte != '"' && byte != '\\') {

@@ -135,11 +135,28 @@ enum dv_frame dv_framer_scan(struct dv_framer *framer, struct dv_slice bytes) {
 }
 
 bool dv_read_skip(struct dv_reader *reader, struct dv_error *err) {
-    struct dv_framer framer = {0, 1};
-    enum dv_frame result =
-        dv_framer_scan(&framer, (struct dv_slice){reader->at, (size_t)(reader->end - reader->at)});
-    reader->at += framer.scanned;
-    return explain(result, err);
+    const unsigned char *at = (const unsigned char *)reader->at;
+    const unsigned char *end = (const unsigned char *)reader->end;
+    for (uint64_t owed = 1; owed > 0; owed--) {
+        /* Most of a stored record is short strings, small numbers and small maps. */
+        unsigned first = at < end ? *at : 0xc1;
+        if ((first & 0xe0) == 0xa0 && (first & 31) < (size_t)(end - at)) {
+            at += 1 + (first & 31);
+        } else if (first < 0x90) {
+            owed += first < 0x80 ? 0 : 2 * (first & 15);
+            at++;
+        } else {
+            struct dv_item item;
+            reader->at = (const char *)at;
+            enum dv_frame result = next(reader, &item);
+            if (result != DV_FRAME_WHOLE)
+                return explain(result, err);
+            owed += children(&item);
+            at = (const unsigned char *)reader->at;
+        }
+    }
+    reader->at = (const char *)at;
+    return true;
 }
 
 bool dv_check_depth(int depth, struct dv_error *err) {

@@ -25,6 +25,19 @@ static void put_integer(struct dv_buf *out, uint64_t magnitude, bool negative) {
     dv_buf_append(out, at, (size_t)(digits + sizeof digits - at));
 }
 
+/* The other scores have six decimals. Smaller numbers are left to printf, for their exponent. */
+static bool put_millionths(struct dv_buf *out, double number) {
+    double size = fabs(number);
+    uint64_t count = size >= 1e-4 && size < 1e9 ? (uint64_t)(size * 1e6 + 0.5) : 0;
+    if ((double)count / 1e6 != size)
+        return false;
+    put_integer(out, count / 1000000, number < 0);
+    dv_buf_byte(out, '.');
+    for (uint64_t rest = count % 1000000; rest > 0; rest = rest % 100000 * 10)
+        dv_buf_byte(out, (char)('0' + rest / 100000));
+    return true;
+}
+
 /* The shortest text that reads back as the same number, and as a float. */
 static bool put_float(const struct encoder *e, double number) {
     if (!isfinite(number))
@@ -35,6 +48,8 @@ static bool put_float(const struct encoder *e, double number) {
         dv_buf_text(e->out, ".0");
         return true;
     }
+    if (put_millionths(e->out, number))
+        return true;
     char text[32];
     for (int digits = 15; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, number);

@@ -7,10 +7,23 @@ static size_t find_field(const struct dv_type *record, struct dv_slice name, siz
     for (size_t tried = 0, at = from; tried < record->field_count; tried++, at++) {
         if (at == record->field_count)
             at = 0;
-        if (dv_slice_equal(record->fields[at].name, name))
+        struct dv_slice known = record->fields[at].name;
+        if (known.len == name.len && (name.len == 0 || known.data[0] == name.data[0]) &&
+            dv_slice_equal(known, name))
             return at;
     }
     return record->field_count;
+}
+
+/* The form that nearly every key has. It leaves anything else to the reader. */
+static bool take_short_string(struct dv_reader *reader, struct dv_slice *text) {
+    size_t left = (size_t)(reader->end - reader->at);
+    size_t len = left > 0 ? (unsigned char)*reader->at ^ 0xa0U : 0;
+    if (len > 31 || len >= left)
+        return false;
+    *text = (struct dv_slice){reader->at + 1, len};
+    reader->at += 1 + len;
+    return true;
 }
 
 bool dv_record_locate(const struct dv_type *record, struct dv_reader *reader, size_t count,
@@ -18,7 +31,7 @@ bool dv_record_locate(const struct dv_type *record, struct dv_reader *reader, si
     memset(values, 0, record->field_count * sizeof *values);
     for (size_t next = 0; count > 0; count--) {
         struct dv_slice key;
-        if (!dv_read_key(reader, &key, err))
+        if (!take_short_string(reader, &key) && !dv_read_key(reader, &key, err))
             return false;
         const char *start = reader->at;
         if (!dv_read_skip(reader, err))

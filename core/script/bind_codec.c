@@ -1,4 +1,5 @@
 /* core.codec: compiled types, and their conversions between Lua, msgpack and JSON. */
+#include "core/codec/writer.h"
 #include "core/script/values.h"
 
 #define TYPE "core.Type"
@@ -178,6 +179,25 @@ static int codec_field(lua_State *L) {
     return 1;
 }
 
+static int codec_join(lua_State *L) {
+    struct dv_buf *out = dv_scratch(L, 0);
+    struct dv_header header = dv_write_open(out, true, UINT16_MAX);
+    size_t count = 0;
+    for (int index = 1; index <= 2; index++) {
+        struct dv_reader reader = dv_reader_of(dv_check_slice(L, index));
+        struct dv_item item;
+        struct dv_error err;
+        if (!dv_read_item(&reader, &item, &err) || item.tag != DV_ITEM_MAP ||
+            item.count > DV_MOST_FIELDS)
+            return luaL_argerror(L, index, "not a packed record");
+        dv_buf_append(out, reader.at, (size_t)(reader.end - reader.at));
+        count += item.count;
+    }
+    dv_write_close(out, header, count);
+    dv_push_slice(L, dv_buf_slice(out));
+    return 1;
+}
+
 static int codec_indent(lua_State *L) {
     struct dv_buf *out = dv_scratch(L, 0);
     dv_json_indent(dv_check_slice(L, 1), dv_check_slice(L, 2), out);
@@ -247,9 +267,13 @@ int luaopen_core_codec(lua_State *L) {
         {"copy", type_copy},       {"complete", type_complete},   {"to_wire", type_to_wire},
         {"to_json", type_to_json}, {"from_json", type_from_json}, {NULL, NULL},
     };
-    static const luaL_Reg functions[] = {{"type", codec_type},         {"raw", codec_raw},
-                                         {"field", codec_field},       {"indent", codec_indent},
-                                         {"splitter", codec_splitter}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"type", codec_type},
+                                         {"raw", codec_raw},
+                                         {"field", codec_field},
+                                         {"indent", codec_indent},
+                                         {"splitter", codec_splitter},
+                                         {"join", codec_join},
+                                         {NULL, NULL}};
     static const luaL_Reg splitter_methods[] = {
         {"feed", splitter_feed}, {"next", splitter_next}, {"__gc", splitter_collect}, {NULL, NULL}};
     dv_class_define(L, TYPE, methods);

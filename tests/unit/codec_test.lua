@@ -164,4 +164,42 @@ test.case("changes are laid over a packed record, and one field can be picked fr
   test.raises("cannot encode", Layered.pack, Layered, codec.raw("\x01", {}))
 end)
 
+test.case("a float's JSON is the shortest text that reads back as it", function()
+  local float = codec.type("float")
+  for _, text in ipairs({
+    "0.5",
+    "-0.000125",
+    "0.0001",
+    "1.5e-05",
+    "0.1234567",
+    "123456789.000001",
+    "0.30000000000000004",
+  }) do
+    test.equal(float:to_json(tonumber(text)), text)
+  end
+end)
+
+test.case("a byte that needs an escape gets it at any place in a long string", function()
+  local string_type = codec.type("string")
+  for byte = 0, 255 do
+    local alone = string_type:to_json(string.char(byte)):sub(2, -2)
+    for place = 0, 16 do
+      local before, after = ("a"):rep(place), ("b"):rep(16 - place)
+      test.equal(
+        string_type:to_json(before .. string.char(byte) .. after),
+        '"' .. before .. alone .. after .. '"'
+      )
+    end
+  end
+end)
+
+test.case("two packed records are joined", function()
+  local any = codec.type("any")
+  test.equal(
+    any:unpack(codec.join(any:pack({ a = 1 }), any:pack({ b = "x", c = 2 }))),
+    { a = 1, b = "x", c = 2 }
+  )
+  test.raises("not a packed record", codec.join, any:pack({ a = 1 }), any:pack("text"))
+end)
+
 return test.run()

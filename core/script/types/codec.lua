@@ -29,6 +29,12 @@ function codec.raw(packed, changes) end
 ---@return string?, string?
 function codec.field(packed, name) end
 
+--- One packed record with the fields of two, which must have none in common. Neither is looked into.
+---@param first string
+---@param second string
+---@return string
+function codec.join(first, second) end
+
 --- Cuts a stream of bytes into whole msgpack values.
 ---@class core.Splitter
 ---@field feed fun(self: core.Splitter, bytes: string)
