@@ -3,9 +3,13 @@ local async = require("async")
 local duration = require("util.duration")
 local loop = require("core.loop")
 local state = require("server.state")
+local sys = require("core.sys")
 local logger = require("log").named("server.heartbeat")
 
 local MOST_AT_ONCE = 50
+
+--- A timer that is this late shows that the server was held up, and the heartbeat may be waiting to be read.
+local STALL = 100 * duration.MILLISECOND
 
 ---@class server.Heartbeats
 ---@field package server server.Server
@@ -31,12 +35,17 @@ end
 
 ---@param id string
 ---@param within integer
-function Heartbeats:expect(id, within)
+---@param excused boolean? it has been given more time once
+function Heartbeats:expect(id, within, excused)
   local silent = self.silent
   if silent then
     self:forget(id)
     self.count = self.count + 1
+    local due = sys.steady() + within
     self.timers[id] = loop.timer(within, function()
+      if not excused and sys.steady() - due > STALL then
+        return self:expect(id, self.server.settings.heartbeat.grace, true)
+      end
       self:forget(id)
       silent:push(id)
     end)

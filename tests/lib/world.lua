@@ -46,6 +46,19 @@ function World:write(method, request)
   return reply, problem
 end
 
+--- How many rows the writer looks up while `work` runs.
+function World:rows_read(work)
+  local function so_far()
+    local _, count = require("async").await(function(wake)
+      self.replica:submit("rows read", wake)
+    end)
+    return tonumber(count)
+  end
+  local before = so_far()
+  work()
+  return so_far() - before
+end
+
 function World:look(reader, ...)
   local db <close> = Db.reading(self.replica:view(), self.settings)
   db.now = self.now

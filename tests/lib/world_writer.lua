@@ -8,10 +8,19 @@ return function(settings)
     made = made + 1
     return ("%08x-0000-0000-0000-000000000000"):format(made)
   end
+  local Db, rows_read = require("server.db"), 0
+  local get = Db.get
+  function Db.get(db, key)
+    rows_read = rows_read + 1
+    return get(db, key)
+  end
   function core.current()
     return {
       serve_writes = function(_, handler)
         replica:serve_writes(function(txn, message)
+          if message == "rows read" then
+            return false, tostring(rows_read)
+          end
           local now, start = string.unpack("i8", message)
           function sys.now()
             return now

@@ -78,6 +78,11 @@ local function advance_job(db, namespace, id)
         end
       end
     end
+    if not next(leaving) then
+      db:delete(keys.draining_jobs(namespace, id))
+    elseif not db:get(keys.draining_jobs(namespace, id)) then
+      db:put(keys.draining_jobs(namespace, id), "")
+    end
     local moving = {}
     for _, group in ipairs(head and next(leaving) and state.jobs.decode(db, head).TaskGroups or {}) do
       local allocs = leaving[group.Name] or {}
@@ -134,7 +139,10 @@ function drains.advance(db, id)
     local forced = overdue or node.Status == "down"
     if ordinary[1] and not forced then
       for _, alloc in ipairs(ordinary) do
-        if alloc.JobType == "service" then
+        -- After the start, a job that waits is moved on by its own allocations.
+        local waits = node.ModifyIndex ~= db.index
+          and db:get(keys.draining_jobs(alloc.Namespace, alloc.JobID))
+        if alloc.JobType == "service" and not (waits or alloc.DesiredTransition.Migrate) then
           advance_job(db, alloc.Namespace, alloc.JobID)
         end
       end
@@ -187,7 +195,9 @@ function drains.notice(db, alloc)
     end
   end
   if db:has_any(keys.draining()) then
-    if alloc.JobType == "service" then
+    local concerned = db:get(keys.draining(alloc.NodeID))
+      or db:get(keys.draining_jobs(alloc.Namespace, alloc.JobID))
+    if alloc.JobType == "service" and concerned then
       advance_job(db, alloc.Namespace, alloc.JobID)
     end
     if state.allocs.has_ended(alloc) then

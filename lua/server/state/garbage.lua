@@ -8,11 +8,16 @@ local state = require("server.state")
 local garbage = {}
 
 local MOST_JOBS, MOST_NODES, MOST_BYTES = 50, 200, 256 * 1024
+local ALLOCS_AT_ONCE = 200
+
+--- What a slice may write beyond that for each row of a job that it had to read, and in all.
+local BYTES_PER_ROW, MOST_EXTRA = 128, 8 * 1024 * 1024
 
 ---@param db server.Db
+---@param rows integer? that another slice would have to read again
 ---@return boolean
-local function is_full(db)
-  return db.store:size() > MOST_BYTES
+local function is_full(db, rows)
+  return db.store:size() > MOST_BYTES + math.min((rows or 0) * BYTES_PER_ROW, MOST_EXTRA)
 end
 
 --- Whether the reconciler would act differently without it.
@@ -75,9 +80,40 @@ local function collect_versions(db, namespace, id, head, needed)
 end
 
 ---@param db server.Db
+---@param alloc table
+---@param head table?
+---@return string? kind of the age at which it goes; nil if it is still needed
+local function kind_of_garbage(db, alloc, head)
+  local awaited = head and alloc.ClientStatus == "lost" and alloc.RetryAt > db.now
+  if state.allocs.has_ended(alloc) and not awaited and not holds_a_place(alloc, head) then
+    return alloc.JobType == "batch" and "batch_eval" or "eval"
+  end
+end
+
+--- Goes on with the allocations of a job that filled a slice, and reads only as many as it gets to.
+---@param db server.Db
+---@param from string a key of `job_allocs`
+---@param is_old fun(time: integer, kind: string): boolean
+---@return string next
+local function collect_allocs(db, from, is_old)
+  local namespace, id = from:match("^.([^\0]*)\0([^\0]*)\0")
+  local head = state.jobs.head(db, namespace, id)
+  local found = db:scan(keys.job_allocs(namespace, id), from, ALLOCS_AT_ONCE + 1)
+  for position = 1, math.min(#found, ALLOCS_AT_ONCE) do
+    local alloc = state.allocs.brief(assert(db:get(keys.allocs(keys.last_part(found[position])))))
+    local kind = kind_of_garbage(db, alloc, head)
+    if kind and is_old(alloc.ModifyTime, kind) then
+      state.allocs.remove(db, alloc)
+    end
+  end
+  return found[ALLOCS_AT_ONCE + 1] or keys.job_versions(namespace, id)
+end
+
+---@param db server.Db
 ---@param namespace string
 ---@param id string
 ---@param is_old fun(time: integer, kind: string): boolean
+---@return string? next if the slice is full
 local function collect_job(db, namespace, id, is_old)
   local head, allocs = state.jobs.head(db, namespace, id), state.allocs.of_job(db, namespace, id)
   local over = head and is_over(db, head, allocs, is_old)
@@ -87,28 +123,30 @@ local function collect_job(db, namespace, id, is_old)
   end
   local needed = {}
   ---@return boolean
-  local function goes(time, kind)
-    return (over or is_old(time, kind)) and not is_full(db)
+  local function goes(time, kind, rows)
+    return (over or is_old(time, kind)) and not is_full(db, rows)
   end
 
   for _, alloc in ipairs(allocs) do
-    local kind = alloc.JobType == "batch" and "batch_eval" or "eval"
-    local awaited = head and alloc.ClientStatus == "lost" and alloc.RetryAt > db.now
-    if
-      state.allocs.has_ended(alloc)
-      and not awaited
-      and not holds_a_place(alloc, head)
-      and goes(alloc.ModifyTime, kind)
-    then
+    local kind = kind_of_garbage(db, alloc, head)
+    if kind and goes(alloc.ModifyTime, kind) then
       state.allocs.remove(db, alloc)
     else
       needed[alloc.JobIndex], needed[alloc.EvalID], needed[alloc.DeploymentID] = true, true, true
     end
   end
-  for _, packed in ipairs(state.evals.rows:of_job(db, namespace, id)) do
+  if is_full(db) and #allocs > ALLOCS_AT_ONCE then
+    return keys.job_allocs(namespace, id)
+  end
+  local evals = state.evals.rows:of_job(db, namespace, id)
+  for _, packed in ipairs(evals) do
     local eval = assert(schema.type("EvaluationStub"):unpack(packed))
     local kind = eval.Type == "batch" and "batch_eval" or "eval"
-    if not state.evals.is_open(eval) and not needed[eval.ID] and goes(eval.ModifyTime, kind) then
+    if
+      not state.evals.is_open(eval)
+      and not needed[eval.ID]
+      and goes(eval.ModifyTime, kind, #allocs + #evals)
+    then
       state.evals.rows:remove(db, eval)
     else
       needed[eval.ID] = true
@@ -128,6 +166,7 @@ local function collect_job(db, namespace, id, is_old)
     end
   end
   collect_versions(db, namespace, id, head, needed)
+  return is_full(db) and keys.job_versions(namespace, id) or nil
 end
 
 ---@param db server.Db
@@ -144,15 +183,18 @@ end
 ---@param force boolean whatever their age
 ---@return string? next
 function garbage.jobs(db, from, force)
+  if from and from:byte() == keys.job_allocs():byte() then
+    return collect_allocs(db, from, age_test(db, force))
+  end
   for _ = 1, MOST_JOBS do
     local key = db:scan(keys.job_versions(), from, 1)[1]
     if not key then
       return nil
     end
     local namespace, id = key:match("^.([^\0]*)\0([^\0]*)\0")
-    collect_job(db, namespace, id, age_test(db, force))
-    if is_full(db) then
-      return keys.job_versions(namespace, id)
+    local unfinished = collect_job(db, namespace, id, age_test(db, force))
+    if unfinished then
+      return unfinished
     end
     from = keys.job_versions(namespace, id) .. "\255"
   end

@@ -288,6 +288,7 @@ function jobs.purge(db, head)
     keys.scaling_events,
     keys.system_jobs,
     keys.next_launches,
+    keys.draining_jobs,
   }) do
     db:delete(table_of(head.Namespace, head.ID))
   end

@@ -83,6 +83,7 @@ local keys = {
   csi_node_claims = stored(91), -- node, plugin, namespace, volume, allocation
   csi_unfinished = stored(92), -- namespace, volume, allocation: being released; without that, being deleted
   utilization = stored(93), -- time: UtilizationSnapshot
+  draining_jobs = stored(94), -- namespace, job: it may have allocations that wait to leave a draining node
   holds = stored(105), -- namespace, job: JobHold
   awaited = stored(106), -- namespace, job: AwaitedJob
   dependents = stored(107), -- namespace, job, place: the ID of a job that waits for it
@@ -97,11 +98,16 @@ local keys = {
   service_health = stored(123), -- namespace, name, ID: ServiceHealth, of an instance that has checks
 }
 
---- A number as a key part that sorts.
+local last_number, last_text
+
+--- A number as a key part that sorts. A write asks for its own index over and over.
 ---@param number integer
 ---@return string
 function keys.number(number)
-  return ("%016x"):format(number)
+  if number ~= last_number then
+    last_number, last_text = number, ("%016x"):format(number)
+  end
+  return last_text
 end
 
 ---@param key string
