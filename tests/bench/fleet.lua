@@ -18,8 +18,8 @@ local SERVICE = tables.merge(require("api.service")({}), {
   end,
 })
 
---- `shape` has `cores`, `memory_mb` and `meta`, and may have `devices`, `class`, `pool`, `reserved`, `volumes`
---- and `plugins`.
+--- `shape` has `cores`, `memory_mb` and `meta`, and may have `devices`, `class`, `pool`, `reserved`, `volumes`,
+--- `plugins` and `version`.
 local function new_node(number, shape)
   local ip, cores, ids = ("10.%d.%d.%d"):format(number >> 16, number >> 8 & 255, number & 255), {}, {}
   local withheld = tables.set(shape.reserved and shape.reserved.Cpu.ReservedCpuCores)
@@ -35,7 +35,11 @@ local function new_node(number, shape)
     NodePool = shape.pool or "default",
     HTTPAddr = ip .. ":4646",
     Status = "initializing",
-    Attributes = { ["kernel.name"] = "linux", ["nomad.version"] = "1.11.3", ["driver.raw_exec"] = "1" },
+    Attributes = {
+      ["kernel.name"] = "linux",
+      ["nomad.version"] = shape.version or "1.11.3",
+      ["driver.raw_exec"] = "1",
+    },
     Meta = shape.meta,
     NodeClass = shape.class,
     HostVolumes = shape.volumes,
@@ -78,14 +82,36 @@ function Fleet:beat(member)
   self:call("Node.UpdateStatus", member, { NodeID = member.node.ID, Status = "ready" })
 end
 
+--- Has a node give its allocations a status, and with "running" say that they are healthy.
+function Fleet:report(node_id, ids, status)
+  local health = status == "running" and { Healthy = true } or nil
+  local reports = tables.map(ids, function(id)
+    return { ID = id, NodeID = node_id, ClientStatus = status, DeploymentStatus = health }
+  end)
+  local request = { Region = "global", AuthToken = self.by_id[node_id].token, Alloc = reports }
+  assert(remote.call(self.session, "Node.UpdateAlloc", request))
+end
+
 --- Has the nodes say that these allocations have ended.
 function Fleet:finish(allocs)
   for _, alloc in ipairs(allocs) do
-    local member = assert(tables.find(self.members, "id", alloc.NodeID))
-    local report = { ID = alloc.ID, NodeID = alloc.NodeID, ClientStatus = "complete" }
-    local request = { Region = "global", AuthToken = member.token, Alloc = { report } }
-    assert(remote.call(self.session, "Node.UpdateAlloc", request))
+    self:report(alloc.NodeID, { alloc.ID }, "complete")
   end
+end
+
+--- A node's blocking query. It gives the IDs that are new or changed since `index`, and the next index.
+function fleet.await_news(session, member, index)
+  local request = { Region = "global", AuthToken = member.token, MinQueryIndex = index }
+  request.NodeID, request.SecretID = member.id, member.node.SecretID
+  local reply, problem = remote.call(session, "Node.GetClientAllocs", request)
+  if not reply then
+    return nil, problem
+  end
+  local news = {}
+  for id, changed in pairs(reply.Allocs or {}) do
+    news[#news + 1] = changed > index and id or nil
+  end
+  return news, reply.Index
 end
 
 function Fleet:keep_alive()
@@ -107,9 +133,9 @@ end
 Fleet.__close = Fleet.close
 
 --- Checks that each allocation is on one of the nodes, that they fit together, and that no port is
---- given twice. They must have been listed with their resources.
-function Fleet:verify(allocs)
-  local used = {}
+--- given twice. They must have been listed with their resources. The pages of one list share `used`.
+function Fleet:verify(allocs, used)
+  used = used or {}
   for _, alloc in ipairs(allocs) do
     local limits = assert(self.nodes[alloc.NodeID], "an allocation is on an unknown node").NodeResources
     local sum, shared =
@@ -130,10 +156,14 @@ function Fleet:verify(allocs)
   end
 end
 
+function fleet.dial(ip)
+  return rpc.dial((ip or "127.0.0.1") .. ":4647", SERVICE)
+end
+
 --- Registers `count` nodes with a server on this machine, and keeps them alive until it is closed.
 function fleet.register(count, shape_of, ip)
-  local session = assert(rpc.dial((ip or "127.0.0.1") .. ":4647", SERVICE))
-  local self = setmetatable({ session = session, members = {}, nodes = {} }, Fleet)
+  local session = assert(fleet.dial(ip))
+  local self = setmetatable({ session = session, members = {}, by_id = {}, nodes = {} }, Fleet)
   self.heart = async.spawn(self.keep_alive, self)
   measure.in_parallel(CALLS_AT_ONCE, count, function(number)
     local member = { node = new_node(number, shape_of(number)) }
@@ -141,6 +171,7 @@ function fleet.register(count, shape_of, ip)
     self:call("Node.Register", member, { Node = member.node })
     self:beat(member)
     self.members[#self.members + 1], self.nodes[member.node.ID] = member, member.node
+    self.by_id[member.id] = member
   end)
   return self
 end

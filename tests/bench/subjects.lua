@@ -54,6 +54,14 @@ local ROLES = { dev = "", server = SERVER, both = SERVER .. CLIENT }
 local Agent = {}
 Agent.__index = Agent
 
+--- Adds to the configuration of an agent that has not been started.
+function Agent:configure(text)
+  local path = ("%s/more-%d.hcl"):format(self.directory, #self.args)
+  assert(fs.write(path, text))
+  tables.extend(self.args, { "-config", path })
+  return self
+end
+
 --- Returns as soon as the process exists.
 function Agent:start()
   self.client = assert(sdk.connect({ address = "http://" .. self.ip .. ":4646" }))

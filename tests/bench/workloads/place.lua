@@ -20,12 +20,7 @@ local function time_restart(agent, allocs)
   for _, alloc in pairs(allocs) do
     newest = newest and newest.CreateIndex >= alloc.CreateIndex and newest or alloc
   end
-  local began = sys.steady()
-  agent:kill()
-  agent:start():poll("the newest allocation was back", function()
-    return agent.client.Alloc.GetAlloc({ AllocID = newest.ID })
-  end)
-  return measure.ms_since(began)
+  return copies.restart(agent, newest.ID)
 end
 
 return {
