@@ -187,6 +187,7 @@ struct dv_count {
 struct dv_plan {
     struct dv_placement *placements;
     struct dv_port *ports; /* the ask's port_count of them for each placement in turn */
+    struct dv_buf names;   /* of the node of each placement in turn */
     struct dv_buf units;   /* the name and the CPU of each that was asked for, likewise */
     size_t count, in_pool, evaluated, filtered, exhausted;
     struct dv_map metrics[DV_METRICS];

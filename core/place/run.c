@@ -39,7 +39,7 @@ static struct dv_account *try_node(struct placing *placing, size_t row, struct d
     return ok ? account : NULL;
 }
 
-static void record(struct placing *placing, size_t row) {
+static void record(struct placing *placing, size_t row, const struct dv_account *account) {
     struct dv_plan *plan = placing->run.plan;
     size_t ports = placing->run.ask->port_count;
     if (plan->count == placing->capacity) {
@@ -52,6 +52,8 @@ static void record(struct placing *placing, size_t row) {
         dv_put_bytes(&plan->units, placing->trial.units.list[i].name);
         dv_put_uint(&plan->units, (uint64_t)placing->trial.units.list[i].cpu);
     }
+    dv_put_bytes(&plan->names,
+                 dv_profile_resolve(&account->profile, DV_SLICE("${node.unique.name}")));
     struct dv_placement *placement = &plan->placements[plan->count++];
     placement->node = placing->run.placer->rows[row]->id;
     dv_ranking_explain(&placing->run, row, placement);
@@ -88,7 +90,7 @@ static void offer(struct placing *placing, size_t row) {
     else
         close_ruled_out(run, row / DV_BLOCK);
     if (account) {
-        record(placing, row);
+        record(placing, row, account);
         dv_account_take(account, &placing->trial.use);
         dv_table_show(run->placer, row, account);
         dv_diversity_add(run, row);
@@ -262,8 +264,11 @@ const struct dv_plan *dv_place_run(struct dv_placer *placer, struct dv_txn *txn,
     if (run->plan->count < ask->count && !ask->evictable)
         explain_failure(&placing);
 
-    if (!ask->evictable)
+    if (!ask->evictable) {
         save_accounts(&placing, txn);
+        if (!txn->spoiled)
+            dv_table_trust(placer);
+    }
     dv_map_free(&placing.accounts, free_account);
     dv_ranking_end(run);
     dv_diversity_end(run);

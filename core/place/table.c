@@ -149,9 +149,15 @@ void dv_table_refresh(struct dv_placer *placer, struct dv_view *view) {
     placer->misread = view->failure != 0;
 }
 
+void dv_table_trust(struct dv_placer *placer) {
+    for (; placer->stale; placer->stale = placer->stale->next_stale)
+        placer->stale->stale = false;
+}
+
 void dv_plan_clear(struct dv_plan *plan) {
     free(plan->placements);
     free(plan->ports);
+    dv_buf_free(&plan->names);
     dv_buf_free(&plan->units);
     for (int i = 0; i < DV_METRICS; i++)
         dv_map_free(&plan->metrics[i], free);

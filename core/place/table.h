@@ -70,6 +70,9 @@ static inline size_t dv_take_row(uint64_t *word, size_t block) {
 
 /* Catches up with what `view` sees. Columns and sets last until it is next called. */
 void dv_table_refresh(struct dv_placer *placer, struct dv_view *view);
+/* Says that the store now has what the rows were made to show, so none need be read back. Undoing
+ * the write makes them stale again. */
+void dv_table_trust(struct dv_placer *placer);
 /* Shows an account's usage in its row, until the next refresh reads the stored one. */
 void dv_table_show(struct dv_placer *placer, size_t row, const struct dv_account *account);
 void dv_plan_clear(struct dv_plan *plan);

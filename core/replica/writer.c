@@ -5,7 +5,7 @@
 
 /* A batch takes no further write once it has reached one of these. */
 enum { BATCH_ENTRIES = 1024, BATCH_BYTES = 4 << 20 };
-#define BATCH_TIME (10 * DV_MILLISECOND)
+#define BATCH_TIME (40 * DV_MILLISECOND)
 
 struct batch {
     struct dv_replica *replica;

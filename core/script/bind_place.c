@@ -85,23 +85,28 @@ static void push_units(lua_State *L, const struct dv_ask *ask, struct dv_reader 
     }
 }
 
+/* A float has no more digits than these, and the rest would only be shown as noise. */
+static void push_score(lua_State *L, float score) {
+    lua_pushnumber(L, (double)(int64_t)(score * 1e6 + (score < 0 ? -0.5 : 0.5)) / 1e6);
+}
+
 static void push_placement(lua_State *L, const struct dv_ask *ask, const struct dv_plan *plan,
                            size_t which) {
     static const char *const names[DV_TERMS] = {"binpack", "job-anti-affinity",
                                                 "node-reschedule-penalty", "node-affinity",
                                                 "allocation-spread"};
     const struct dv_placement *placement = &plan->placements[which];
-    lua_createtable(L, 0, 4);
+    lua_createtable(L, 0, 5);
     dv_push_slice(L, placement->node);
     lua_setfield(L, -2, "node");
     push_ports(L, ask, plan->ports + which * ask->port_count);
     lua_setfield(L, -2, "ports");
-    lua_pushnumber(L, placement->score);
+    push_score(L, placement->score);
     lua_setfield(L, -2, "score");
     int terms = ask->spread_count > 0 ? DV_TERMS : DV_TERM_SPREAD;
     lua_createtable(L, 0, terms);
     for (int i = 0; i < terms; i++) {
-        lua_pushnumber(L, placement->terms[i]);
+        push_score(L, placement->terms[i]);
         lua_setfield(L, -2, names[i]);
     }
     lua_setfield(L, -2, "scores");
@@ -143,8 +148,11 @@ static int place_run(lua_State *L) {
     dv_check_txn_sound(L, txn);
     lua_createtable(L, (int)plan->count, 0);
     struct dv_reader units = {.rest = dv_buf_slice(&plan->units)};
+    struct dv_reader names = {.rest = dv_buf_slice(&plan->names)};
     for (size_t i = 0; i < plan->count; i++) {
         push_placement(L, &ask, plan, i);
+        dv_push_slice(L, dv_take_bytes(&names));
+        lua_setfield(L, -2, "name");
         if (ask.unit_count > 0) {
             push_units(L, &ask, &units);
             lua_setfield(L, -2, "units");

@@ -95,7 +95,9 @@ local function issue(server, node, claims, key)
   end)
   if not token then
     return nil, in_time and problem or "the key was not ready in time"
-  elseif node.IdentitySigningKeyID ~= key then
+  end
+  server.keyring:remember(token, { key = state.keys.root_keys(key), claims = claims })
+  if node.IdentitySigningKeyID ~= key then
     local ok, failure = server:write("Node.SetSigningKey", { NodeID = node.ID, KeyID = key })
     return ok and token, failure
   end

@@ -1,5 +1,4 @@
 --- Makes the allocations that a plan asks for in one group, on the nodes that `core.place` chooses.
-local codec = require("core.codec")
 local place = require("core.place")
 local preemption = require("server.preemption")
 local resources = require("server.resources")
@@ -19,7 +18,7 @@ local placing = {}
 ---@field deployment table?
 ---@field template table what the group's copies share
 ---@field write_ports function
----@field node_names table<string, string>
+---@field granted table what a copy is granted, with the parts that all share already packed
 ---@field evictable integer? the highest priority that it may evict
 ---@field holders table<string, table[]> what it may evict, by node
 ---@field volumes server.Volumes?
@@ -159,9 +158,9 @@ end
 ---@param work server.Placing
 ---@param wanted table a PlanPlacement
 ---@param found server.Found
----@param metrics string packed
+---@param template table from `pack_metrics`
 ---@return string id
-local function create(work, wanted, found, metrics)
+local function create(work, wanted, found, template)
   local db, node, id = work.db, found.node, found.id or sys.uuid()
   local uses = work.volumes and work.volumes:take(wanted.Name, node, id)
   if work.quota then
@@ -180,20 +179,16 @@ local function create(work, wanted, found, metrics)
   if found.units then
     units.grant(work.group.Granted, work.group.Ask.units, found.units)
   end
-  work.node_names[node] = work.node_names[node] or state.nodes.name(db, node)
-  state.allocs.insert(db, work.template, {
+  state.allocs.insert(db, template, {
     ID = id,
     Name = wanted.Name,
     NodeID = node,
-    NodeName = work.node_names[node],
+    NodeName = found.name,
     Score = found.score,
-    Granted = (found.ports[1] or found.units) and work.group.Granted,
+    Granted = work.granted,
     PreemptedAllocations = found.evicted,
     VolumeUses = uses,
-    Metrics = codec.raw(
-      metrics,
-      { ScoreMetaData = { { NodeID = node, NormScore = found.score, Scores = found.scores } } }
-    ),
+    Terms = found.scores,
     PreviousAllocation = wanted.Previous and wanted.Previous.ID,
     RescheduleTracker = wanted.RescheduleTracker,
     DeploymentStatus = wanted.Canary and { Canary = true } or nil,
@@ -202,12 +197,14 @@ local function create(work, wanted, found, metrics)
   return id
 end
 
+--- Packs the template with the metrics of a run, which its copies share.
 ---@param work server.Placing
 ---@param metrics table
----@return string
+---@return table template
 local function pack_metrics(work, metrics)
-  metrics.NodePool = work.group.Ask.pool
-  return schema.type("AllocMetric"):pack(metrics)
+  metrics.NodePool, work.template.Metrics = work.group.Ask.pool, metrics
+  work.template.packed = schema.type("StoredAllocation"):pack(work.template)
+  return work.template
 end
 
 --- Places one copy that follows another. A running predecessor lends it its resources: the node
@@ -375,9 +372,9 @@ local function place_some(work, first)
     count = count + 1
   end
   local placements, metrics = run(work, count)
-  local packed = pack_metrics(work, metrics)
+  local template = pack_metrics(work, metrics)
   for position, found in ipairs(placements) do
-    create(work, wanted[first + position - 1], found, packed)
+    create(work, wanted[first + position - 1], found, template)
   end
   return count, #placements, metrics
 end
@@ -387,7 +384,7 @@ end
 ---@param group table
 ---@return table
 local function template_of(db, plan, group)
-  local template = {
+  return {
     Namespace = plan.Namespace,
     EvalID = plan.EvalID,
     JobID = plan.JobID,
@@ -407,10 +404,7 @@ local function template_of(db, plan, group)
     JobCreateIndex = plan.JobCreateIndex,
     SigningKeyID = state.keyring.active_id(db),
     Holding = true,
-    Granted = group.Granted,
   }
-  template.packed = schema.type("StoredAllocation"):pack(template)
-  return template
 end
 
 --- Gives the ask what scripts have said. A node that has joined since then must wait for their verdict.
@@ -452,7 +446,7 @@ function placing.place(db, plan, group, dry)
     deployment = group.DeploymentID ~= "" and state.deployments.edit(db, group.DeploymentID) or nil,
     template = not dry and template_of(db, plan, group) or {},
     write_ports = resources.port_writer(group.Ask, group.Granted),
-    node_names = {},
+    granted = resources.prepacked(group.Ask, group.Granted),
     screens = group.Rating and heed_scripts(db, group),
     evictable = rules.preempts and evictable > 0 and evictable or nil,
     holders = {},

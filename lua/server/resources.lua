@@ -1,5 +1,7 @@
 --- What a group needs of a node, and the record of what it was given.
+local codec = require("core.codec")
 local json = require("json")
+local schema = require("schema")
 local tables = require("util.tables")
 local units = require("server.units")
 
@@ -129,6 +131,26 @@ function resources.port_writer(ask, granted)
       end
     end
   end
+end
+
+--- Stands for `granted`, with the tasks packed once if every copy gets the same of them.
+---@param ask table
+---@param granted table
+---@return table AllocatedResources
+function resources.prepacked(ask, granted)
+  local differ = ask.units and ask.units[1]
+  for _, port in ipairs(ask.ports or {}) do
+    differ = differ or port.task ~= ""
+  end
+  if differ then
+    return granted
+  end
+  local packed = schema.type("AllocatedResources"):pack(granted)
+  return {
+    Tasks = codec.raw(assert(codec.field(packed, "Tasks"))),
+    TaskLifecycles = codec.raw(assert(codec.field(packed, "TaskLifecycles"))),
+    Shared = granted.Shared,
+  }
 end
 
 --- What each task of the copies that failed asked for, of the kinds that ran out.

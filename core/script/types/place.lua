@@ -108,6 +108,7 @@ local place = {}
 
 ---@class core.Placement
 ---@field node string
+---@field name string the node's property ${node.unique.name}
 ---@field ports { label: string, value: integer, ip: string }[] in the order asked for
 ---@field units { [integer]: string, cpu: integer }[]? their names, in the order asked for
 ---@field score number what the nodes were ranked by

@@ -91,7 +91,7 @@ local DECLARED = {
     record = "Allocation",
     module = "schema.allocation",
     show = function(packed)
-      return codec.raw(packed, state.allocs.resource_fields(packed))
+      return codec.raw(packed, state.allocs.shown_fields(packed))
     end,
   },
   {

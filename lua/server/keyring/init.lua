@@ -17,8 +17,8 @@ local ALGORITHM, CIPHER_BYTES = "RS256", 32
 local PATIENCE = 30 * duration.SECOND
 local FIRST_RETRY, LONGEST_RETRY = 100 * duration.MILLISECOND, 5 * duration.SECOND
 
---- Tokens whose signatures are remembered, in each of two generations.
-local MOST_VERIFIED = 4096
+--- Tokens whose signatures are remembered, in each of two generations. Every node shows one with each call.
+local MOST_VERIFIED = 16384
 
 ---@class server.RootKey
 ---@field id string
@@ -140,6 +140,17 @@ function Keyring:check_signature(token)
   return claims and { key = keys.root_keys(id), claims = claims }, failure
 end
 
+--- Spares a token the check of its signature, which takes a millisecond.
+---@param token string that has passed it, or that this server has signed
+---@param known { key: string, claims: table }
+function Keyring:remember(token, known)
+  local cache = self.verified
+  if cache.count == MOST_VERIFIED then
+    cache.recent, cache.older, cache.count = {}, cache.recent, 0
+  end
+  cache.recent[token], cache.count = known, cache.count + 1
+end
+
 --- Checks a token's key, signature and times. It never waits. The claims are shared: do not change them.
 ---@param token string
 ---@return table? claims, string? problem
@@ -156,10 +167,7 @@ function Keyring:verify(token)
   if not known then
     return nil, problem
   elseif not cache.recent[token] then
-    if cache.count == MOST_VERIFIED then
-      cache.recent, cache.older, cache.count = {}, cache.recent, 0
-    end
-    cache.recent[token], cache.count = known, cache.count + 1
+    self:remember(token, known)
   end
   -- Another server, whose clock is a little ahead, may have signed it just now.
   local now = sys.now() / duration.SECOND

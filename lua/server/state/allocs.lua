@@ -32,24 +32,46 @@ schema.record("AllocBookkeeping", {
   { "VolumeUses", "[]VolumeUse", doc = "What server.volumes releases when it ends." },
 })
 
+schema.record("ScoreTerms", {
+  doc = "What a node's score was made of, by Nomad's names.",
+  { "binpack", "float" },
+  { "job-anti-affinity", "float" },
+  { "node-reschedule-penalty", "float" },
+  { "node-affinity", "float" },
+  { "allocation-spread", "?float" },
+  { "script", "?float" },
+})
+
 schema.record("StoredAllocation", {
   { embed = "Allocation" },
   { embed = "AllocBookkeeping" },
   { "Granted", "?AllocatedResources", doc = "Under this name, a list leaves it out at no cost." },
+  { "Terms", "?ScoreTerms", doc = "With Score, this is shown as the ScoreMetaData of Metrics." },
 })
 
---- The part of an allocation that decisions are made from.
-local BRIEF = { { embed = "AllocBookkeeping" } }
-for name in
-  ([[ID Namespace EvalID Name NodeID JobID TaskGroup DesiredStatus DesiredTransition ClientStatus
-  NextAllocation DeploymentID DeploymentStatus RescheduleTracker FollowupEvalID CreateIndex ModifyIndex
-  AllocModifyIndex ModifyTime PreviousAllocation]]):gmatch("%S+")
-do
-  BRIEF[#BRIEF + 1] = schema.get("Allocation").by_name[name]
+---@param record table its declaration so far
+---@param names string of fields of a stored allocation
+---@return table
+local function with_fields(record, names)
+  for name in names:gmatch("%S+") do
+    record[#record + 1] = schema.get("StoredAllocation").by_name[name]
+  end
+  return record
 end
-schema.record("AllocBrief", BRIEF)
 
-local Stored, Brief = schema.type("StoredAllocation"), schema.type("AllocBrief")
+--- The part of an allocation that decisions are made from.
+local BRIEF = [[ID Namespace EvalID Name NodeID JobID TaskGroup DesiredStatus DesiredTransition ClientStatus
+  NextAllocation DeploymentID DeploymentStatus RescheduleTracker FollowupEvalID CreateIndex ModifyIndex
+  AllocModifyIndex ModifyTime PreviousAllocation]]
+schema.record("AllocBrief", with_fields({ { embed = "AllocBookkeeping" } }, BRIEF))
+
+--- What a new allocation does not share with the copies that are placed with it.
+local OWN = [[ID Name NodeID NodeName PreviousAllocation DeploymentStatus RescheduleTracker
+  PreemptedAllocations Score VolumeUses Granted Terms]]
+schema.record("AllocOwn", with_fields({}, OWN))
+schema.record("AllocDetails", with_fields({}, "NodeID Score Granted Terms"))
+
+local Stored, Brief, Own = schema.type("StoredAllocation"), schema.type("AllocBrief"), schema.type("AllocOwn")
 
 local ENDED = { complete = true, failed = true, lost = true }
 
@@ -142,15 +164,10 @@ end
 --- Adds an allocation whose resources the placer has claimed. The caller counts it in the summary.
 ---@param db server.Db
 ---@param template { packed: string, Namespace: string, JobID: string } what the group's copies share
----@param fields table
+---@param fields table of an AllocOwn, none of which the template has
 function allocs.insert(db, template, fields)
-  allocs.rows:insert(
-    db,
-    fields.ID,
-    template.Namespace,
-    template.JobID,
-    Stored:pack(codec.raw(template.packed, fields))
-  )
+  local packed = codec.join(template.packed, Own:pack(fields))
+  allocs.rows:insert(db, fields.ID, template.Namespace, template.JobID, packed)
   db:put(keys.node_allocs(fields.NodeID, fields.ID), keys.number(db.index))
 end
 
@@ -275,13 +292,18 @@ function allocs.stubs_with(db, owner, field)
   return found
 end
 
---- The fields that show a stored allocation's resources, in both their forms.
+--- The fields that are shown otherwise than they are stored: its resources, in both their forms, and its scores.
 ---@param packed string
 ---@return table
-function allocs.resource_fields(packed)
-  local granted = assert(codec.field(packed, "Granted"))
-  local fields = resources.older_form(assert(schema.type("AllocatedResources"):unpack(granted)))
-  fields.AllocatedResources = codec.raw(granted)
+function allocs.shown_fields(packed)
+  local alloc = assert(schema.type("AllocDetails"):unpack(packed))
+  local fields = resources.older_form(alloc.Granted)
+  fields.AllocatedResources = codec.raw(assert(codec.field(packed, "Granted")))
+  fields.Metrics = alloc.Terms
+    and codec.raw(
+      assert(codec.field(packed, "Metrics")),
+      { ScoreMetaData = { { NodeID = alloc.NodeID, NormScore = alloc.Score, Scores = alloc.Terms } } }
+    )
   return fields
 end
 
@@ -291,7 +313,7 @@ end
 ---@param identities table<string, string>? for its node
 ---@return any
 function allocs.whole(db, alloc, identities)
-  local fields = allocs.resource_fields(alloc.packed)
+  local fields = allocs.shown_fields(alloc.packed)
   fields.SignedIdentities = identities
   fields.Job = codec.raw(assert(state.jobs.version(db, alloc.Namespace, alloc.JobID, alloc.JobIndex)))
   return codec.raw(alloc.packed, fields)
