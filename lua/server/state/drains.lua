@@ -122,8 +122,9 @@ end
 --- Takes the next step of a node's drain, if it has one.
 ---@param db server.Db
 ---@param id string
-function drains.advance(db, id)
-  later(db, "drain " .. id, function()
+---@param routine boolean? only an allocation has ended; jobs that wait are moved on by their own
+function drains.advance(db, id, routine)
+  later(db, (routine and "routine drain " or "drain ") .. id, function()
     local node = db:get(keys.draining(id)) and state.nodes.get(db, id)
     if not node then
       return
@@ -139,10 +140,9 @@ function drains.advance(db, id)
     local forced = overdue or node.Status == "down"
     if ordinary[1] and not forced then
       for _, alloc in ipairs(ordinary) do
-        -- After the start, a job that waits is moved on by its own allocations.
-        local waits = node.ModifyIndex ~= db.index
-          and db:get(keys.draining_jobs(alloc.Namespace, alloc.JobID))
-        if alloc.JobType == "service" and not (waits or alloc.DesiredTransition.Migrate) then
+        local seen_to = routine
+          and (alloc.DesiredTransition.Migrate or db:get(keys.draining_jobs(alloc.Namespace, alloc.JobID)))
+        if alloc.JobType == "service" and not seen_to then
           advance_job(db, alloc.Namespace, alloc.JobID)
         end
       end
@@ -201,7 +201,7 @@ function drains.notice(db, alloc)
       advance_job(db, alloc.Namespace, alloc.JobID)
     end
     if state.allocs.has_ended(alloc) then
-      drains.advance(db, alloc.NodeID)
+      drains.advance(db, alloc.NodeID, true)
     end
   end
 end

@@ -1,4 +1,5 @@
 --- Nodes. Each change is passed on to the placer.
+local codec = require("core.codec")
 local glob = require("util.glob")
 local keys = require("server.state.keys")
 local place = require("core.place")
@@ -80,6 +81,13 @@ function nodes.suited(db, asks)
     end
   end
   return found
+end
+
+---@param db server.Db
+---@param id string of a node that exists
+---@return string
+function nodes.name(db, id)
+  return (schema.type("string"):unpack(assert(codec.field(assert(db:get(keys.nodes(id))), "Name"))))
 end
 
 ---@param db server.Db
