@@ -28,6 +28,7 @@ test.case("the benchmark places and verifies a small fleet's jobs", function()
     "write",
     "failover",
     "sink",
+    "why",
     "soak",
     "--seconds",
     "1",

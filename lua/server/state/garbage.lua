@@ -115,6 +115,10 @@ end
 ---@param is_old fun(time: integer, kind: string): boolean
 ---@return string? next if the slice is full
 local function collect_job(db, namespace, id, is_old)
+  local hold = db:get(keys.holds(namespace, id))
+  if hold and require("server.state.holds").is_dormant(db, namespace, id, hold) then
+    return
+  end
   local head, allocs = state.jobs.head(db, namespace, id), state.allocs.of_job(db, namespace, id)
   local over = head and is_over(db, head, allocs, is_old)
   if head and over then

@@ -1,5 +1,6 @@
 --- Holds a job back until its dependencies are met and its queue has room. Such a job has no open evaluation: it
 --- gets one from the write that releases it. A hold lasts until the job has ended, so each run waits once.
+local codec = require("core.codec")
 local crypto = require("core.crypto")
 local dependencies = require("server.state.dependencies")
 local keys = require("server.state.keys")
@@ -12,6 +13,8 @@ local tables = require("util.tables")
 
 ---@class state.holds
 local holds = {}
+
+local RELEASED = schema.type("string"):pack("released")
 
 ---@param db server.Db
 ---@param namespace string
@@ -161,6 +164,16 @@ function holds.admit(db, plan)
     holds.follow(db, assert(state.jobs.head(db, plan.Namespace, plan.JobID)))
   end
   return not places or hold ~= nil and hold.State == "released"
+end
+
+--- Whether a job waits at its only version. It then has no garbage, and the collector need not read it.
+---@param db server.Db
+---@param namespace string
+---@param id string
+---@param packed string its hold
+---@return boolean
+function holds.is_dormant(db, namespace, id, packed)
+  return codec.field(packed, "State") ~= RELEASED and not db:scan(keys.job_versions(namespace, id), nil, 2)[2]
 end
 
 --- From 1, if the job is queued.
