@@ -74,6 +74,20 @@ static int push_number(lua_State *L, const struct dv_view *view, uint64_t number
     return 1;
 }
 
+static int count_keys(lua_State *L, struct dv_view *view) {
+    struct dv_scan scan = {.prefix = check_key(L, 2), .reverse = true};
+    scan.from.data = luaL_optlstring(L, 3, "", &scan.from.len);
+    uint64_t count = 0;
+    while (dv_scan_next(view, &scan))
+        count++;
+    dv_scan_stop(view);
+    return push_number(L, view, count);
+}
+
+static int view_count(lua_State *L) {
+    return count_keys(L, check_view(L));
+}
+
 static int view_get(lua_State *L) {
     return get(L, check_view(L));
 }
@@ -141,6 +155,10 @@ static int txn_get(lua_State *L) {
 
 static int txn_scan(lua_State *L) {
     return scan(L, &dv_check_txn(L, 1)->view);
+}
+
+static int txn_count(lua_State *L) {
+    return count_keys(L, &dv_check_txn(L, 1)->view);
 }
 
 static int txn_put(lua_State *L) {
@@ -249,15 +267,22 @@ static int replica_serve_writes(lua_State *L) {
 
 void dv_open_replica_access(lua_State *L) {
     static const luaL_Reg view_methods[] = {
-        {"get", view_get},       {"scan", view_scan},
-        {"index", view_index},   {"table_index", view_table_index},
-        {"format", view_format}, {"digest", view_digest},
-        {"close", view_close},   {"__close", view_close},
-        {"__gc", view_close},    {NULL, NULL},
+        {"get", view_get},
+        {"scan", view_scan},
+        {"count", view_count},
+        {"index", view_index},
+        {"table_index", view_table_index},
+        {"format", view_format},
+        {"digest", view_digest},
+        {"close", view_close},
+        {"__close", view_close},
+        {"__gc", view_close},
+        {NULL, NULL},
     };
     static const luaL_Reg txn_methods[] = {
         {"get", txn_get},
         {"scan", txn_scan},
+        {"count", txn_count},
         {"put", txn_put},
         {"delete", txn_delete},
         {"index", txn_index},

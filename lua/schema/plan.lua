@@ -138,7 +138,7 @@ schema.record("Plan", {
   { "Gated", "bool", doc = "The job has dependencies or a queue." },
   { "Held", "bool", doc = "Waiting is for one of those, so no evaluation is left blocked." },
   { "Gang", "bool", doc = "Nothing is done unless every copy finds a node." },
-  { "TriedAt", "uint", doc = "The UndoneAt of the gang that it stands in for." },
+  { "TriedAt", "uint", doc = "Of a gang that did not fit: the index as of which that holds." },
   { "Annotations", "?PlanAnnotations", doc = "Set in the last slice, which ends the evaluation." },
 })
 

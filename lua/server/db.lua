@@ -116,6 +116,14 @@ function Db:scan(prefix, from, limit, reverse)
 end
 
 ---@param prefix string
+---@param last string? the key to count up to
+---@return integer
+function Db:count(prefix, last)
+  self:scan(prefix, nil, 0) -- which notes the prefix
+  return #prefix <= MOST_KEY and self.store:count(prefix, last) or 0
+end
+
+---@param prefix string
 ---@return boolean
 function Db:has_any(prefix)
   return self:scan(prefix, nil, 1)[1] ~= nil

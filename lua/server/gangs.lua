@@ -4,6 +4,12 @@ local tables = require("util.tables")
 
 local gangs = {}
 
+---@param group table
+---@return boolean
+local function is_rated(group)
+  return group.Rating ~= nil
+end
+
 --- The slice without its placements, which counts them all as queued.
 ---@param plan table
 ---@param outcome table the PlanOutcome of the write that was undone
@@ -20,7 +26,8 @@ function gangs.without_placements(plan, outcome)
   return tables.merge(plan, {
     Groups = groups,
     Gang = false,
-    TriedAt = outcome.UndoneAt,
+    -- Scripts judged the nodes before the trial, and one may have joined since.
+    TriedAt = tables.filter(groups, is_rated)[1] and plan.SnapshotIndex or outcome.UndoneAt,
     Waiting = ("waiting for room for its whole gang: %d of %d copies fit"):format(wanted - short, wanted),
     Progress = tables.merge(plan.Progress, { Failed = outcome.Progress.Failed, Queued = queued }),
   })

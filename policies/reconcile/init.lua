@@ -43,6 +43,19 @@ local rollout = require("policies.reconcile.rollout")
 ---@field waiting string? why the job is held back
 ---@field gang boolean? nothing is placed unless all of `place` is
 
+--- Stops what is left of a purged job of the same ID, which a job that is held back does not replace.
+---@param situation drover.Situation
+---@param outcome drover.Outcome
+---@return table[] allocations the job's own
+local function stop_strangers(situation, outcome)
+  local own, strangers = {}, {}
+  for _, alloc in ipairs(situation.allocations) do
+    table.insert(alloc.JobCreateIndex == assert(situation.job).CreateIndex and own or strangers, alloc)
+  end
+  Work.new({ situation = situation, outcome = outcome }):sort_out(strangers, {})
+  return own
+end
+
 ---@param situation drover.Situation
 ---@param ctx table
 ---@return drover.Outcome
@@ -53,7 +66,7 @@ local function reconcile(situation, ctx)
   for _, group in ipairs(job and not job.Stop and job.TaskGroups or {}) do
     names[#names + 1], groups[group.Name], members[group.Name] = group.Name, group, {}
   end
-  for _, alloc in ipairs(situation.allocations) do
+  for _, alloc in ipairs(situation.held and stop_strangers(situation, outcome) or situation.allocations) do
     if not members[alloc.TaskGroup] then
       names[#names + 1], members[alloc.TaskGroup] = alloc.TaskGroup, {}
     end
@@ -83,7 +96,7 @@ local function reconcile(situation, ctx)
   end
   progress:finish()
   if situation.held then
-    outcome.place, outcome.new_deployment, outcome.waiting = {}, nil, situation.held
+    outcome.place, outcome.new_deployment, outcome.deploying, outcome.waiting = {}, nil, nil, situation.held
   end
   outcome.gang = job and job.Gang and job.Gang.Enabled or nil
   return outcome

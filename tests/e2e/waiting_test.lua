@@ -209,6 +209,18 @@ test.case("each caller is told only what it may read", function()
   local logger = agent:grant('namespace "default" { capabilities = ["read-job", "read-logs"] }')
   test.equal(json.decode(read(logger, "/v1/job/crash/why")).Failure.Log, { "password is wrong" })
   test.equal(agent:http("GET", "/v1/job/absent/why").status, 404)
+
+  -- A script's filter is among the rules, and a script can make a gang of any job.
+  local hooks = [[
+    filter_node = function(_, ctx) if ctx.job.ID == "barred" then ctx:reject("not today") end end,
+    reconcile = function(_, ctx) ctx.proposal.gang = true return ctx.proposal end]]
+  agent:put("/v1/scripts", { Source = require("tests.lib.scripts").text("strict", "", hooks) })
+  agent:run(cluster.job("barred", group("g", task("t"))))
+  wait_why(agent, "it is ruled out: script strict: not today", "barred")
+  agent:run(
+    cluster.job("apart", group("g", "count = 2", block("constraint", "distinct_hosts = true"), task("t")))
+  )
+  wait_why(agent, "1 of 2 copies fit", "apart")
   test.equal(agent:http("GET", "/v1/job/picky/why?node_id=absent").status, 404)
 end)
 

@@ -1,6 +1,7 @@
 -- Dependencies, queues and gangs, on the real writer, planner and placer.
 local Db = require("server.db")
 local World = require("tests.lib.world")
+local dependencies = require("server.state.dependencies")
 local duration = require("util.duration")
 local holds = require("server.state.holds")
 local queues = require("server.state.queues")
@@ -159,6 +160,9 @@ test.case("a service waits for health, with no deployment, and is not held once 
   test.contains(reason(world, "web"), 'job "db" was stopped')
   submit(world, "web", { type = "service" })
   test.equal(#live(world, "web"), 1, "without the dependency")
+  assert(world:write("Job.Deregister", { JobID = "web", Purge = true }))
+  submit(world, "web", { type = "service", job = after("db") })
+  test.equal(#live(world, "web"), 0, "the copy of the purged job")
 end)
 
 test.case("a cycle is refused, by registration and by revert", function()
@@ -320,6 +324,75 @@ test.case("a gang evicts only if all of it then fits, and its lost copies come b
   world:add_node("d", nil, { NodeResources = half })
   settle(world)
   test.equal(#live(world, "gang"), 4)
+end)
+
+--- What must hold whenever the scheduler and the timers have nothing left to do.
+local function check_invariants(world, ids)
+  local found, queue = { released = 0, queued = 0, dependencies = 0 }, world:look(queues.get, "default", "q")
+  for _, id in ipairs(ids) do
+    local job, hold = head(world, id), world:look(holds.get, "default", id)
+    test.equal(
+      hold ~= nil,
+      job ~= nil and (job.Status ~= "dead" or hold ~= nil and hold.State == "released"),
+      id
+    )
+    if hold then
+      found[hold.State] = found[hold.State] + 1
+      assert(
+        hold.State == "released" or job.Status == "pending" and not live(world, id)[1],
+        id .. " runs out of turn"
+      )
+    end
+    if hold and hold.State == "dependencies" then
+      local fresh, met = world:look(dependencies.examine, "default", hold.Dependencies)
+      for position, status in ipairs(hold.Dependencies) do
+        test.equal(status.Reason, fresh[position].Reason, id)
+      end
+      assert(not met, id .. " was not woken")
+    end
+  end
+  test.equal(counts(world), { found.released, found.queued })
+  assert(
+    queue.Running <= queue.MaxRunning and (queue.Waiting == 0 or queue.Running == queue.MaxRunning),
+    "the cap"
+  )
+end
+
+test.case("random histories keep the cap, lose no job and miss no wake-up", function()
+  local ids = { "a", "b", "c", "d", "e" }
+  for seed = 1, tonumber(os.getenv("SEEDS")) or 4 do
+    math.randomseed(seed)
+    local world <close> = new_world("mn")
+    write(world, "Queue.Apply", { Name = "q", MaxRunning = 2 })
+    for step = 1, 80 do
+      local id, other, dice = ids[math.random(#ids)], ids[math.random(#ids)], math.random(12)
+      local alloc = tables.filter(world:allocs(id), function(each)
+        return not state.allocs.has_ended(each)
+      end)[1]
+      if dice <= 3 then
+        local blocks = (other ~= id and dice > 1 and after(other) or "")
+          .. QUEUED
+          .. (dice == 2 and "\n" .. GANG or "")
+        local settings = { type = "batch", job = blocks, code = step, count = math.random(2), memory = 600 }
+        world:register(id, tables.merge(settings, NO_RETRY, { priority = math.random(3) })) -- a cycle is refused
+      elseif dice == 4 then
+        world:write("Job.Deregister", { JobID = id, Purge = math.random(2) == 1 })
+      elseif dice == 5 then
+        world:write("Job.Evaluate", { JobID = id, EvalOptions = { ForceReschedule = true } })
+      elseif dice == 6 then
+        world:set_node("n", world:node("n").Status == "ready" and "down" or "ready")
+      elseif dice == 7 then
+        world:write("Leader.Collect", { Phase = "jobs", Force = true })
+      elseif alloc then
+        world:report(alloc, dice == 8 and "failed" or "complete")
+      end
+      if math.random(3) > 1 then
+        settle(world)
+        local ok, problem = pcall(check_invariants, world, ids)
+        assert(ok, ("seed %d, step %d: %s"):format(seed, step, problem))
+      end
+    end
+  end
 end)
 
 return test.run()

@@ -11,6 +11,8 @@ export const nodePage = (id) => url`/ui/clients/${id}`;
 export const evalPage = (id) => url`/ui/evaluations/${id}`;
 /** @param {string} id */
 export const deploymentPage = (id) => url`/ui/deployments/${id}`;
+/** @type {(name: string, namespace: string) => string} */
+export const queuePage = (name, namespace) => url`/ui/queues/${name}@${namespace}`;
 export const SIGN_IN_PAGE = "/ui/settings/tokens";
 
 /**

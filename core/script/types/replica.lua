@@ -75,6 +75,12 @@ function Reader:get(key) end
 ---@return string[] keys, string[] values
 function Reader:scan(prefix, from, limit, reverse) end
 
+--- How many keys start with `prefix`. It walks over them, but makes no strings.
+---@param prefix string
+---@param last string? a whole key: count only up to and including it
+---@return integer
+function Reader:count(prefix, last) end
+
 --- Of a view: the last write that it sees. Of a transaction: the index that this write will have.
 ---@return integer
 function Reader:index() end

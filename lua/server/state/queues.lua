@@ -11,7 +11,7 @@ local queues = {}
 
 local Queue = schema.type("Queue")
 
-local MOST_AT_ONCE, CHUNK = 100, 4096
+local MOST_AT_ONCE = 100
 
 --- By the State of a hold: what its key in the line starts with, and the queue's count of such jobs.
 local SECTIONS = { released = "r", queued = "w" }
@@ -58,20 +58,6 @@ local function edit(db, namespace, name, fresh)
   end, save)
 end
 
---- Counts the keys under a prefix, up to one of them.
----@param db server.Db
----@param prefix string
----@param last string? the key to count back from
----@return integer
-local function count(db, prefix, last)
-  local total, from = 0, last
-  repeat
-    local found = db:scan(prefix, from, CHUNK + 1, true)
-    total, from = total + math.min(#found, CHUNK), found[CHUNK + 1]
-  until not from
-  return total
-end
-
 --- Creates or changes a queue. The launches of a job that outlived an earlier queue of the name are in line already.
 ---@param db server.Db
 ---@param namespace string
@@ -84,7 +70,7 @@ function queues.apply(db, namespace, name, settings)
     queue[field.name] = settings[field.name]
   end
   for standing, counter in pairs(queue == fresh and COUNTERS or {}) do
-    queue[counter] = count(db, keys.queue_lines(namespace, name) .. SECTIONS[standing])
+    queue[counter] = db:count(keys.queue_lines(namespace, name) .. SECTIONS[standing])
   end
 end
 
@@ -128,7 +114,7 @@ end
 ---@param place string
 ---@return integer
 function queues.position(db, hold, place)
-  return count(db, keys.queue_lines(hold.Namespace, hold.Queue) .. SECTIONS.queued, key_of(hold, place))
+  return db:count(keys.queue_lines(hold.Namespace, hold.Queue) .. SECTIONS.queued, key_of(hold, place))
 end
 
 ---@param db server.Db

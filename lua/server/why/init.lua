@@ -138,7 +138,7 @@ function why.diagnose(server, request)
     local function say(reason)
       table.insert(answer.Reasons, reason)
     end
-    function case.tasks(alloc)
+    case.tasks = function(alloc)
       return tasks_of(db, alloc)
     end
     sources(db, case, say)

@@ -14,7 +14,7 @@ local PATIENCE = 2 * require("util.duration").SECOND
 local function tail(ctx, fields)
   local method, pieces = assert(api.find("FileSystem.Logs")), {}
   local inner = dispatch.context(ctx.agent, 0)
-  function inner.send(bytes)
+  inner.send = function(bytes)
     pieces[#pieces + 1] = bytes
     return true
   end

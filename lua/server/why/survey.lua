@@ -192,15 +192,15 @@ local function outer_rules(db, ask, evaluated)
 end
 
 ---@param rules table[]
----@param counts table<string, integer>?
+---@param counts table<string, integer>
 ---@param exhausted boolean
 local function add_rules(rules, counts, exhausted)
-  local names = tables.keys(counts or {})
+  local names = tables.keys(counts)
   table.sort(names, function(a, b)
-    return assert(counts)[a] > counts[b] or counts[a] == counts[b] and a < b
+    return counts[a] > counts[b] or counts[a] == counts[b] and a < b
   end)
   for _, name in ipairs(names) do
-    rules[#rules + 1] = { Rule = name, Nodes = assert(counts)[name], Exhausted = exhausted }
+    rules[#rules + 1] = { Rule = name, Nodes = counts[name], Exhausted = exhausted }
   end
 end
 
@@ -231,8 +231,8 @@ function survey.placements(db, request)
         return explain(db, group.Name, ask, id)
       end)
     end
-    add_rules(why.Rules, metrics.ConstraintFiltered, false)
-    add_rules(why.Rules, metrics.DimensionExhausted, true)
+    add_rules(why.Rules, metrics.ConstraintFiltered or {}, false)
+    add_rules(why.Rules, metrics.DimensionExhausted or {}, true)
     return why
   end)
 end

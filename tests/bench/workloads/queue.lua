@@ -60,7 +60,8 @@ return {
     local agent <close> = subject:agent("server"):start()
     agent:wait_until_ready()
     local nodes <close> = copies.fleet(NODES)
-    local count, seconds = math.max(math.ceil(JOBS * scale), 2 * CAP), math.ceil(IDLE_SECONDS * math.min(scale, 1))
+    local count, seconds =
+      math.max(math.ceil(JOBS * scale), 2 * CAP), math.ceil(IDLE_SECONDS * math.min(scale, 1))
     assert(agent.client.Queue.Apply({ Name = "line", MaxRunning = CAP }))
     assert(agent:submit(json.encode({ Job = PARENT })))
     local result, began = { before = idle_cpu(agent, seconds) }, sys.steady()

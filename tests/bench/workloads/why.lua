@@ -13,7 +13,8 @@ local function submit_misfit(agent, id, memory, rack)
     { LTarget = "${meta.disk}", Operand = "=", RTarget = "hdd" },
     { LTarget = "${meta.rack}", Operand = "regexp", RTarget = rack },
   }
-  local job = { ID = id, Constraints = constraints, TaskGroups = { { Name = "g", Count = 3, Tasks = { task } } } }
+  local job =
+    { ID = id, Constraints = constraints, TaskGroups = { { Name = "g", Count = 3, Tasks = { task } } } }
   assert(agent:submit(json.encode({ Job = job })))
   agent:poll(id .. " was blocked", function()
     return assert(agent.client.Job.Summary({ JobID = id })).Summary.g.Queued == 3
@@ -51,9 +52,13 @@ return {
       end)
     end
     local one_node = time({ JobID = "job-1", NodeID = (next(nodes.nodes)) }, function(why)
-      assert(why.Node[1].BestScore ~= 0 and (why.Node[1].Fits or why.Node[1].Problems[1]), "the node is not explained")
+      assert(
+        why.Node[1].BestScore ~= 0 and (why.Node[1].Fits or why.Node[1].Problems[1]),
+        "the node is not explained"
+      )
     end)
-    local full, unsuited = time({ JobID = "too-large" }, check_placement), time({ JobID = "unsuited" }, check_placement)
+    local full, unsuited =
+      time({ JobID = "too-large" }, check_placement), time({ JobID = "unsuited" }, check_placement)
     return { slowest = math.max(full, unsuited, one_node) }
   end,
 }

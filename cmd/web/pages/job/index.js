@@ -22,6 +22,7 @@ const runs = (job) => !isParent(job);
  * @type {{ path: string, label?: string, when?: (job: any) => unknown, load: import("../../parts/layout.js").Loader }[]}
  */
 const TABS = [
+  { path: "why", label: "Why", when: runs, load: () => import("./why.js") },
   {
     path: "clients",
     label: "Nodes",

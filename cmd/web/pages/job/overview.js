@@ -13,6 +13,7 @@ import { PlacementFailures } from "../../parts/placement.js";
 import { Table } from "../../parts/table.js";
 import { Breakdown, Tag, Time } from "../../parts/values.js";
 import { Scale } from "./actions.js";
+import { Waiting } from "./waiting.js";
 
 /** @typedef {{ job: any, summary: any }} PanelProps */
 
@@ -115,7 +116,7 @@ const Work = ({ job }) =>
     ? h(Children, { job })
     : h(AllocationTable, { params: { namespace: job.Namespace, job: job.ID }, without: ["Job"] });
 
-const PANELS = [Unplaced, Details, Rollout, Groups, Work];
+const PANELS = [Waiting, Unplaced, Details, Rollout, Groups, Work];
 
 /** @param {PanelProps} props */
 export default function Overview({ job, summary }) {
