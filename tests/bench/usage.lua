@@ -30,9 +30,10 @@ function usage.descriptors(agent)
   return #assert(fs.list(proc(agent, "fd")))
 end
 
---- MiB of the files in its data directory.
-function usage.disk(agent)
-  local result = require("process").run({ "du", "-sk", agent.directory .. "/data" })
+--- MiB of the files in its data directory, leaving out what is named `except`.
+function usage.disk(agent, except)
+  local command = { "du", "-sk", agent.directory .. "/data", except and "--exclude=" .. except }
+  local result = require("process").run(command)
   return tonumber(result.stdout:match("%d+")) / 1024
 end
 

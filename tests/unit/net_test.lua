@@ -138,6 +138,28 @@ test.case("RPC calls run side by side, in both directions, beyond a stream's win
   test.equal(session:call("Echo", "\1"), "\1")
 end)
 
+test.case("more calls can wait than one connection has streams", function()
+  local CALLS, waiting, all_there = 5000, 0, async.signal()
+  local gate = { streaming = service.streaming }
+  function gate.call(_, packed)
+    waiting = waiting + 1
+    if waiting < CALLS then
+      all_there:wait()
+    else
+      all_there:notify()
+    end
+    return packed
+  end
+  local session <close> = assert(rpc.dial(address_of(rpc.listen("127.0.0.1", 0, gate)), service))
+  local calls = {}
+  for number = 1, CALLS do
+    calls[number] = function()
+      test.equal({ session:call("Wait", any:pack(number)) }, { any:pack(number) })
+    end
+  end
+  async.all(calls)
+end)
+
 test.case("a streaming call gives its frames, then its error", function()
   local session <close> = assert(rpc.dial(address_of(rpc.listen("127.0.0.1", 0, service)), service))
   local channel <close> = assert(session:open("Count", any:pack(2)))

@@ -26,6 +26,8 @@ local EMPTY_MAP = "\x80"
 ---@field package mux net.Multiplexer
 ---@field package idle rpc.Channel[]
 ---@field package sequence integer
+---@field package redial (fun(): rpc.Session?, string?)? if this end dialled
+---@field package spare async.Task? gives the session that takes what this one has no streams for
 local Session = {}
 Session.__index = Session
 
@@ -118,6 +120,11 @@ end
 function Session:run(service, bytes)
   local _ <close> = async.defer(function()
     self.closed = true
+    if self.spare then
+      async.spawn(function()
+        local _ <close> = self.spare:join()
+      end)
+    end
     if self.on_close then
       self.on_close()
     end
@@ -137,6 +144,21 @@ function Session:close()
 end
 Session.__close = Session.close
 
+--- A connection carries only so many streams, and a follower passes on a blocking query for each of its nodes.
+---@param problem string? why no stream could be opened
+---@return rpc.Session?, string?
+function Session:overflow(problem)
+  if not self.redial or self.mux.connection.ended then
+    return nil, problem
+  end
+  local spare = self.spare
+  local last = spare and spare.done and spare:join()
+  if not spare or spare.done and (not last or last.closed) then
+    self.spare = async.spawn(self.redial)
+  end
+  return self.spare:join()
+end
+
 --- Makes a call, and waits for its reply. Tasks may call at the same time.
 ---@param name string
 ---@param packed string
@@ -152,7 +174,11 @@ function Session:call(name, packed)
   if not channel then
     local stream, problem = self.mux:open()
     if not stream then
-      return nil, problem, true
+      local spare, failure = self:overflow(problem)
+      if spare then
+        return spare:call(name, packed)
+      end
+      return nil, failure, true
     end
     channel, prefix = Channel.new(stream), Channel.CALLS
   end
@@ -182,7 +208,11 @@ end
 function Session:open(name, packed)
   local stream, problem = self.mux:open()
   if not stream then
-    return nil, problem
+    local spare, failure = self:overflow(problem)
+    if spare then
+      return spare:open(name, packed)
+    end
+    return nil, failure
   end
   local channel, accepted = Channel.new(stream), false
   local _ <close> = async.defer(function()
@@ -225,6 +255,9 @@ function rpc.dial(address, service, region)
   connection:send(Channel.MULTIPLEX)
   local session = new_session(connection, true)
   session.address = address
+  function session.redial()
+    return rpc.dial(address, service, region)
+  end
   async.spawn(session.run, session, service)
   return session
 end

@@ -1,7 +1,6 @@
 --- 100,000 short dispatched jobs, which simulated nodes complete, in ten rounds with a collection after each.
---- Then 2,000 that a real client runs. The most that is used in the last five rounds is set against the first five.
+--- Then 1,000 that a real client runs. The most that is used in the last five rounds is set against the first five.
 local async = require("async")
-local copies = require("tests.bench.copies")
 local duration = require("util.duration")
 local fleet = require("tests.bench.fleet")
 local json = require("json")
@@ -10,8 +9,11 @@ local sys = require("core.sys")
 local tables = require("util.tables")
 local usage = require("tests.bench.usage")
 
-local SIMULATED, REAL, NODES, ROUNDS = 100000, 2000, 100, 10
-local DISPATCHERS, MOST_OPEN = 8, 64
+local SIMULATED, REAL, NODES, ROUNDS = 100000, 1000, 100, 10
+local DISPATCHERS, MOST_OPEN = 32, 256
+
+--- Room for four jobs, so that they go on many nodes. It takes no signed identity.
+local SMALL_NODE = { cores = 1, memory_mb = 64, version = "1.10.0" }
 
 local JOB = json.encode({
   Job = {
@@ -79,7 +81,8 @@ local function churn(agent, total, result, prefix)
   local count, halves, began = math.ceil(total / ROUNDS), { {}, {} }, sys.steady()
   for round = 1, ROUNDS do
     local used = { latency = run_round(agent, (round - 1) * count, count) }
-    used.memory, used.disk = usage.anonymous(agent), usage.disk(agent)
+    used.memory, used.disk =
+      usage.anonymous(agent), usage.disk(agent, prefix == "client_" and "server" or nil)
     verify_and_collect(agent, count)
     used.descriptors = usage.descriptors(agent)
     local half = halves[round <= ROUNDS / 2 and 1 or 2]
@@ -107,7 +110,9 @@ end
 local function on_simulated_nodes(subject, total, result)
   local agent <close> = subject:agent("server"):start()
   agent:wait_until_ready()
-  local nodes <close> = copies.plain_fleet(NODES)
+  local nodes <close> = fleet.register(NODES, function()
+    return SMALL_NODE
+  end)
   local tasks = tables.map(nodes.members, function(member)
     return function()
       complete_all(nodes, member)

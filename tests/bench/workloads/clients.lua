@@ -68,7 +68,6 @@ end
 --- Takes the nodes over from the fleet's shared connection.
 function Crowd.new(servers, nodes)
   local self = setmetatable({ servers = servers, tasks = {}, answers = 0, heard = 0, slowest = 0 }, Crowd)
-  nodes:close()
   for number, member in ipairs(nodes.members) do
     self.tasks[number] = async.spawn(self.stay_connected, self, member, number)
     if number % 100 == 0 then
@@ -76,11 +75,12 @@ function Crowd.new(servers, nodes)
     end
   end
   self:await("answers", #nodes.members)
+  nodes:close()
   return self
 end
 
 function Crowd:await(what, count)
-  self.servers:leader():poll(("the clients had %d %s"):format(count, what), function()
+  self.servers[1]:poll(("the clients had %d %s"):format(count, what), function()
     return self[what] >= count, self[what]
   end)
 end
