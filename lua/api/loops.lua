@@ -73,6 +73,10 @@ local QUESTIONS = {
     local name, start = string.unpack("z", question)
     return self.service.call(name, question:sub(start), nil --[[@as net.Stream]])
   end,
+  tokens = function(self)
+    self.server.callers:catch_up_briefly()
+    return ""
+  end,
   key = function(self, id)
     self.server.keyring:refresh()
     local key, problem = self.server.keyring:key(id ~= "" and id or nil)

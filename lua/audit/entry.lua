@@ -1,13 +1,9 @@
 --- An entry of the audit log, in the format of Nomad's manual, and who it says the caller is.
-local async = require("async")
-local duration = require("util.duration")
 local json = require("json")
 local schema = require("schema")
 local tables = require("util.tables")
 
 local entry = {}
-
-local LEADER_PATIENCE = duration.SECOND
 
 schema.record("AuditEntry", {
   { "created_at", "time" },
@@ -63,12 +59,12 @@ local function resolve_on_server(server, token)
   local function resolve(db)
     return (server.callers:resolve(db, token))
   end
-  -- The leader may honour a token that has not reached this copy yet.
+  local caller = server:look(resolve)
+  if caller or not server.settings.acl then
+    return caller
+  end
+  server.callers:catch_up_briefly() -- the leader may honour a token that has not reached this copy yet
   return server:look(resolve)
-    or server.settings.acl and async.timeout(LEADER_PATIENCE, function()
-      server.callers:catch_up()
-    end) and server:look(resolve)
-    or nil
 end
 
 ---@param token string a workload identity that has been verified

@@ -163,6 +163,12 @@ local function places_of(block)
   return places
 end
 
+---@param block table a NameServerConfig
+---@return table<string, string>
+function Server.stats(block)
+  return { addresses = table.concat(tables.keys(places_of(block)), " "), domain = block.Domain }
+end
+
 --- Sockets that stay as they are lose no query.
 ---@param block table a NameServerConfig
 ---@return string? problem

@@ -17,6 +17,7 @@ local RETRY_PAUSE = 50 * duration.MILLISECOND
 
 ---@class server.Callers
 ---@field package server server.Server
+---@field through fun()? how a further API loop has the main one catch up
 ---@field package known table<string, acl.Caller> by token
 ---@field package count integer
 ---@field package stamp integer the last change that `known` reflects
@@ -147,6 +148,18 @@ function Callers:catch_up()
     server:await_change(state.tokens.TABLES, index)
   end
   return false
+end
+
+--- The same, for as long as a leader should take. A further API loop has the main one do it.
+function Callers:catch_up_briefly()
+  local through = self.through
+  if through then
+    through()
+  else
+    async.timeout(LEADER_PATIENCE, function()
+      self:catch_up()
+    end)
+  end
 end
 
 --- Decides on a request that this server answers, or passes to a node, whether or not it leads. Operators

@@ -46,6 +46,9 @@ function Deputy.new(briefing, ask)
     },
   }, Deputy)
   self.callers = Callers.new(self)
+  function self.callers.through()
+    ask("tokens", "")
+  end
   self.keyring = Keyring.at_second_hand(self, function(id)
     local answer, problem = ask("key", id or "")
     if not answer then

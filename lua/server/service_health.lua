@@ -1,7 +1,7 @@
 --- The instances of a service with their health, as DNS and `service health` give them.
 local keys = require("server.state.keys")
 local schema = require("schema")
-require("schema.service")
+local services = require("server.state.services")
 
 local MOST_SPELLINGS = 16
 
@@ -38,14 +38,9 @@ return function(db, namespace, name)
   for _, spelt in
     ipairs(db:has_any(keys.services(namespace, name)) and { name } or spellings(db, namespace, name))
   do
-    local reports = {}
-    for _, packed in ipairs(select(2, db:scan(keys.service_health(namespace, spelt)))) do
-      local report = assert(schema.type("ServiceHealth"):unpack(packed))
-      reports[report.ID] = report.Health
-    end
     for _, packed in ipairs(select(2, db:scan(keys.services(namespace, spelt)))) do
       local instance = assert(Instance:unpack(packed))
-      instance.Health, instances[#instances + 1] = reports[instance.ID] or "success", instance
+      instance.Health, instances[#instances + 1] = services.health(db, instance), instance
     end
   end
   return instances

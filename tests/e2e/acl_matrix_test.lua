@@ -42,7 +42,8 @@ local OPEN_TO = {
   ["keyed with the public key"] = PUBLIC,
   ["of an unknown key"] = PUBLIC,
   ["another namespace's"] = FILTERED .. "ACL.UpsertOneTimeToken",
-  workload = FILTERED .. "ServiceRegistration.List ServiceRegistration.GetService ServiceRegistration.Health Variables.List",
+  workload = FILTERED
+    .. "ServiceRegistration.List ServiceRegistration.GetService ServiceRegistration.Health Variables.List",
   introduction = PUBLIC .. "ACL.WhoAmI",
   ["another node's"] = PUBLIC
     .. [[ACL.WhoAmI Alloc.GetAllocs Alloc.SignIdentities Node.UpdateAlloc Node.EmitEvents
@@ -81,7 +82,7 @@ local DIFFERENT = tables.set(words([[Agent.Join Operator.StateDigest ACL.Rights
   Sink.Deregister Operator.SnapshotRestore Operator.Utilization Agent.MonitorExport Agent.Profile
   Job.Why Job.Dependencies Queue.List Queue.Get Queue.Jobs Queue.Apply Queue.Delete
   Quota.ListQuotaSpecs Quota.ListQuotaUsages Quota.GetQuotaSpec Quota.GetQuotaUsage Quota.UpsertQuotaSpecs
-  Quota.DeleteQuotaSpecs ServiceRegistration.Health Operator.SnapshotSchedule
+  Quota.DeleteQuotaSpecs ServiceRegistration.Health Job.GetServiceHealth Operator.SnapshotSchedule
   Move.List Move.RebalanceJob Move.RebalanceNodes Move.CancelJob Move.CancelNodes RestartTurn.List RestartTurn.Resume
   Script.Apply Script.Delete Script.History Script.Info Script.List Script.Logs
   Browse.Allocations Browse.Deployments Browse.Evaluations Browse.Events Browse.Jobs Browse.Nodes

@@ -170,7 +170,7 @@ end, 300)
 test.case("a follower's loops answer stale reads, and its first loop forwards the rest", function()
   cluster.only_drover("Nomad has no API loops")
   local config = SETTINGS .. ("limits { http_max_conns_per_client = %d }"):format(4 * CALLERS)
-  local servers = cluster.servers(2, { config = config })
+  local servers = cluster.servers(2, { config = config .. "\naudit { enabled = true }", acl = true })
   local leader = cluster.leader(servers)
   local follower = servers[leader == servers[1] and 2 or 1]
   fill(leader)
@@ -180,6 +180,11 @@ test.case("a follower's loops answer stale reads, and its first loop forwards th
   local callers = callers_of(follower)
   keep_busy(follower, callers, 2, use, "&stale")
   keep_busy(follower, callers, 2, function(caller)
+    test.equal(
+      caller:as("unknown", "GET", "/v1/jobs?stale").status,
+      403,
+      "the audit log asks the leader about it"
+    )
     test.equal(caller:http("GET", "/ui/").status, 200)
   end, "&stale")
 

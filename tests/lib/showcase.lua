@@ -41,12 +41,18 @@ end
 
 --- Starts it, and returns its server.
 return function()
-  local server = cluster.server({ name = "fra-server-1", acl = true })
+  local server = cluster.server({
+    name = "fra-server-1",
+    acl = true,
+    config = block("server", "snapshots { enabled = true }"),
+  })
   for _, name in ipairs(NODES) do
     local config = ('datacenter = "%s"\nacl { enabled = true }'):format(name:match("^%a+"))
     cluster.client(server, { name = name, config = config })
   end
-  server:put("/v1/namespace", { Name = "data" })
+  local limits = { CPU = 4000, MemoryMB = 1200, Cores = -1, Storage = { HostVolumesMB = 102400 } }
+  server:put("/v1/quota", { Name = "data-team", Limits = { { Region = "global", RegionLimit = limits } } })
+  server:put("/v1/namespace", { Name = "data", Quota = "data-team" })
   for _, text in ipairs({
     storefront("2.13.0"),
     service("checkout", 4, 500, 512),

@@ -9,6 +9,7 @@ import { Card, Empty, Facts, Guard, loaded, Notice, Page } from "../parts/layout
 import { AgentLog } from "../parts/log_view.js";
 import { Pairs } from "../parts/pairs.js";
 import { Table } from "../parts/table.js";
+import { ThisAgent } from "../parts/this_agent.js";
 import { Id, Status, Tag, Time } from "../parts/values.js";
 
 const POLLING = { every: 3000 };
@@ -147,6 +148,7 @@ function Servers({ members, leader }) {
       h(Notice, { tone: "bad" }, "This region has no leader. Tasks keep running, but nothing can change."),
     h(Card, { title: "Members" }, h(Table, { rows, columns, href: (member) => serverPage(member.Name) })),
     h(Card, { title: "Raft peers" }, h(Guard, { needs: { operator: "read" } }, h(Raft))),
+    h(Card, { title: "This agent" }, h(Guard, { needs: { agent: "read" } }, h(ThisAgent))),
   );
 }
 

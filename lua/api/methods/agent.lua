@@ -27,6 +27,9 @@ api.method("Agent.Self", {
   agent = function(_, ctx)
     local stats = ctx.server and ctx.server:stats() or {}
     stats.client = ctx.client and ctx.client:stats()
+    local config = assert(ctx.agent.config)
+    stats.audit = config.Audit.Enabled and require("audit").stats(config) or nil
+    stats.dns = config.DNS.Enabled and require("dns").stats(config.DNS) or nil
     stats.runtime = {
       ["kernel.name"] = "linux",
       arch = sys.uname().machine,
@@ -34,7 +37,7 @@ api.method("Agent.Self", {
       cpu_count = tostring(sys.cpus()),
     }
     return {
-      config = shown(assert(ctx.agent.config)),
+      config = shown(config),
       member = ctx.server and ctx.server:member(),
       stats = stats,
     }

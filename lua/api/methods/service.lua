@@ -146,6 +146,17 @@ api.method("ServiceRegistration.Health", {
   end,
 })
 
+---@param db server.Db
+---@param request table
+---@return table[]? entries nil if there is no such job
+local function entries_of_job(db, request)
+  local entries = state.jobs.head(db, request.Namespace, request.JobID) and {}
+  for _, alloc in ipairs(entries and state.allocs.of_job(db, request.Namespace, request.JobID) or {}) do
+    tables.extend(assert(entries), state.services.of_alloc(db, alloc))
+  end
+  return entries
+end
+
 api.method("Job.GetServiceRegistrations", {
   doc = "Lists the instances of a job's services.",
   route = "GET /v1/job/{JobID}/services",
@@ -155,11 +166,23 @@ api.method("Job.GetServiceRegistrations", {
   missing = "job not found",
   allow = { namespace = "read-job" },
   read = function(db, request)
-    local entries = state.jobs.head(db, request.Namespace, request.JobID) and {}
-    for _, alloc in ipairs(entries and state.allocs.of_job(db, request.Namespace, request.JobID) or {}) do
-      tables.extend(assert(entries), state.services.of_alloc(db, alloc))
+    return { Services = entries_of_job(db, request) }
+  end,
+})
+
+api.method("Job.GetServiceHealth", {
+  doc = "Lists the same, with how their checks stand.",
+  route = "GET /v1/job/{JobID}/service-health",
+  request = { { "JobID", "string" } },
+  reply = { { "Instances", "[]ServiceInstance" } },
+  result = "Instances",
+  allow = { namespace = "read-job" },
+  read = function(db, request)
+    local instances = entries_of_job(db, request) or {}
+    for _, entry in ipairs(instances) do
+      entry.Health = state.services.health(db, entry)
     end
-    return { Services = entries }
+    return { Instances = instances }
   end,
 })
 

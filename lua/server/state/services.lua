@@ -32,6 +32,15 @@ function services.remove(db, entry)
   services.set_health(db, entry, nil)
 end
 
+--- One with no checks, or whose node reports none, counts as passing.
+---@param db server.Db
+---@param entry table
+---@return string
+function services.health(db, entry)
+  local report = db:get_as(keys.service_health(entry.Namespace, entry.ServiceName, entry.ID), "ServiceHealth")
+  return report and report.Health or "success"
+end
+
 --- Health has a table of its own, so that a change of it wakes no template. A node that has just started has not
 --- run its checks yet, and what it last said stands until it has.
 ---@param db server.Db

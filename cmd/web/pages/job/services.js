@@ -5,7 +5,7 @@ import { session } from "../../lib/session.js";
 import { h } from "../../lib/view.js";
 import { Card, Empty, loaded } from "../../parts/layout.js";
 import { Table } from "../../parts/table.js";
-import { Id, Tag } from "../../parts/values.js";
+import { Id, Status, Tag } from "../../parts/values.js";
 
 /** @param {any} service */
 const tagsOf = (service) =>
@@ -42,6 +42,7 @@ const INSTANCES = [
     class: "mono",
     cell: ({ Address, Port }) => (Address.includes(":") ? `[${Address}]:${Port}` : `${Address}:${Port}`),
   },
+  { title: "Health", cell: (instance) => h(Status, { value: instance.Health }) },
   { title: "Allocation", cell: (instance) => h(Id, { id: instance.AllocID, page: allocPage }) },
   { title: "Node", class: "wide", cell: (instance) => h(Id, { id: instance.NodeID, page: nodePage }) },
   { title: "Datacenter", class: "wide", cell: (instance) => instance.Datacenter },
@@ -55,7 +56,7 @@ export default function Services({ job }) {
     (owner.Services ?? []).map((each) => ({ ...each, owner: owner.Name })),
   );
   const isOwn = declared.some((service) => service.Provider === "nomad");
-  const instances = useQuery(isOwn && url`/v1/job/${job.ID}/services`, { namespace: job.Namespace });
+  const instances = useQuery(isOwn && url`/v1/job/${job.ID}/service-health`, { namespace: job.Namespace });
   const none = h(
     Empty,
     { title: "No services", icon: "topology" },
