@@ -172,14 +172,11 @@ function resources.exhausted(granted, dimensions, copies)
   return tasks
 end
 
---- The fields in which Nomad's older programs look for an allocation's resources.
----@param granted table
----@return table fields Resources, SharedResources and TaskResources
-function resources.older_form(granted)
-  local shared = { DiskMB = granted.Shared.DiskMB, Networks = granted.Shared.Networks }
-  local sum = tables.merge(shared, { CPU = 0, MemoryMB = 0, MemoryMaxMB = 0 })
-  local tasks = {}
-  for name, task in pairs(granted.Tasks) do
+---@param packed string the Tasks of an AllocatedResources
+---@return { packed: string, tasks: any, cpu: integer, memory: integer, most: integer }
+local function sum_up_tasks(packed)
+  local sum, tasks = { packed = packed, cpu = 0, memory = 0, most = 0 }, {}
+  for name, task in pairs(assert(schema.type("map[AllocatedTaskResources]"):unpack(packed))) do
     local memory = task.Memory
     tasks[name] = {
       CPU = task.Cpu.CpuShares,
@@ -187,10 +184,35 @@ function resources.older_form(granted)
       MemoryMaxMB = memory.MemoryMaxMB,
       Networks = task.Networks,
     }
-    sum.CPU, sum.MemoryMB = sum.CPU + task.Cpu.CpuShares, sum.MemoryMB + memory.MemoryMB
-    sum.MemoryMaxMB = sum.MemoryMaxMB + math.max(memory.MemoryMaxMB, memory.MemoryMB)
+    sum.cpu, sum.memory = sum.cpu + task.Cpu.CpuShares, sum.memory + memory.MemoryMB
+    sum.most = sum.most + math.max(memory.MemoryMaxMB, memory.MemoryMB)
   end
-  return { Resources = sum, SharedResources = shared, TaskResources = tasks }
+  sum.tasks = codec.raw(schema.type("map[Resources]"):pack(tasks))
+  return sum
+end
+
+--- Copies of one group mostly come one after another, and have the same tasks.
+local last_sum = { packed = "" }
+
+--- The fields in which Nomad's older programs look for an allocation's resources.
+---@param granted string a packed AllocatedResources
+---@return table fields Resources, SharedResources and TaskResources
+function resources.older_form(granted)
+  local tasks, shared = assert(codec.field(granted, "Tasks")), codec.field(granted, "Shared") or "\x80"
+  last_sum = last_sum.packed == tasks and last_sum or sum_up_tasks(tasks)
+  local packed_disk, packed_networks = codec.field(shared, "DiskMB"), codec.field(shared, "Networks")
+  local disk, networks = packed_disk and codec.raw(packed_disk), packed_networks and codec.raw(packed_networks)
+  return {
+    Resources = {
+      CPU = last_sum.cpu,
+      MemoryMB = last_sum.memory,
+      MemoryMaxMB = last_sum.most,
+      DiskMB = disk,
+      Networks = networks,
+    },
+    SharedResources = { DiskMB = disk, Networks = networks },
+    TaskResources = last_sum.tasks,
+  }
 end
 
 return resources

@@ -10,7 +10,7 @@ local tables = require("util.tables")
 local fleet = {}
 
 local CORE_MHZ, DISK_MB, MIN_PORT, MAX_PORT = 2500, 500000, 20000, 32000
-local CALLS_AT_ONCE = 16
+local CALLS_AT_ONCE = 128
 
 local SERVICE = tables.merge(require("api.service")({}), {
   call = function()

@@ -69,7 +69,7 @@ schema.record("AllocBrief", with_fields({ { embed = "AllocBookkeeping" } }, BRIE
 local OWN = [[ID Name NodeID NodeName PreviousAllocation DeploymentStatus RescheduleTracker
   PreemptedAllocations Score VolumeUses Granted Terms]]
 schema.record("AllocOwn", with_fields({}, OWN))
-schema.record("AllocDetails", with_fields({}, "NodeID Score Granted Terms"))
+schema.record("AllocScores", with_fields({}, "NodeID Score Terms"))
 
 local Stored, Brief, Own = schema.type("StoredAllocation"), schema.type("AllocBrief"), schema.type("AllocOwn")
 
@@ -296,9 +296,9 @@ end
 ---@param packed string
 ---@return table
 function allocs.shown_fields(packed)
-  local alloc = assert(schema.type("AllocDetails"):unpack(packed))
-  local fields = resources.older_form(alloc.Granted)
-  fields.AllocatedResources = codec.raw(assert(codec.field(packed, "Granted")))
+  local alloc, granted = assert(schema.type("AllocScores"):unpack(packed)), assert(codec.field(packed, "Granted"))
+  local fields = resources.older_form(granted)
+  fields.AllocatedResources = codec.raw(granted)
   fields.Metrics = alloc.Terms
     and codec.raw(
       assert(codec.field(packed, "Metrics")),

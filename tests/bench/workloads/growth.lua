@@ -38,7 +38,7 @@ local function report_all(cluster, allocs, status)
     by_node[alloc.NodeID] = tables.extend(by_node[alloc.NodeID] or {}, { alloc.ID })
   end
   local nodes = tables.keys(by_node)
-  measure.in_parallel(16, #nodes, function(number)
+  measure.in_parallel(128, #nodes, function(number)
     cluster.nodes:report(nodes[number], by_node[nodes[number]], status)
   end)
 end
@@ -112,9 +112,9 @@ end)
 step("update", "a status update in the large job", function(cluster, timed)
   local count = math.min(UPDATES, cluster.size)
   timed(count, function()
-    for number = 1, count do
+    measure.in_parallel(16, count, function(number)
       cluster.nodes:report(cluster.large[number].NodeID, { cluster.large[number].ID }, "running")
-    end
+    end)
   end)
   local summary = assert(cluster.client.Job.Summary({ JobID = "job-0" }))
   assert(summary.Summary.g.Running == count, "an update is not counted")
