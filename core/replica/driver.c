@@ -82,8 +82,10 @@ static bool place_received(struct dv_replica *replica, const struct dv_input *in
 }
 
 static bool write_log(struct dv_replica *replica, const struct dv_raft_write *write,
-                      const struct dv_input *inputs, struct dv_error *err) {
+                      const struct dv_input *inputs, bool *in_doubt, struct dv_error *err) {
     struct dv_log_head *head = &replica->driver.head;
+    if (replica->options.durable && !write->durable && !write->install)
+        return dv_log_append(&replica->log, write, in_doubt, err);
     uint64_t old_snapshot = head->durable.snapshot.index;
     if (write->durable)
         head->durable = *write->durable;
@@ -102,10 +104,12 @@ static bool flush(struct dv_replica *replica, const struct dv_input *inputs) {
     struct dv_raft_write write;
     send_messages(replica);
     if (!driver->damaged && dv_raft_next_write(driver->raft, &write)) {
-        if (!write_log(replica, &write, inputs, &driver->fault)) {
+        bool in_doubt = false;
+        if (!write_log(replica, &write, inputs, &in_doubt, &driver->fault)) {
             struct dv_raft_position last;
             driver->damaged = !read_log(replica, &last, &(struct dv_error){0});
-            if (driver->damaged || last.index >= write.first || !dv_raft_retract(driver->raft))
+            if (driver->damaged || in_doubt || last.index >= write.first ||
+                !dv_raft_retract(driver->raft))
                 stand_down(driver);
             return false;
         }

@@ -1,5 +1,6 @@
 #include "core/replica/log.h"
 
+#include "core/replica/redo.h"
 #include "core/store/seal.h"
 
 #include <endian.h>
@@ -185,6 +186,30 @@ bool dv_log_write(const struct dv_db *log, const struct dv_log_head *head,
     for (size_t i = 0; write && i < write->count && code == 0; i++)
         code = put_entry(log, txn, write->first + i, &write->entries[i]);
     return finish(log, txn, code, err);
+}
+
+bool dv_log_append(const struct dv_db *log, const struct dv_raft_write *write, bool *in_doubt,
+                   struct dv_error *err) {
+    MDB_envinfo info;
+    mdb_env_info(log->env, &info);
+    uint64_t commit = info.me_last_txnid + 1;
+    bool copied = dv_redo_put(log, commit, write);
+    mdb_env_set_flags(log->env, MDB_NOMETASYNC, copied);
+    bool ok = dv_log_write(log, NULL, write, err);
+    mdb_env_set_flags(log->env, MDB_NOMETASYNC, false);
+    *in_doubt = !ok && copied && !dv_redo_erase(log, commit);
+    return ok;
+}
+
+bool dv_log_redo(const struct dv_db *log, struct dv_error *err) {
+    struct dv_redo redo;
+    while (dv_redo_find(log, &redo, err)) {
+        if (redo.write.count == 0)
+            return true;
+        if (!dv_log_write(log, NULL, &redo.write, err))
+            return false;
+    }
+    return false;
 }
 
 bool dv_log_sweep(const struct dv_db *log, uint64_t base, bool *more, struct dv_error *err) {

@@ -29,6 +29,14 @@ struct dv_log_head {
 [[nodiscard]] bool dv_log_write(const struct dv_db *log, const struct dv_log_head *head,
                                 const struct dv_raft_write *write, struct dv_error *err);
 
+/* As dv_log_write with no head, and with one sync if the entries are few (redo.h). After a failure,
+ * `in_doubt` says whether they may yet be there at the next start. */
+[[nodiscard]] bool dv_log_append(const struct dv_db *log, const struct dv_raft_write *write,
+                                 bool *in_doubt, struct dv_error *err);
+
+/* Restores the appends that LMDB lost when the machine stopped. Call it before any other write. */
+[[nodiscard]] bool dv_log_redo(const struct dv_db *log, struct dv_error *err);
+
 /* Removes a bounded number of the entries up to `base`, and says whether any are left. */
 [[nodiscard]] bool dv_log_sweep(const struct dv_db *log, uint64_t base, bool *more,
                                 struct dv_error *err);

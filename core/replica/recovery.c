@@ -93,9 +93,10 @@ static bool open_log(struct dv_replica *replica, const struct dv_raft_id *id,
     if (!ok)
         return false;
     if (head->owner.text[0] != '\0')
-        return dv_raft_id_equal(&head->owner, id) ||
-               dv_fail(err, "%s belongs to server %s, not to %s", replica->log.path,
-                       head->owner.text, id->text);
+        return dv_raft_id_equal(&head->owner, id)
+                   ? dv_log_redo(&replica->log, err)
+                   : dv_fail(err, "%s belongs to server %s, not to %s", replica->log.path,
+                             head->owner.text, id->text);
 
     if (faccessat(replica->dir_fd, DV_STORE_FILE, F_OK, 0) == 0 || stray_snapshots(replica, false))
         return dv_fail(err, "%s is missing or empty, but its directory holds a server's data",

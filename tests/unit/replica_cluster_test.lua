@@ -126,8 +126,10 @@ test.case("a batch is computed again if leadership is lost and regained in its m
     return second:call("write", INCREMENT) == "ok"
   end)
   assert(second:call("order", "transfer", first.id))
-  local status = first:call("status")
-  test.equal({ status.role, status.ready }, { "leader", false })
+  wait_until(first, "it to lead again", function(status)
+    return status.role == "leader"
+  end)
+  test.equal(first:call("status").ready, false)
   test.equal({ resume() }, { "ok", "2", 2 })
   servers:converge()
 end)

@@ -159,6 +159,30 @@ test.case("after the machine stops, the state is rebuilt from the snapshot and t
   assert(store.core:status().first_index > 1, "the log was never shortened")
 end)
 
+test.case("appends whose headers never reached the disk are made again from their copies", function()
+  local dir, after = test.directory(), test.directory()
+  local store <close> = open({ dir = dir, boot_id = "before" })
+  -- LMDB's two headers are the first sectors of its first two pages.
+  local page = assert(files.read(dir .. "/log.mdb")):find("\xde\xc0\xef\xbe", 512, true) - 17
+  for lost = 1, 2 do
+    local earlier = assert(files.read(dir .. "/log.mdb"))
+    for number = 1, lost do
+      test.equal(store:put("\1" .. lost .. number, "kept"), "ok")
+    end
+    local later = assert(files.read(dir .. "/log.mdb"))
+    local headers = earlier:sub(1, 512) .. later:sub(513, page) .. earlier:sub(page + 1, page + 512)
+    assert(fs.mkdir(after .. "/" .. lost))
+    assert(fs.write(("%s/%d/log.mdb"):format(after, lost), headers .. later:sub(page + 513)))
+  end
+  store:close()
+  for lost = 1, 2 do
+    local restarted <close> = open({ dir = after .. "/" .. lost, boot_id = "after" })
+    for number = 1, lost do
+      test.equal(restarted:get("\1" .. lost .. number), "kept")
+    end
+  end
+end)
+
 test.case("a corrupt log entry is named, not applied", function()
   local dir = test.directory()
   local store <close> = open({ dir = dir })
