@@ -85,6 +85,7 @@ static void *take(struct dv_slabs *slabs, size_t size) {
     void *slot = page->freed;
     if (slot) {
         page->freed = *(void **)slot;
+        __builtin_prefetch(page->freed, 1); /* it has long left the cache, and is wanted soon */
     } else {
         slot = page->fresh;
         page->fresh += page->size;

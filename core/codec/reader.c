@@ -112,7 +112,7 @@ bool dv_read_item(struct dv_reader *reader, struct dv_item *item, struct dv_erro
     return explain(result, err);
 }
 
-bool dv_read_key(struct dv_reader *reader, struct dv_slice *key, struct dv_error *err) {
+bool dv_read_any_key(struct dv_reader *reader, struct dv_slice *key, struct dv_error *err) {
     struct dv_item item;
     if (!explain(next(reader, &item), err))
         return false;
@@ -134,7 +134,7 @@ enum dv_frame dv_framer_scan(struct dv_framer *framer, struct dv_slice bytes) {
     return result;
 }
 
-bool dv_read_skip(struct dv_reader *reader, struct dv_error *err) {
+bool dv_read_skip_any(struct dv_reader *reader, struct dv_error *err) {
     const unsigned char *at = (const unsigned char *)reader->at;
     const unsigned char *end = (const unsigned char *)reader->end;
     for (uint64_t owed = 1; owed > 0; owed--) {

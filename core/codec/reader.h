@@ -45,12 +45,32 @@ static inline struct dv_reader dv_reader_of(struct dv_slice bytes) {
 [[nodiscard]] bool dv_read_item(struct dv_reader *reader, struct dv_item *item,
                                 struct dv_error *err);
 
+[[nodiscard]] bool dv_read_any_key(struct dv_reader *reader, struct dv_slice *key,
+                                   struct dv_error *err);
+[[nodiscard]] bool dv_read_skip_any(struct dv_reader *reader, struct dv_error *err);
+
+/* Most items are strings of under 32 bytes, which need no call. False for any other. */
+static inline bool dv_read_short_string(struct dv_reader *reader, struct dv_slice *bytes) {
+    if (reader->at == reader->end)
+        return false;
+    size_t len = (size_t)(unsigned char)*reader->at - 0xa0;
+    if (len >= 32 || len >= (size_t)(reader->end - reader->at))
+        return false;
+    *bytes = (struct dv_slice){reader->at + 1, len};
+    reader->at += len + 1;
+    return true;
+}
+
 /* Reads a map's key, which must be a string. */
-[[nodiscard]] bool dv_read_key(struct dv_reader *reader, struct dv_slice *key,
-                               struct dv_error *err);
+[[nodiscard]] static inline bool dv_read_key(struct dv_reader *reader, struct dv_slice *key,
+                                             struct dv_error *err) {
+    return dv_read_short_string(reader, key) || dv_read_any_key(reader, key, err);
+}
 
 /* Passes over one whole value. */
-[[nodiscard]] bool dv_read_skip(struct dv_reader *reader, struct dv_error *err);
+[[nodiscard]] static inline bool dv_read_skip(struct dv_reader *reader, struct dv_error *err) {
+    return dv_read_short_string(reader, &(struct dv_slice){0}) || dv_read_skip_any(reader, err);
+}
 
 /* Fails past DV_MOST_DEPTH. */
 [[nodiscard]] bool dv_check_depth(int depth, struct dv_error *err);

@@ -15,6 +15,26 @@ struct encoder {
 static bool put_value(const struct encoder *e, const struct dv_type *type, struct dv_reader *reader,
                       int depth);
 
+/* Most fields of most records are absent. Their text is padded, so that one move copies it. */
+enum { ZERO_ROOM = 8 };
+#define ZERO(text) ((struct dv_slice){text "\0\0\0\0\0\0\0", sizeof(text) - 1})
+
+static struct dv_slice zero_of(const struct dv_type *type) {
+    switch (type->kind) {
+    case DV_KIND_BOOL:
+        return ZERO("false");
+    case DV_KIND_INT:
+    case DV_KIND_UINT:
+        return type->spelled ? ZERO("\"\"") : ZERO("0");
+    case DV_KIND_FLOAT:
+        return ZERO("0.0");
+    case DV_KIND_STRING:
+        return ZERO("\"\"");
+    default:
+        return ZERO("null");
+    }
+}
+
 static void put_integer(struct dv_buf *out, uint64_t magnitude, bool negative) {
     char digits[21], *at = digits + sizeof digits;
     do {
@@ -114,7 +134,7 @@ static bool put_record(const struct encoder *e, const struct dv_type *record,
             values[i].data = NULL;
         if (field->json_name.len == 0 || (field->omit_empty && is_empty(field, values[i])))
             continue;
-        char *at = dv_buf_reserve(e->out, field->json_name.len + 4);
+        char *at = dv_buf_reserve(e->out, field->json_name.len + 4 + ZERO_ROOM);
         at[0] = separator;
         at[1] = '"';
         memcpy(at + 2, field->json_name.data, field->json_name.len);
@@ -122,6 +142,12 @@ static bool put_record(const struct encoder *e, const struct dv_type *record,
         at[field->json_name.len + 3] = ':';
         e->out->len += field->json_name.len + 4;
         separator = ',';
+        if (!values[i].data && field->type->kind != DV_KIND_RECORD) {
+            struct dv_slice zero = zero_of(field->type);
+            memcpy(e->out->data + e->out->len, zero.data, ZERO_ROOM);
+            e->out->len += zero.len;
+            continue;
+        }
         struct dv_reader inner = dv_reader_of(values[i].data ? values[i] : DV_SLICE("\xc0"));
         if (!put_value(e, field->type, &inner, depth + 1))
             return dv_path_key(e->err, field->name);
@@ -149,22 +175,6 @@ static bool put_items(const struct encoder *e, const struct dv_type *element,
     }
     dv_buf_byte(e->out, map ? '}' : ']');
     return true;
-}
-
-static struct dv_slice zero_of(const struct dv_type *type) {
-    switch (type->kind) {
-    case DV_KIND_BOOL:
-        return DV_SLICE("false");
-    case DV_KIND_INT:
-    case DV_KIND_UINT:
-        return type->spelled ? DV_SLICE("\"\"") : DV_SLICE("0");
-    case DV_KIND_FLOAT:
-        return DV_SLICE("0.0");
-    case DV_KIND_STRING:
-        return DV_SLICE("\"\"");
-    default:
-        return DV_SLICE("null");
-    }
 }
 
 static bool put_value(const struct encoder *e, const struct dv_type *type, struct dv_reader *reader,

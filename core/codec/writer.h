@@ -13,7 +13,10 @@ static inline int dv_write_callback(void *buf, const char *data, size_t len) {
 #define DV_PACKER(buf) (&(msgpack_packer){(buf), dv_write_callback})
 
 static inline void dv_write_string(struct dv_buf *out, struct dv_slice bytes) {
-    msgpack_pack_str(DV_PACKER(out), bytes.len);
+    if (bytes.len < 32)
+        dv_buf_byte(out, 0xa0 | (int)bytes.len);
+    else
+        msgpack_pack_str(DV_PACKER(out), bytes.len);
     dv_buf_append(out, bytes.data, bytes.len);
 }
 

@@ -58,7 +58,10 @@ static bool push_record(struct unpacker *u, const struct dv_type *record, struct
             continue;
         lua_rawgeti(L, -1, (lua_Integer)i + 1);
         struct dv_reader inner = dv_reader_of(values[i]);
-        if (!push_value(u, record->fields[i].type, &inner, depth + 1))
+        struct dv_slice text;
+        if (record->fields[i].type->kind == DV_KIND_STRING && dv_read_short_string(&inner, &text))
+            dv_push_slice(L, text);
+        else if (!push_value(u, record->fields[i].type, &inner, depth + 1))
             return dv_path_key(u->err, record->fields[i].name);
         lua_rawset(L, -4);
     }
@@ -129,7 +132,7 @@ static bool push_zero(struct unpacker *u, const struct dv_type *type, int depth)
     case DV_KIND_STRING:
     case DV_KIND_BYTES:
     case DV_KIND_SNAPPY:
-        lua_pushliteral(u->L, "");
+        lua_pushlstring(u->L, "", 0);
         return true;
     case DV_KIND_RECORD:
         return push_record(u, type, NULL, 0, depth);

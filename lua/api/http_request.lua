@@ -22,7 +22,8 @@ local zeros_of = setmetatable({}, {
 ---@return any fields that the route gives; or what is wrong
 ---@return any query or the status
 function read.route(verb, target)
-  local path, text = target:match("^([^?]*)%??(.*)$")
+  local mark = target:find("?", 1, true)
+  local path, text = mark and target:sub(1, mark - 1) or target, mark and target:sub(mark + 1) or ""
   local query, problem = NO_QUERY, nil ---@type table<string, string>?, string?
   if text ~= "" then
     query, problem = url.parse_query(text)
@@ -37,7 +38,8 @@ end
 ---@param headers table<string, string>
 ---@return string?
 function read.token(headers)
-  return headers["x-nomad-token"] or (headers.authorization or ""):match("^[Bb][Ee][Aa][Rr][Ee][Rr] +(%S+)")
+  local bearer = headers.authorization
+  return headers["x-nomad-token"] or bearer and bearer:match("^[Bb][Ee][Aa][Rr][Ee][Rr] +(%S+)")
 end
 
 ---@param header string? `key=value,...`
@@ -77,9 +79,11 @@ function read.request(method, fields, query, body)
       request[field] = value
     end
   end
-  local ok, problem = parameters.read(method, query, request)
-  if not ok then
-    return nil, problem, 400
+  if query ~= NO_QUERY then
+    local ok, problem = parameters.read(method, query, request)
+    if not ok then
+      return nil, problem, 400
+    end
   end
   setmetatable(request, zeros_of[method])
   if method.from_http then

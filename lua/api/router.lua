@@ -6,6 +6,8 @@ local url = require("net.url")
 
 local router = {}
 
+local NONE = {}
+
 ---@class api.Path
 ---@field pattern string
 ---@field lead integer the length of the fixed text at its start
@@ -90,10 +92,12 @@ end
 local function match(target)
   by_stem = by_stem or build()
   if exact[target] then
-    return exact[target], {}
+    return exact[target], NONE
   end
-  local endings = by_stem[stem_of(target)] or {}
-  for _, path in ipairs(endings[target:match("^.*/(.*)")] or endings[""] or {}) do
+  local endings = by_stem[stem_of(target)] or NONE
+  local paths = endings[target:match("^.*/(.*)")] or endings[""] or NONE
+  for position = 1, #paths do
+    local path = paths[position]
     local values = { target:match(path.pattern) }
     if values[1] then
       return path, values
@@ -113,7 +117,8 @@ function router.find(verb, target, query)
     return nil, "", 404
   end
   local route, flagged = path.verbs[verb], nil
-  for _, flag in ipairs(path.flags) do
+  for position = 1, query and next(query) and #path.flags or 0 do
+    local flag = path.flags[position]
     local name, value = flag:match("^([^=]*)=?(.*)$")
     local given = query and query[name]
     local picked = given and (value == "" or given == value) and path.verbs[verb .. "?" .. flag]
@@ -126,13 +131,17 @@ function router.find(verb, target, query)
   if not route then
     return nil, "Invalid method", 405
   end
-  local fields = route.set and tables.merge(route.set) or {}
-  for position, field in ipairs(route.fields) do
+  -- It becomes the request, so it is made with room for what every request is given.
+  local fields = { Namespace = nil, AuthToken = nil, Secrets = nil, Region = nil, caller = nil }
+  for field, value in next, route.set or NONE do
+    fields[field] = value
+  end
+  for position = 1, #route.fields do
     local value, problem = url.unescape(values[position])
     if not value then
       return nil, problem, 400
     end
-    fields[field] = value
+    fields[route.fields[position]] = value
   end
   return route.method, fields
 end

@@ -25,7 +25,7 @@ async.CANCELLED = setmetatable({}, {
 ---@class async.Task
 ---@field done boolean
 ---@field package coroutine thread
----@field package wait table? identifies the current wait, and then holds what woke it
+---@field package wait (function|false)? what ends the current wait
 ---@field package cancelled boolean? a cancellation that has not been raised yet
 ---@field package results table?
 ---@field package joiners table<function, true>?
@@ -115,6 +115,8 @@ local function raise_if_cancelled(task)
   end
 end
 
+local NO_VALUES = {}
+
 ---@alias async.Wake fun(...: any)
 ---@alias async.Undo function|{ close: function }|userdata
 
@@ -125,27 +127,32 @@ end
 function async.await(start)
   local task = coroutine.isyieldable() and current
     or error("only a task can wait, and not under `require`", 2)
-  raise_if_cancelled(task)
-  local wait, suspended, values = {}, false, nil
-  task.wait = wait
-  local undo = start(function(...)
-    if task.wait == wait then
-      task.wait, values = nil, table.pack(...)
+  if task.cancelled then
+    raise_if_cancelled(task)
+  end
+  local suspended, values = false, nil
+  local function wake(...)
+    if task.wait == wake then
+      task.wait, values = false, select("#", ...) == 0 and NO_VALUES or table.pack(...)
       if suspended then
         enqueue(task)
       end
     end
-  end)
+  end
+  task.wait = wake
+  local undo = start(wake)
   if task.wait then
     suspended = true
     coroutine.yield()
   end
-  if type(undo) == "function" then
+  if undo and type(undo) == "function" then
     undo()
   elseif undo then
     undo:close()
   end
-  if not values then
+  if values == NO_VALUES then
+    return
+  elseif not values then
     raise_if_cancelled(task)
   end
   ---@cast values table

@@ -2,7 +2,7 @@
 local api = require("api")
 local async = require("async")
 local errors = require("api.errors")
-local metrics = require("util.metrics")
+local metrics = require("core.metrics")
 local schema = require("schema")
 local sys = require("core.sys")
 
