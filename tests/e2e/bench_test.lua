@@ -26,6 +26,7 @@ test.case("the benchmark places and verifies a small fleet's jobs", function()
     "read",
     "acl",
     "write",
+    "overload",
     "failover",
     "sink",
     "why",
