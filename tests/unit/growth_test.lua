@@ -3,6 +3,7 @@ local Heartbeats = require("server.heartbeats")
 local World = require("tests.lib.world")
 local async = require("async")
 local duration = require("util.duration")
+local state = require("server.state")
 local sys = require("core.sys")
 local tables = require("util.tables")
 local test = require("tests.lib.test")
@@ -23,6 +24,16 @@ end
 
 local function drain(world, name)
   assert(world:write("Node.UpdateDrain", { NodeID = World.node_id(name), DrainStrategy = {} }))
+end
+
+--- Returns the rows that it read.
+local function collect(world)
+  return world:rows_read(function()
+    local from = ""
+    repeat
+      from = assert(world:write("Leader.Collect", { Phase = "jobs", From = from, Force = true })).Next
+    until from == ""
+  end)
 end
 
 test.case("a report does not read its whole job because some other node drains", function()
@@ -62,14 +73,34 @@ test.case("collecting a large job reads each allocation only a few times", funct
     return { ID = alloc.ID, ClientStatus = "complete" }
   end)
   assert(world:write("Node.UpdateAlloc", { CallingNode = World.node_id("a"), Alloc = reports }))
-  local rows = world:rows_read(function()
-    local from = ""
-    repeat
-      from = assert(world:write("Leader.Collect", { Phase = "jobs", From = from, Force = true })).Next
-    until from == ""
-  end)
+  local rows = collect(world)
   test.equal(world:allocs("large"), {})
   assert(rows < 4 * COPIES, rows)
+end)
+
+test.case("the collector passes over a job with no garbage, until it has some", function()
+  local world <close> = World.new()
+  world:add_node("a", nil, ROOMY)
+  local allocs = run(world, "steady", 100)
+  local function evaluations()
+    return #world:look(function(db)
+      return state.evals.rows:of_job(db, "default", "steady")
+    end)
+  end
+  collect(world)
+  assert(collect(world) < 10)
+
+  assert(world:write("Job.Evaluate", { JobID = "steady" }))
+  collect(world)
+  world:schedule()
+  test.equal(evaluations(), 2)
+  collect(world)
+  test.equal(evaluations(), 1)
+  assert(collect(world) < 10)
+
+  assert(world:report(allocs[1], "complete"))
+  collect(world)
+  test.equal(#world:allocs("steady"), 99)
 end)
 
 test.case("a server that was held up gives a node time to be heard, once", function()

@@ -1,5 +1,6 @@
 --- Removes what has ended and is no longer needed. Each phase does a slice, starting at a key, and
 --- returns the key for the next.
+local codec = require("core.codec")
 local keys = require("server.state.keys")
 local schema = require("schema")
 local state = require("server.state")
@@ -9,6 +10,9 @@ local garbage = {}
 
 local MOST_JOBS, MOST_NODES, MOST_BYTES = 50, 200, 256 * 1024
 local ALLOCS_AT_ONCE = 200
+
+--- A job with fewer allocations is read again each time, which costs less than noting that it is tidy.
+local LEAST_TO_NOTE = 10
 
 --- What a slice may write beyond that for each row of a job that it had to read, and in all.
 local BYTES_PER_ROW, MOST_EXTRA = 128, 8 * 1024 * 1024
@@ -109,6 +113,21 @@ local function collect_allocs(db, from, is_old)
   return found[ALLOCS_AT_ONCE + 1] or keys.job_versions(namespace, id)
 end
 
+--- A job is tidy if nothing of it can become garbage by age alone. It stays so for as long as this is the same.
+---@param db server.Db
+---@param head table?
+---@return string?
+local function stamp_of(db, head)
+  if not head or db:has_any(keys.version_tags(head.Namespace, head.ID)) then
+    return nil
+  end
+  local summary = codec.field(assert(db:get(keys.summaries(head.Namespace, head.ID))), "ModifyIndex")
+  local newest = db:scan(keys.job_evals(head.Namespace, head.ID), nil, 1, true)[1]
+  local parts =
+    { head.ModifyIndex, db.settings.tracked_versions, newest and keys.last_part(newest) or "", summary }
+  return table.concat(parts, " ")
+end
+
 ---@param db server.Db
 ---@param namespace string
 ---@param id string
@@ -119,7 +138,12 @@ local function collect_job(db, namespace, id, is_old)
   if hold and require("server.state.holds").is_dormant(db, namespace, id, hold) then
     return
   end
-  local head, allocs = state.jobs.head(db, namespace, id), state.allocs.of_job(db, namespace, id)
+  local head, was_tidy = state.jobs.head(db, namespace, id), db:get(keys.tidy_jobs(namespace, id))
+  if was_tidy and was_tidy == stamp_of(db, head) then
+    return
+  end
+  local allocs = state.allocs.of_job(db, namespace, id)
+  local tidy = #allocs >= LEAST_TO_NOTE
   local over = head and is_over(db, head, allocs, is_old)
   if head and over then
     state.jobs.purge(db, head)
@@ -137,6 +161,10 @@ local function collect_job(db, namespace, id, is_old)
       state.allocs.remove(db, alloc)
     else
       needed[alloc.JobIndex], needed[alloc.EvalID], needed[alloc.DeploymentID] = true, true, true
+      tidy = tidy
+        and head ~= nil
+        and alloc.JobCreateIndex == head.CreateIndex
+        and not state.allocs.has_ended(alloc)
     end
   end
   if is_full(db) and #allocs > ALLOCS_AT_ONCE then
@@ -153,6 +181,7 @@ local function collect_job(db, namespace, id, is_old)
     then
       state.evals.rows:remove(db, eval)
     else
+      tidy = tidy and needed[eval.ID] and not state.evals.is_open(eval)
       needed[eval.ID] = true
     end
   end
@@ -166,11 +195,18 @@ local function collect_job(db, namespace, id, is_old)
     then
       state.deployments.rows:remove(db, deployment)
     else
+      tidy = tidy and (current or needed[deployment.ID])
       needed[deployment.ID] = true
     end
   end
   collect_versions(db, namespace, id, head, needed)
-  return is_full(db) and keys.job_versions(namespace, id) or nil
+  if is_full(db) then
+    return keys.job_versions(namespace, id)
+  end
+  local stamp = tidy and stamp_of(db, head)
+  if stamp then
+    db:put(keys.tidy_jobs(namespace, id), stamp)
+  end
 end
 
 ---@param db server.Db

@@ -289,6 +289,7 @@ function jobs.purge(db, head)
     keys.system_jobs,
     keys.next_launches,
     keys.draining_jobs,
+    keys.tidy_jobs,
   }) do
     db:delete(table_of(head.Namespace, head.ID))
   end

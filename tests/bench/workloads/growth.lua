@@ -121,6 +121,7 @@ step("update", "a status update in the large job", function(cluster, timed)
 end)
 
 step("collect", "an allocation of the large job that is collected", function(cluster, timed)
+  assert(cluster.client.System.GarbageCollect()) -- the first collection reads every job
   await_evaluation(cluster, assert(cluster.client.Job.Deregister({ JobID = "job-0" })).EvalID)
   report_all(cluster, cluster.large, "complete")
   timed(#cluster.large, function()
