@@ -1,7 +1,6 @@
 /* core.socket: TCP, UDP and Unix sockets, and name lookup. A socket has one callback, which is
  * told of each event by name. */
 #include "core/base/memory.h"
-#include "core/net/local.h"
 #include "core/script/host.h"
 
 #include <errno.h>
@@ -110,47 +109,11 @@ static int parse_address(const char *ip, int port, struct sockaddr_storage *addr
                            : uv_ip4_addr(ip, port, (struct sockaddr_in *)address);
 }
 
-static void on_connection(uv_stream_t *stream, int status) {
-    report(stream, status, "connection", DV_SLICE(""));
-}
-
-static int socket_listen(lua_State *L) {
-    struct sockaddr_storage address;
-    int status = parse_address(dv_check_text(L, 1), (int)luaL_checkinteger(L, 2), &address);
-    struct socket *socket = new_socket(L, UV_TCP, 3);
-    if (status == 0)
-        status = uv_tcp_bind(&socket->tcp, (struct sockaddr *)&address, 0);
-    if (status == 0)
-        status = uv_listen(&socket->stream, SOMAXCONN, on_connection);
-    return push_socket(L, socket, status);
-}
-
-static int socket_listen_in(lua_State *L) {
-    int directory = (int)luaL_checkinteger(L, 1);
-    const char *name = dv_check_text(L, 2);
-    mode_t mode = (mode_t)luaL_checkinteger(L, 3);
-    uid_t owner = (uid_t)luaL_optinteger(L, 4, -1);
-    struct socket *socket = new_socket(L, UV_NAMED_PIPE, 5);
-    int fd = dv_local_bind(directory, name, mode, owner);
-    if (fd < 0)
-        return push_socket(L, socket, uv_translate_sys_error(errno));
-    int status = uv_pipe_open(&socket->pipe, fd);
-    if (status != 0)
-        close(fd);
-    else
-        status = uv_listen(&socket->stream, SOMAXCONN, on_connection);
-    return push_socket(L, socket, status);
-}
-
-static int socket_accept(lua_State *L) {
-    struct socket *listener = check_socket(L), *socket = new_socket(L, listener->handle.type, 2);
-    return push_socket(L, socket, uv_accept(&listener->stream, &socket->stream));
-}
-
 static int socket_adopt(lua_State *L) {
     int fd = (int)luaL_checkinteger(L, 1);
-    struct socket *socket = new_socket(L, UV_TCP, 2);
-    int status = uv_tcp_open(&socket->tcp, fd);
+    bool local = uv_guess_handle(fd) == UV_NAMED_PIPE;
+    struct socket *socket = new_socket(L, local ? UV_NAMED_PIPE : UV_TCP, 2);
+    int status = local ? uv_pipe_open(&socket->pipe, fd) : uv_tcp_open(&socket->tcp, fd);
     if (status != 0)
         close(fd);
     return push_socket(L, socket, status);
@@ -374,23 +337,15 @@ static int socket_is_ip(lua_State *L) {
 
 int luaopen_core_socket(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"accept", socket_accept},
-        {"reading", socket_reading},
-        {"write", socket_write},
-        {"send_to", socket_send_to},
-        {"shutdown", socket_shutdown},
-        {"address", socket_address},
-        {"close", socket_close},
-        {"fd", socket_fd},
-        {"duplicate", socket_duplicate},
-        {"__gc", socket_close},
-        {NULL, NULL},
+        {"reading", socket_reading}, {"write", socket_write},
+        {"send_to", socket_send_to}, {"shutdown", socket_shutdown},
+        {"address", socket_address}, {"close", socket_close},
+        {"fd", socket_fd},           {"duplicate", socket_duplicate},
+        {"__gc", socket_close},      {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
-        {"listen", socket_listen},       {"connect", socket_connect},
-        {"datagrams", socket_datagrams}, {"resolve", socket_resolve},
-        {"is_ip", socket_is_ip},         {"listen_in", socket_listen_in},
-        {"adopt", socket_adopt},         {NULL, NULL},
+        {"connect", socket_connect}, {"datagrams", socket_datagrams}, {"resolve", socket_resolve},
+        {"is_ip", socket_is_ip},     {"adopt", socket_adopt},         {NULL, NULL},
     };
     dv_class_define(L, SOCKET, methods);
     luaL_newlib(L, functions);

@@ -4,7 +4,6 @@ local errors = require("api.errors")
 local file = require("core.file")
 local net = require("net")
 local paths = require("client.paths")
-local socket = require("core.socket")
 local logger = require("log").named("client.task_api")
 
 local PRIVATE, OPEN = tonumber("600", 8), tonumber("666", 8)
@@ -52,9 +51,12 @@ local function listen(task)
     return nil, failure
   end
   local owner, serve = paths.sole_reader(task), nil
-  return net.accept_on(function(callback)
-    return socket.listen_in(secrets:fd(), "api.sock", owner and PRIVATE or OPEN, owner, callback)
-  end, function(connection)
+  local listening, refusal =
+    require("core.listener").within(secrets:fd(), "api.sock", owner and PRIVATE or OPEN, owner)
+  if not listening then
+    return nil, refusal
+  end
+  return net.accept_on(listening, function(connection)
     serve = serve or serving(task.owner.client)
     serve(connection)
   end)

@@ -334,9 +334,12 @@ function net.dial(address)
   return nil, ("dial tcp %s: %s"):format(address, problem)
 end
 
+local MOST_ACCEPTS, ACCEPT_PAUSE = 64, require("util.duration").SECOND // 10
+
 ---@class net.Listener
 ---@field port integer 0 for a Unix socket
----@field package socket core.Socket
+---@field package socket core.Listener
+---@field package pause core.Waiter?
 ---@field package tasks table<async.Task, true>
 local Listener = {}
 Listener.__index = Listener
@@ -344,46 +347,66 @@ Listener.__index = Listener
 --- Stops listening, and cancels the task of each connection.
 function Listener:close()
   self.socket:close()
+  if self.pause then
+    self.pause:close()
+  end
   for task in pairs(self.tasks) do
     task:cancel()
   end
 end
 Listener.__close = Listener.close
 
---- Runs `serve` as a task for each connection, and closes the connection when it returns.
----@param open fun(callback: core.SocketCallback): core.Socket?, string? makes the listening socket
+---@package
+---@param fd integer
 ---@param serve fun(connection: net.Connection)
----@return net.Listener?, string?
-function net.accept_on(open, serve)
-  local tasks = {}
-  local listening, problem
-  listening, problem = open(function(event, detail)
-    ---@cast listening core.Socket
-    local connection, refusal = nil, detail ---@type net.Connection?, string?
-    if event == "connection" then
-      connection, refusal = new_connection(function(callback)
-        return listening:accept(callback)
-      end)
-    end
-    if not connection then
-      return logger:warn("cannot accept a connection", "error", refusal)
-    end
-    connection.socket:reading(true)
-    local task
-    task = async.spawn(function()
-      local _ <close> = async.defer(function()
-        tasks[task] = nil
-        connection:close()
-      end)
-      serve(connection)
-    end)
-    tasks[task] = true
+function Listener:take(fd, serve)
+  local connection = new_connection(function(callback)
+    return socket.adopt(fd, callback)
   end)
-  if not listening then
-    return nil, problem
+  if not connection then
+    return
   end
-  local _, bound = listening:address()
-  return (setmetatable({ socket = listening, tasks = tasks, port = bound or 0 }, Listener))
+  connection.socket:reading(true)
+  local task
+  task = async.spawn(function()
+    local _ <close> = async.defer(function()
+      self.tasks[task] = nil
+      connection:close()
+    end)
+    serve(connection)
+  end)
+  self.tasks[task] = true
+end
+
+--- Runs `serve` as a task for each connection, and closes the connection when it returns. While no descriptor is
+--- left, callers wait in the kernel's queue.
+---@param listening core.Listener
+---@param serve fun(connection: net.Connection)
+---@return net.Listener
+function net.accept_on(listening, serve)
+  local self, failing =
+    setmetatable({ socket = listening, tasks = {}, port = listening:port() }, Listener), false
+  local function accept()
+    for _ = 1, MOST_ACCEPTS do
+      local fd, problem = listening:accept()
+      if problem then
+        if not failing then
+          logger:warn("cannot accept connections", "error", problem)
+        end
+        listening:watch(nil)
+        self.pause = require("core.loop").timer(ACCEPT_PAUSE, function()
+          listening:watch(accept)
+        end)
+      end
+      failing = problem ~= nil
+      if not fd then
+        return
+      end
+      self:take(fd, serve)
+    end
+  end
+  listening:watch(accept)
+  return self
 end
 
 --- As `accept_on`, over TCP.
@@ -392,10 +415,11 @@ end
 ---@param serve fun(connection: net.Connection)
 ---@return net.Listener?, string?
 function net.listen(ip, port, serve)
-  local listener, problem = net.accept_on(function(callback)
-    return socket.listen(ip, port, callback)
-  end, serve)
-  return listener, problem and ("listen tcp %s: %s"):format(net.join(ip, port), problem)
+  local listening, problem = require("core.listener").tcp(ip, port)
+  if not listening then
+    return nil, ("listen tcp %s: %s"):format(net.join(ip, port), problem)
+  end
+  return net.accept_on(listening, serve)
 end
 
 return net

@@ -2,25 +2,10 @@
 local socket = {}
 
 --- `detail` is the bytes for "data", and the reason for "error".
----@alias core.SocketCallback fun(event: "connection"|"connected"|"data"|"end"|"drained"|"error", detail: string)
+---@alias core.SocketCallback fun(event: "connected"|"data"|"end"|"drained"|"error", detail: string)
 
 ---@class core.Socket
 local Socket = {}
-
----@param ip string
----@param port integer
----@param callback core.SocketCallback must `accept` each "connection"
----@return core.Socket?, string?
-function socket.listen(ip, port, callback) end
-
---- Listens on a Unix socket, which takes the place of a directory's entry. Closing leaves the entry.
----@param directory integer its descriptor
----@param name string
----@param mode integer
----@param owner integer?
----@param callback core.SocketCallback must `accept` each "connection"
----@return core.Socket?, string?
-function socket.listen_in(directory, name, mode, owner, callback) end
 
 ---@param place string an IP address, or with no port the path of a Unix socket
 ---@param port integer?
@@ -28,7 +13,7 @@ function socket.listen_in(directory, name, mode, owner, callback) end
 ---@return core.Socket?, string?
 function socket.connect(place, port, callback) end
 
---- Takes over the descriptor of a TCP connection, and closes it if that fails.
+--- Takes over the descriptor of a connection, and closes it if that fails.
 ---@param fd integer
 ---@param callback core.SocketCallback
 ---@return core.Socket?, string?
@@ -50,10 +35,6 @@ function socket.resolve(name, callback) end
 ---@param text string
 ---@return boolean
 function socket.is_ip(text) end
-
----@param callback core.SocketCallback
----@return core.Socket?, string?
-function Socket:accept(callback) end
 
 ---@param on boolean
 function Socket:reading(on) end

@@ -6,7 +6,6 @@ local connect = require("consul.connect")
 local consul = require("consul")
 local net = require("net")
 local scope = require("consul.scope")
-local socket = require("core.socket")
 local logger = require("log").named("consul.connect")
 
 local sockets = {}
@@ -95,9 +94,9 @@ local function listen(runner, cluster, protocol)
   end
   local shared <close>, failure = alloc_dir.shared_tmp(runner.directory)
   if shared then
-    listeners[runner][name], failure = net.accept_on(function(callback)
-      return socket.listen_in(shared:fd(), name, OPEN, nil, callback)
-    end, relay(runner, cluster, protocol))
+    local listening
+    listening, failure = require("core.listener").within(shared:fd(), name, OPEN)
+    listeners[runner][name] = listening and net.accept_on(listening, relay(runner, cluster, protocol))
   end
   return failure and ("cannot make alloc/tmp/%s: %s"):format(name, failure)
 end
