@@ -57,7 +57,9 @@ bool dv_driver_load(struct dv_replica *replica, struct dv_error *err) {
 
 /* Stands down until the disk has had a rest; for good if what is on it cannot be trusted. */
 static void stand_down(struct dv_driver *driver) {
-    dv_log(DV_LOG_ERROR, "raft", "this server has stopped taking part: %s", driver->fault.message);
+    dv_log(DV_LOG_ERROR, "raft", "this server has stopped taking part: %s; %s",
+           driver->fault.message,
+           driver->damaged ? "check its disk, and restart it" : "it will try again");
     dv_raft_free(driver->raft);
     driver->raft = NULL;
     driver->restart_at = driver->damaged ? 0 : dv_clock_steady() + DV_FAULT_PAUSE;

@@ -224,11 +224,12 @@ end
 ---@return string? id, string? problem
 local function identity(directory)
   local path = directory .. "/node-id"
-  local id = (files.read(path) or ""):match("%S+")
-  if id then
-    return id
+  local text, unreadable = files.read(path)
+  if text or fs.stat(path) then
+    local id = (text or ""):match("^%s*([%x-]+)%s*$")
+    return id and #id == 36 and id or nil, unreadable or path .. " is damaged: it must hold this server's ID"
   end
-  id = sys.uuid()
+  local id = sys.uuid()
   local ok, problem = files.replace(path, id .. "\n")
   return ok and id, problem
 end
