@@ -18,7 +18,7 @@ end
 local networks = 0
 
 --- Returns an address, and the words that run a command there.
-local function new_host()
+function faults.new_host()
   networks = networks + 1
   local subnet, holder =
     "10.0." .. networks, assert(process.spawn({ "unshare", "--net", "sleep", "infinity" }))
@@ -43,11 +43,11 @@ local function need_namespaces()
 end
 
 --- As `cluster.servers`, but they can be cut off. Autopilot removes none of them.
-function faults.servers(count)
+function faults.servers(count, more_config)
   need_namespaces()
-  local hosts, config = {}, cluster.block("autopilot", "cleanup_dead_servers = false")
+  local hosts, config = {}, cluster.block("autopilot", "cleanup_dead_servers = false") .. (more_config or "")
   for number = 1, count do
-    hosts[number] = new_host()
+    hosts[number] = faults.new_host()
   end
   local servers = tables.map(hosts, function(host)
     return cluster.joining_server(count, hosts, tables.merge(host, { config = config })):start()
