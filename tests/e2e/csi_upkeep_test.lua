@@ -194,7 +194,7 @@ test.case(
       "has no controller that supports CreateVolume"
     )
 
-    local count = confined.is_sanitized() and 600 or 10000
+    local count = test.sanitized() and 600 or 10000
     local modes = { { AccessMode = "single-node-writer", AttachmentMode = "file-system" } }
     local batches = {}
     for batch = 1, count // 200 do

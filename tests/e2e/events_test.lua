@@ -202,7 +202,7 @@ test.case("a reader that stalls costs little memory, and is told what it has mis
     anonymous_mib(), assert(agent.client.Event.Stream({ Topic = { "NodePool" } }))
   fill()
   -- The sanitizer keeps what is freed.
-  assert(anonymous_mib() - before < 20 or os.getenv("ASAN_OPTIONS"), "40 MB of events are held in memory")
+  assert(anonymous_mib() - before < 20 or test.sanitized(), "40 MB of events are held in memory")
   put_pool(agent, "last")
   local pieces = {}
   assert(async.timeout(duration.MINUTE, function()

@@ -65,7 +65,7 @@ end
 test.case("limits hold on cgroup version 2", function()
   cluster.only_drover()
   local libraries = confined.files_of(cluster.DROVER)
-  if confined.is_sanitized() then
+  if test.sanitized() then
     test.skip("a sanitized program is too slow there")
   elseif not fs.stat(KERNEL) or require("core.sys").uname().machine ~= "x86_64" then
     test.skip("needs x86-64, QEMU and a kernel: run tests/install engines")

@@ -24,11 +24,6 @@ function confined.files_of(program)
   return tables.extend({ program }, tables.keys(libraries))
 end
 
---- Whether drover was built with the sanitizers, and so is several times slower.
-function confined.is_sanitized()
-  return table.concat(confined.files_of(cluster.DROVER)):find("libasan") ~= nil
-end
-
 --- Lines of a chroot_env that has BusyBox.
 confined.BUSYBOX = table.concat(tables.map(confined.files_of("/bin/busybox"), function(path)
   return ('"%s" = "%s"\n'):format(path, path)

@@ -108,6 +108,11 @@ function test.directory()
   return path
 end
 
+--- Whether this is the build with AddressSanitizer.
+function test.sanitized()
+  return assert(files.read("/proc/self/maps")):find("libasan") ~= nil
+end
+
 local SKIP = "\1skip: "
 
 --- Skips the case for a reason that holds in CI too, such as a known difference from Nomad.
