@@ -5,16 +5,17 @@ local async = require("async")
 local duration = require("util.duration")
 local json = require("json")
 local metrics = require("util.metrics")
+local schema = require("schema")
 local sys = require("core.sys")
 local thread = require("core.thread")
 local timer = require("core.loop").timer
 local logger = require("log").named("http")
 
 --- A connection then comes back, which evens out the loops, and leaves idle ones to the main loop's timeouts.
-local LEASE = 3 * duration.SECOND
+local LEASE = 2 * duration.SECOND
 
 --- A loop that has had no connection for this long ends.
-local IDLE = 20 * duration.SECOND
+local IDLE = 2 * duration.SECOND
 
 --- How long a connection that was offered counts as one of the main loop's busy ones.
 local RECENT = duration.SECOND
@@ -76,6 +77,15 @@ local QUESTIONS = {
   tokens = function(self)
     self.server.callers:catch_up_briefly()
     return ""
+  end,
+  script = function(self, question)
+    local words = assert(schema.type("any"):unpack(question))
+    local given = assert(schema.type("Script"):unpack(words[1]))
+    -- Its thread loads a script again unless it is given the same table.
+    local known = self.server:look(require("server.state").scripts.named, given.Name)
+    local script = known and known.ModifyIndex == given.ModifyIndex and known or given
+    local value, problem = require("server.scripts.threads").ask(self.server, script, table.unpack(words, 2))
+    return value and schema.type("any"):pack(value), problem
   end,
   key = function(self, id)
     self.server.keyring:refresh()

@@ -10,6 +10,8 @@ local MOST_WATCHES = 64
 
 local UNWRITTEN_TABLE = 255
 
+local byte = string.byte
+
 ---@class server.Db
 ---@field store any a core.View or a core.Txn
 ---@field index integer of the snapshot, or of this write
@@ -20,7 +22,7 @@ local UNWRITTEN_TABLE = 255
 ---@field changes events.Changes? of a write that records events
 ---@field allowance integer? of a read: the rows that it may get before `on_spent` is called
 ---@field on_spent (fun(db: server.Db))? it may wait, and sets a new allowance
----@field package touched table<integer, true>
+---@field package touched table<integer, true>? of a read
 ---@field package watches string[]?
 ---@field package finishers function[]
 local Db = {}
@@ -48,7 +50,6 @@ function Db.writing(txn, settings, now)
     index = txn:index(),
     settings = settings,
     now = now,
-    touched = {},
     edits = {},
     finishers = {},
   }, Db)
@@ -61,7 +62,7 @@ end
 ---@param db server.Db
 ---@param key string
 local function note(db, key)
-  db.touched[key:byte()] = true
+  db.touched[byte(key)] = true
   local watches = db.watches
   if watches and #watches <= MOST_WATCHES then
     watches[#watches + 1] = key
@@ -83,9 +84,11 @@ function Db:get(key)
   if #key > MOST_KEY then
     return nil
   end
-  note(self, key)
-  if self.allowance then
-    spend(self, 1)
+  if self.touched then
+    note(self, key)
+    if self.allowance then
+      spend(self, 1)
+    end
   end
   return self.store:get(key)
 end
@@ -107,7 +110,9 @@ function Db:scan(prefix, from, limit, reverse)
   if #prefix > MOST_KEY then
     return {}, {}
   end
-  note(self, prefix:match("^.*\0") or prefix:sub(1, 1))
+  if self.touched then
+    note(self, prefix:match("^.*\0") or prefix:sub(1, 1))
+  end
   local keys, values = self.store:scan(prefix, from and from:sub(1, MOST_KEY), limit, reverse)
   if self.allowance then
     spend(self, #keys)
@@ -132,7 +137,7 @@ end
 ---@param key string
 ---@param value string
 function Db:put(key, value)
-  if FOLLOWED[key:byte()] and self.changes then
+  if FOLLOWED[byte(key)] and self.changes then
     journal.note(self, key, value)
   end
   self.store:put(key, value)
@@ -142,7 +147,7 @@ end
 ---@param key string
 ---@param value string
 function Db:append(key, value)
-  if FOLLOWED[key:byte()] and self.changes then
+  if FOLLOWED[byte(key)] and self.changes then
     journal.note_new(self, key, value)
   end
   self.store:put(key, value)
@@ -150,7 +155,7 @@ end
 
 ---@param key string
 function Db:delete(key)
-  if FOLLOWED[key:byte()] and self.changes then
+  if FOLLOWED[byte(key)] and self.changes then
     journal.note(self, key, nil)
   end
   self.store:delete(key)
@@ -188,7 +193,7 @@ end
 ---@return integer
 function Db:last_change()
   local index = 1
-  for id in pairs(self.touched) do
+  for id in pairs(assert(self.touched)) do
     index = math.max(index, self.store:table_index(id))
   end
   return index
@@ -206,7 +211,7 @@ function Db:watched()
   local watches = assert(self.watches)
   if #watches > MOST_WATCHES then
     watches = {}
-    for id in pairs(self.touched) do
+    for id in pairs(assert(self.touched)) do
       watches[#watches + 1] = string.char(id)
     end
   end

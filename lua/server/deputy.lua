@@ -4,9 +4,11 @@ local Callers = require("server.callers")
 local Keyring = require("server.keyring")
 local codec = require("core.codec")
 local remote = require("api.remote")
+local schema = require("schema")
 
 ---@class server.Deputy: server.Server
 ---@field package main rpc.Session
+---@field package ask fun(kind: string, question: string): string?, string?
 local Deputy = setmetatable({ dispatch = require("server.routing") }, require("server.access"))
 Deputy.__index = Deputy
 
@@ -27,6 +29,16 @@ function Deputy:relay(method, request)
   return reply and codec.raw(reply), problem, status
 end
 
+--- As `server.scripts.threads.ask`. The main loop has those threads.
+---@param script table
+---@param ... any
+---@return any value, string? problem
+function Deputy:ask_script(script, ...)
+  local Any = schema.type("any")
+  local answer, problem = self.ask("script", Any:pack({ schema.type("Script"):pack(script), ... }))
+  return answer and Any:unpack(answer), problem
+end
+
 --- The main loop ends this one when anything in the briefing changes.
 ---@param briefing { settings: server.Settings, consuls: table[], leading: boolean }
 ---@param ask fun(kind: string, question: string): string?, string? puts a question to the main loop
@@ -39,6 +51,7 @@ function Deputy.new(briefing, ask)
     settings = briefing.settings,
     config = { Consuls = briefing.consuls },
     leading = briefing.leading,
+    ask = ask,
     main = {
       call = function(_, name, packed)
         return ask("call", name .. "\0" .. packed)

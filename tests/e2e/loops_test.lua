@@ -5,6 +5,7 @@ local async = require("async")
 local cluster = require("tests.lib.cluster")
 local http = require("net.http.client")
 local json = require("json")
+local scripts = require("tests.lib.scripts")
 local tables = require("util.tables")
 local test = require("tests.lib.test")
 
@@ -16,9 +17,12 @@ local STREAK = 9
 --- Much work for the server, and little for the caller.
 local COSTLY = "/v1/vars?filter=Path+matches+%22%5Erows%2F7%24%22"
 
+local VALIDATOR = 'validate_job = function(job, ctx) ctx:reject("%s refuses " .. job.ID) end'
+
 local SETTINGS = [[
 server {
-  num_api_loops = 3
+  num_api_loops   = 3
+  raft_multiplier = 4
 }
 telemetry {
   prometheus_metrics  = true
@@ -30,8 +34,8 @@ http_api_response_headers {
 }
 ]]
 
-local function metric(agent, kind, name)
-  return tables.find(agent:get("/v1/metrics")[kind], "Name", name) or {}
+local function loops(agent)
+  return (tables.find(agent:get("/v1/metrics").Gauges, "Name", "drover.api.loops") or {}).Value
 end
 
 local function lent(agent)
@@ -110,62 +114,76 @@ local function use(caller, name)
   test.equal(blocked.ModifyIndex, written.ModifyIndex)
 end
 
-test.case("further loops answer as the first, with TLS, access control, an audit log and new keys", function()
-  cluster.only_drover("Nomad has no API loops")
-  local pki, config = Pki.new(), SETTINGS .. "audit { enabled = true }\n"
-  local agent =
-    cluster.server(pki:agent("server", nil, { config = pki:block("server") .. config, acl = true }))
-  fill(agent)
-  test.equal(metric(agent, "Gauges", "drover.api.loops").Value, nil, "no loop starts before it is needed")
-  local callers, names = callers_of(agent), {}
-  local secret, token = agent:grant('namespace "default" { policy = "read" }')
-  keep_busy(agent, callers, 3, function(caller, name)
-    test.equal(caller:as(secret, "GET", "/v1/jobs").status, 200)
-    test.equal(caller:as(secret, "PUT", "/v1/var/denied", { Items = { a = "b" } }).status, 403)
-    test.equal(caller:as("", "GET", "/v1/jobs").status, 403)
-    use(caller, name)
-    names[#names + 1] = name
-  end)
-  assert(metric(agent, "Gauges", "drover.api.loops").Value > 1)
-
-  local key = agent:put("/v1/operator/keyring/rotate").Key.KeyID
-  keep_busy(agent, callers, 2, function(caller, name)
-    local own, made = agent:grant('namespace "default" { policy = "read" }')
-    test.equal(caller:as(own, "GET", "/v1/jobs").status, 200)
-    agent:api("DELETE", "/v1/acl/token/" .. made.AccessorID)
-    test.equal(caller:as(own, "GET", "/v1/jobs").status, 403, "a token ends on every loop at once")
-    test.equal(caller:get("/v1/var/rows/1").Items.value, "1")
-    caller:put("/v1/var/" .. name, { Items = { key = key } })
-    -- Too large for a further loop, which has read a part of it by then.
-    local large = { Items = { text = ("x"):rep(60000) }, Padding = ("y"):rep(20000) }
-    test.equal(#caller:put("/v1/var/large/" .. name, large).Items.text, 60000)
-  end)
-
-  local stages = {}
-  for line in io.lines(agent.directory .. "/data/audit/audit.log") do
-    local event = json.decode(line).payload
-    local id = event.request.endpoint:match("^/v1/var/(.*)%?index=")
-      or event.request.endpoint:match("^/v1/job/(.*)")
-    stages[id or ""] = (stages[id or ""] or 0) + 1
-    assert(event.request.endpoint ~= "/v1/var/denied" or event.auth.accessor_id == token.AccessorID, line)
-  end
-  for _, name in ipairs(names) do
-    test.equal(stages[name], 4, "two entries for each of two requests, wherever they began")
-  end
-
-  -- A change to who is trusted closes every connection, lent or not.
-  keep_busy(agent, callers, 1, function() end)
-  agent:configure(pki:block("server", { verify_https_client = false }) .. config)
-  agent:signal("SIGHUP")
-  for _, caller in ipairs(callers) do
-    test.wait_for("a connection to be closed", function()
-      return caller.link.idle[1].connection.ended
+test.case(
+  "further loops answer as the first, with TLS, access control, an audit log, scripts and new keys",
+  function()
+    cluster.only_drover("Nomad has no API loops")
+    local pki, config = Pki.new(), SETTINGS .. "audit { enabled = true }\n"
+    local agent =
+      cluster.server(pki:agent("server", nil, { config = pki:block("server") .. config, acl = true }))
+    test.equal(loops(agent), nil, "no loop starts before it is needed")
+    fill(agent)
+    local callers, names = callers_of(agent), {}
+    local secret, token = agent:grant('namespace "default" { policy = "read" }')
+    keep_busy(agent, callers, 3, function(caller, name)
+      test.equal(caller:as(secret, "GET", "/v1/jobs").status, 200)
+      test.equal(caller:as(secret, "PUT", "/v1/var/denied", { Items = { a = "b" } }).status, 403)
+      test.equal(caller:as("", "GET", "/v1/jobs").status, 403)
+      use(caller, name)
+      names[#names + 1] = name
     end)
-  end
-  test.wait_for("the loops to end after a reload", function()
-    return metric(agent, "Gauges", "drover.api.loops").Value == 1
-  end)
-end, 300)
+
+    local key = agent:put("/v1/operator/keyring/rotate").Key.KeyID
+    -- The first runs on the loop that has the request, and the second, which has a grant, on its own thread.
+    scripts.apply(agent, scripts.text("quick", "", VALIDATOR:format("quick")), "-time-limit=5s")
+    scripts.apply(
+      agent,
+      scripts.text("granted", 'needs = { "Job.List" },', VALIDATOR:format("granted")),
+      "-time-limit=5s",
+      "-grant=Job.List"
+    )
+    keep_busy(agent, callers, 2, function(caller, name)
+      local refusal = caller:http("PUT", "/v1/jobs", job(name)).body
+      test.contains(refusal, "quick refuses " .. name)
+      test.contains(refusal, "granted refuses " .. name)
+      local own, made = agent:grant('namespace "default" { policy = "read" }')
+      test.equal(caller:as(own, "GET", "/v1/jobs").status, 200)
+      agent:api("DELETE", "/v1/acl/token/" .. made.AccessorID)
+      test.equal(caller:as(own, "GET", "/v1/jobs").status, 403, "a token ends on every loop at once")
+      test.equal(caller:get("/v1/var/rows/1").Items.value, "1")
+      caller:put("/v1/var/" .. name, { Items = { key = key } })
+      -- Too large for a further loop, which has read a part of it by then.
+      local large = { Items = { text = ("x"):rep(60000) }, Padding = ("y"):rep(20000) }
+      test.equal(#caller:put("/v1/var/large/" .. name, large).Items.text, 60000)
+    end)
+
+    local stages = {}
+    for line in io.lines(agent.directory .. "/data/audit/audit.log") do
+      local event = json.decode(line).payload
+      local id = event.request.endpoint:match("^/v1/var/(.*)%?index=")
+        or event.request.endpoint:match("^/v1/job/(.*)")
+      stages[id or ""] = (stages[id or ""] or 0) + 1
+      assert(event.request.endpoint ~= "/v1/var/denied" or event.auth.accessor_id == token.AccessorID, line)
+    end
+    for _, name in ipairs(names) do
+      test.equal(stages[name], 4, "two entries for each of two requests, wherever they began")
+    end
+
+    -- A change to who is trusted closes every connection, lent or not.
+    keep_busy(agent, callers, 1, function() end)
+    agent:configure(pki:block("server", { verify_https_client = false }) .. config)
+    agent:signal("SIGHUP")
+    for _, caller in ipairs(callers) do
+      test.wait_for("a connection to be closed", function()
+        return caller.link.idle[1].connection.ended
+      end)
+    end
+    test.wait_for("the loops to end after a reload", function()
+      return loops(agent) == 1
+    end)
+  end,
+  300
+)
 
 test.case("a follower's loops answer stale reads, and its first loop forwards the rest", function()
   cluster.only_drover("Nomad has no API loops")

@@ -117,7 +117,7 @@ end
 ---@param job table
 ---@return boolean
 local function has_gateway(job)
-  for _, group in ipairs(job.TaskGroups) do
+  for _, group in ipairs(job.TaskGroups or {}) do
     for _, service in ipairs(group.Services or {}) do
       if service.Connect and service.Connect.Gateway then
         return true
@@ -201,13 +201,16 @@ api.method("Job.Register", {
   reply = REGISTERED,
   allow = { namespace = "submit-job register-job", when = demands.job },
   leader = function(request, ctx)
+    local server = assert(ctx.server)
+    if server.relay and request.Job and has_gateway(request.Job) then
+      return server:relay(api.find("Job.Register"), request) -- the main loop keeps Consul's certificates current
+    end
     local warnings, problem, status = admit(request, ctx, "register")
     if not warnings then
       return nil, problem, status
     end
     request.JobID, request.Warnings = request.Job.ID, warnings
     request.PackedJob, request.NodePool = schema.type("Job"):pack(request.Job), request.Job.NodePool
-    local server = assert(ctx.server)
     if #request.PackedJob > api.LARGE then
       server:look(require("server.succession").compare_ahead, request)
     end

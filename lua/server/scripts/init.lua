@@ -9,7 +9,7 @@ local scripts = {}
 
 local ON_MAIN_LOOP = not require("core.thread").parent
 
---- The main loop gives a job's hook this long. One that wants more is run again on the script's own thread, as
+--- An API loop gives a job's hook this long. One that wants more is run again on the script's own thread, as
 --- are its calls for a while after.
 local TRIAL, EXILE = 5 * duration.MILLISECOND, duration.MINUTE
 local TRIED_FIRST = { admit_job = true, validate_job = true }
@@ -83,7 +83,7 @@ function scripts.call_here(server, script, hook, subject, fields, world)
   return record(server, script, hook, result)
 end
 
---- Calls a hook, and waits for it. The main loop is never held up for more than a moment.
+--- Calls a hook, and waits for it. An API loop is never held up for more than a moment.
 ---@param server server.Access
 ---@param script table from `state.scripts`, which has the hook
 ---@param hook string
@@ -91,7 +91,8 @@ end
 ---@param fields table the values in its `ctx` that only this hook has
 ---@return scripting.Result
 function scripts.call(server, script, hook, subject, fields)
-  if not ON_MAIN_LOOP then
+  local deputy = server --[[@as server.Deputy]]
+  if not (ON_MAIN_LOOP or deputy.ask_script) then
     return scripts.call_here(server, script, hook, subject, fields)
   elseif TRIED_FIRST[hook] and not script.Grants and sys.steady() > (script.exiled_until or 0) then
     local result = run(server, script, hook, subject, fields, { time = TRIAL })
@@ -100,8 +101,8 @@ function scripts.call(server, script, hook, subject, fields)
     end
     script.exiled_until = sys.steady() + EXILE
   end
-  ---@cast server server.Server
-  local result, problem = require("server.scripts.threads").ask(server, script, "hook", hook, subject, fields)
+  local ask = deputy.ask_script or require("server.scripts.threads").ask
+  local result, problem = ask(deputy, script, "hook", hook, subject, fields)
   return result
     or record(
       server,
