@@ -30,7 +30,7 @@ return {
   summary = "Open an agent's web interface",
   usage = "[<job|allocation|node>]",
   help = [[
-Opens the page of the cluster, or of what the argument names. Nomad's agents serve those pages; drover's do not.]],
+Opens the page of the cluster, or of what the argument names.]],
   flags = {
     { "authenticate", "bool", "Put a one-time token in the URL, which logs the browser in with your token." },
     { "show-url", "bool", "Print the URL, and open nothing." },

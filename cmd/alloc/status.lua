@@ -187,5 +187,6 @@ happened to it. With -json or -t and no argument, it lists all allocations.]],
     if options.verbose and alloc.Metrics then
       print_placement(cli, alloc.Metrics)
     end
+    cli:refer("allocation", alloc.ID)
   end,
 }

@@ -22,10 +22,12 @@ return {
     end
     local deployment = require("cmd.lib.resolve").deployment(cli, args[1])
     if options.monitor then
+      cli:refer("deployments", deployment.JobID, deployment.Namespace)
       cli:say('%s: Monitoring deployment "%s"', format.time(require("core.sys").now()), cli:id(deployment.ID))
       return require("cmd.lib.monitor").deployment(cli, deployment.ID, "", options.wait)
     elseif not cli:formatted("Deployment", deployment) then
       cli:say(require("cmd.lib.views.deployment").details(cli, deployment))
     end
+    cli:refer("deployments", deployment.JobID, deployment.Namespace)
   end,
 }

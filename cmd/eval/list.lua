@@ -18,5 +18,6 @@ return {
     end
     cli:say(evals[1] and require("cmd.lib.views.eval").list(cli, evals) or "No evals found")
     paging.hint(cli, meta)
+    cli:refer("evaluations")
   end,
 }

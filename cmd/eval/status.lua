@@ -117,5 +117,6 @@ return {
     if not cli:formatted("Evaluation", eval) then
       show(cli, eval)
     end
+    cli:refer("evaluation", id)
   end,
 }

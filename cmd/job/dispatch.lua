@@ -23,12 +23,16 @@ a file, or from standard input if the path is "-".]],
       IdPrefixTemplate = options.id_prefix_template,
       Priority = options.priority,
     }
-    request.JobID = require("cmd.lib.resolve").job(cli, args[1], "parameterized").ID
+    local parent = require("cmd.lib.resolve").job(cli, args[1], "parameterized")
+    request.JobID = parent.ID
     local reply = cli:must("Failed to dispatch job", cli.client.Job.Dispatch(request))
     cli:say(require("cmd.lib.format").pairs({
       { "Dispatched Job ID", reply.DispatchedJobID },
       reply.EvalID ~= "" and { "Evaluation ID", cli:id(reply.EvalID) } or nil,
     }))
+    if options.ui or not options.detach then
+      cli:refer("job", reply.DispatchedJobID, parent.Namespace)
+    end
     if reply.EvalID ~= "" and not options.detach then
       cli:say("")
       return require("cmd.lib.monitor").eval(cli, reply.EvalID)

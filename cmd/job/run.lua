@@ -58,6 +58,7 @@ The exit status is 0 if all went well, 2 if some allocations could not be placed
       and require("cmd.lib.views.job").launch(spec.Periodic)
     local success = "Job registration successful"
       .. (launch and "\nApproximate next launch time: " .. launch or "")
+    cli:refer("job", spec.ID, cli.client.namespace or "default")
     return require("cmd.lib.monitor").unless_detached(cli, reply.EvalID, success)
   end,
 }

@@ -28,7 +28,8 @@ allocations by status, what could not be placed, its latest deployment, and its 
   ---@param cli cmd.Session
   run = function(options, args, cli)
     if not args[1] then
-      return list_jobs(cli)
+      list_jobs(cli)
+      return cli:refer("jobs")
     end
     local stub, report = require("cmd.lib.resolve").job(cli, args[1]), require("cmd.job.report")
     if options.json or options.t then
@@ -43,5 +44,6 @@ allocations by status, what could not be placed, its latest deployment, and its 
       cli,
       enough and stub or cli:must("Error querying job", cli.client.Job.GetJob({ JobID = stub.ID }))
     )
+    cli:refer("job", stub.ID, stub.Namespace)
   end,
 }

@@ -24,7 +24,7 @@ local COMMON = {
   ["page-token"] = { "page-token", "string", "Start at this page, as named by the one before.", value = "token" },
   ["per-page"] = { "per-page", "uint", "List at most this many.", value = "count" },
   t = { "t", "string", "Print through a Go template.", value = "template" },
-  ui = { "ui", "bool", "", refused = "drover has no web interface" },
+  ui = { "ui", "bool", "Open the same in the web UI." },
   verbose = { "verbose", "bool", "Show whole IDs, exact times and more detail." },
 }
 
@@ -51,6 +51,7 @@ local BOOLEANS = {
   ["1"] = true, t = true, T = true, ["true"] = true, TRUE = true, True = true,
   ["0"] = false, f = false, F = false, ["false"] = false, FALSE = false, False = false,
 }
+flags.BOOLEANS = BOOLEANS
 
 ---@param text string
 ---@return integer?

@@ -185,6 +185,13 @@ function Session:when(moment)
   return self.options.verbose and format.time(moment) or format.ago(moment)
 end
 
+--- Points to the page of the web interface that shows the same.
+---@param page string one of those in `cmd.lib.web`
+---@param ... string what its path is made of
+function Session:refer(page, ...)
+  require("cmd.lib.web").refer(self, variable("CLI_SHOW_HINTS"), page, ...)
+end
+
 --- Asks a question, and reads a line of answer.
 ---@param question string
 ---@return string

@@ -86,12 +86,14 @@ it has given out, what is in use, and its allocations.]],
   },
   run = function(options, args, cli)
     if not args[1] and not options.self then
-      return list(cli)
+      list(cli)
+      return cli:refer("nodes")
     end
     local node =
       cli:must("Error querying node info", cli.client.Node.GetNode({ NodeID = target.id(cli, args[1]) }))
     if not cli:formatted("Node", node) then
       require("cmd.node.node_view").show(cli, node)
     end
+    cli:refer("node", node.ID)
   end,
 }

@@ -71,5 +71,6 @@ return {
     if problems[1] then
       cli:fail("Error determining leaders: %s", table.concat(problems, "\n"))
     end
+    cli:refer("servers")
   end,
 }

@@ -18,7 +18,8 @@ return {
     end
     cli:must("Error retrieving variable", variable, problem)
     if (options.item or "") == "" then
-      return common.print(cli, out, variable)
+      common.print(cli, out, variable)
+      return cli:refer("variable", variable.Path, variable.Namespace)
     end
     local value = (variable.Items or {})[options.item]
     cli:write_text(value or cli:fail('Variable does not contain "%s" item', options.item) or "")

@@ -53,5 +53,6 @@ return {
     if meta.NextToken ~= "" then
       cli:warn("Next page token: %s", meta.NextToken)
     end
+    cli:refer(args[1] and "variable_path" or "variables", args[1])
   end,
 }

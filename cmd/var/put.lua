@@ -72,5 +72,6 @@ A variable that exists is replaced only with -force, or if -check-index or the s
       cli:warn(done)
     end
     common.print(cli, out, stored)
+    cli:refer("variable", stored.Path, stored.Namespace)
   end,
 }

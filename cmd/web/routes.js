@@ -5,7 +5,7 @@
  * @typedef {object} Route
  * @property {string} path under /ui, in the form that the router's `match` takes; the first that fits is shown
  * @property {import("./parts/layout.js").Loader} load
- * @property {import("./lib/rights.js").Needs} [needs] without them the page is not shown; the reason is
+ * @property {import("./lib/rights.js").Needs} [needs] in the chosen namespace; without them the reason is shown
  */
 
 /** @type {Route[]} */

@@ -86,7 +86,7 @@ local function send_file(exchange, name, headers)
   end
 end
 
---- What the page shows to those who may not read the agent's configuration.
+--- What the page and commands need of the configuration, which not every token may read.
 ---@param config table an AgentConfig
 ---@return string
 local function settings_of(config)
@@ -94,6 +94,8 @@ local function settings_of(config)
   return json.encode({
     Region = config.Region,
     Version = sys.version,
+    Enabled = ui.Enabled,
+    ShowCLIHints = ui.ShowCLIHints,
     Label = ui.Label,
     Consul = ui.Consul,
     Vault = ui.Vault,

@@ -45,7 +45,7 @@ Agent.ROOT = "00000000-1111-2222-3333-444444444444"
 
 function Agent.new(fields, base, config)
   local self = setmetatable(fields, Agent)
-  self.data_dir, self.cli_env = self.directory .. "/data", {}
+  self.data_dir, self.cli_env = self.directory .. "/data", { NOMAD_CLI_SHOW_HINTS = "0" }
   if self.acl then
     self.token, self.cli_env.NOMAD_TOKEN = Agent.ROOT, Agent.ROOT
     base = base .. 'acl {\n  enabled = true\n  token_min_expiration_ttl = "1s"\n}\n'

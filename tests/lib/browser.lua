@@ -22,6 +22,7 @@ local browser = {}
 
 local FLAGS = [[--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
   --disable-component-update --disable-sync --disable-extensions --disable-dev-shm-usage --no-proxy-server
+  --disable-features=BackForwardCache,SpareRendererForSitePerProcess --disable-breakpad
   --hide-scrollbars --remote-debugging-port=0 about:blank]]
 
 local KEY_CODES = { Enter = 13, Escape = 27, Tab = 9, Backspace = 8, ArrowUp = 38, ArrowDown = 40 }
@@ -190,7 +191,8 @@ function Page:emulate(options)
     mobile = false,
   })
   local scheme = { name = "prefers-color-scheme", value = options.dark and "dark" or "light" }
-  self:send("Emulation.setEmulatedMedia", { features = { scheme } })
+  local calm = { name = "prefers-reduced-motion", value = "reduce" } -- drawing without a GPU is costly
+  self:send("Emulation.setEmulatedMedia", { features = { scheme, calm } })
 end
 
 function Page:screenshot(path)

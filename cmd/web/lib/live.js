@@ -24,9 +24,11 @@ const REST_PER_KB_MS = 4;
 
 const readAttention = () => (document.hidden ? "hidden" : document.hasFocus() ? "focused" : "visible");
 const attention = new Store(readAttention());
-for (const name of ["visibilitychange", "focus", "blur"]) {
+for (const name of ["visibilitychange", "focus", "blur", "pageshow"]) {
   addEventListener(name, () => attention.set(readAttention()));
 }
+// A page that is kept for the back button would keep its connections too.
+addEventListener("pagehide", () => attention.set("hidden"));
 
 const changes = new Store(0);
 let blocking = 0;

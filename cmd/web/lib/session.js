@@ -78,16 +78,23 @@ async function exchange(oneTimeSecret) {
   }
 }
 
+/** An address that is copied must lead to the same region. */
+function showRegion() {
+  if ((place.value.query.region ?? "") !== region.value) setQuery({ region: region.value });
+}
+
 /** Links from the command line name their region and namespace, which then stay chosen. */
 function adoptScope() {
   const { query } = place.value;
   if (query.region) region.set(query.region);
+  else showRegion();
   if (query.namespace) chosenNamespace.set(query.namespace === "*" ? "" : query.namespace);
 }
 
 export async function startSession() {
   adoptScope();
   place.listen(adoptScope);
+  region.listen(showRegion);
   if (place.value.query.ott) await exchange(place.value.query.ott);
   token.listen(check);
   region.listen(check);

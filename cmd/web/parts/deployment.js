@@ -1,7 +1,7 @@
 // A deployment as it goes on, with what an operator can do about it.
 import { put } from "../lib/api.js";
 import { load } from "../lib/assets.js";
-import { number, plural } from "../lib/format.js";
+import { number, plural, toDate } from "../lib/format.js";
 import { deploymentPage, jobPage } from "../lib/links.js";
 import { url } from "../lib/router.js";
 import { h } from "../lib/view.js";
@@ -41,7 +41,7 @@ function partsOf(groups) {
     { label: "healthy", count: sum("HealthyAllocs") },
     { label: "unhealthy", count: sum("UnhealthyAllocs") },
     { label: "starting", count: sum("PlacedAllocs") - decided },
-    { label: "not placed", count: sum("DesiredTotal") - sum("PlacedAllocs") },
+    { label: "to come", count: sum("DesiredTotal") - sum("PlacedAllocs") },
   ];
 }
 
@@ -114,6 +114,7 @@ function GroupProgress({ deployment, group }) {
         "span.muted",
         `${number(group.HealthyAllocs)} of ${number(group.DesiredTotal)} healthy`,
         isOpen &&
+          toDate(group.RequireProgressBy) &&
           !(awaitsPromotion(group) && hasHealthyCanaries(group)) && [
             " · deadline ",
             h(Time, { at: group.RequireProgressBy }),

@@ -1,5 +1,6 @@
 // The difference between two versions of a job, as a plan or the history gives it.
 import { load } from "../lib/assets.js";
+import { duration } from "../lib/format.js";
 import { h } from "../lib/view.js";
 import { Tag } from "./values.js";
 
@@ -31,11 +32,23 @@ function line(item, depth, content) {
   );
 }
 
+/** A diff has every value as text, and these are nanoseconds. */
+const DURATION = /^\w*(Delay|Interval|Deadline|Time|Timeout|Stagger|Grace|Splay|TTL|After)$/;
+
+/**
+ * @param {string} name
+ * @param {string} value
+ */
+function literal(name, value) {
+  if (DURATION.test(name) && /^\d+(0{9})$/.test(value)) return duration(Number(value), 4);
+  return /^(true|false|-?\d+)$/.test(value) ? value : JSON.stringify(value);
+}
+
 /** @param {any} field */
-const valuesOf = ({ Type, Old, New }) => [
-  Type !== "Added" && h("del", JSON.stringify(Old)),
+const valuesOf = ({ Type, Name, Old, New }) => [
+  Type !== "Added" && h("del", literal(Name, Old)),
   Type === "Edited" && " → ",
-  Type !== "Deleted" && h("ins", JSON.stringify(New)),
+  Type !== "Deleted" && h("ins", literal(Name, New)),
 ];
 
 /**

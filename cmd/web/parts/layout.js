@@ -22,6 +22,11 @@ export function Page({ title, crumbs, badges, summary, actions, tabs, children }
   useEffect(() => {
     document.title = `${title} · drover`;
   }, [title]);
+  useEffect(() => {
+    // On a phone the tabs scroll sideways.
+    const current = /** @type {HTMLElement | null} */ (document.querySelector(".tabs [aria-current]"));
+    current?.parentElement?.scrollTo(current.offsetLeft - innerWidth / 2, 0);
+  }, [location.pathname]);
   /** @type {(link: Link | false) => View} */
   const anchor = (link) =>
     link && h("a", { href: link.href, "aria-current": link.current ? "page" : null }, link.label);

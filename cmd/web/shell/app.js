@@ -1,7 +1,7 @@
 // The frame around every page.
 import { reachable, region, token } from "../lib/api.js";
 import { match, place } from "../lib/router.js";
-import { session } from "../lib/session.js";
+import { session, useNamespace } from "../lib/session.js";
 import { useStore } from "../lib/store.js";
 import { h, useEffect, useRef } from "../lib/view.js";
 import { Overlays } from "../parts/dialog.js";
@@ -12,8 +12,11 @@ import { Sidebar } from "./sidebar.js";
 
 const loadSignIn = () => import("../pages/sign_in.js");
 
-/** @param {string} path */
-function content(path) {
+/**
+ * @param {string} path
+ * @param {string} namespace
+ */
+function content(path, namespace) {
   const { rights, error } = session.value;
   if (!rights) return error ? h(Problem, { error }) : h(Loading);
   if (!rights.Unlimited && !token.value && !rights.Grants?.length) return h(Lazy, { load: loadSignIn });
@@ -21,7 +24,8 @@ function content(path) {
     const props = match(`/ui${pattern}`, path);
     // No state of a page outlives a change of the object, the region or the user that it is about.
     const key = [pattern, Object.values(props ?? {})[0], region.value, token.value].join(" ");
-    if (props) return h(Guard, { key, needs }, h(Lazy, { load, props }));
+    if (props)
+      return h(Guard, { key, needs: needs && { in: namespace, ...needs } }, h(Lazy, { load, props }));
   }
   return h(
     Page,
@@ -48,7 +52,7 @@ export function App() {
         h("div.banner", { style: { background: label.BackgroundColor, color: label.TextColor } }, label.Text),
       !useStore(reachable) &&
         h("div.banner.offline", { role: "alert" }, "The agent cannot be reached. Trying again…"),
-      h("main", { ref: main, tabindex: -1 }, content(path)),
+      h("main", { ref: main, tabindex: -1 }, content(path, useNamespace())),
     ),
     h(Overlays),
     h(Keyboard),

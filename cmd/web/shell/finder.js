@@ -1,5 +1,5 @@
 // Goes to any page, job, node or allocation by a part of its name or the start of its ID.
-import { containing, request } from "../lib/api.js";
+import { request } from "../lib/api.js";
 import { allocPage, deploymentPage, evalPage, jobPage, nodePage } from "../lib/links.js";
 import { pause, useWhileVisible } from "../lib/live.js";
 import { may } from "../lib/rights.js";
@@ -23,7 +23,7 @@ const BY_ID = {
 };
 
 /**
- * The search routes look at only the first few objects, so names are found by filtering lists.
+ * The search routes look at only the first few objects, so names are found in lists.
  * @param {string} text
  * @param {AbortSignal} signal
  * @returns {Promise<Found[]>}
@@ -31,23 +31,23 @@ const BY_ID = {
 async function lookUp(text, signal) {
   /** @type {(method: string, path: string, options: object) => Promise<any>} */
   const read = async (method, path, options) => (await request(method, path, { ...options, signal })).json();
-  const params = { namespace: "*", per_page: MOST_OF_A_KIND, filter: containing(["Name"], text) };
+  const params = { namespace: "*", per_page: MOST_OF_A_KIND, search: text };
   const body = { Prefix: text, Context: "all" };
   const [jobs, nodes, ids] = await Promise.all([
-    may({ namespace: "list-jobs" }) ? read("GET", "/v1/jobs", { params }) : [],
-    may({ node: "read" }) ? read("GET", "/v1/nodes", { params }) : [],
+    may({ namespace: "list-jobs" }) ? read("GET", "/v1/browse/jobs", { params }) : [],
+    may({ node: "read" }) ? read("GET", "/v1/browse/nodes", { params }) : [],
     /^[\da-f][\da-f-]{3,}$/.test(text)
       ? read("PUT", "/v1/search", { body, params: { namespace: "*" } })
       : { Matches: {} },
   ]);
   return [
-    ...jobs.map(({ ID, Name, Namespace }) => ({
+    ...(jobs ?? []).map(({ ID, Name, Namespace }) => ({
       label: Name,
       detail: Namespace,
       icon: "job",
       href: jobPage(ID, Namespace),
     })),
-    ...nodes.map(({ ID, Name, Datacenter }) => ({
+    ...(nodes ?? []).map(({ ID, Name, Datacenter }) => ({
       label: Name,
       detail: Datacenter,
       icon: "node",

@@ -462,7 +462,7 @@ api.method("Job.Scale", {
     event.PreviousCount = group.Count
     if request.Count then
       group.Count = request.Count
-      head = state.jobs.store(db, schema.type("Job"):pack(job))
+      head = state.jobs.store_from(db, head, head.JobModifyIndex, { TaskGroups = job.TaskGroups })
       reply = evaluated(db, head, "job-scaling")
     end
     event.EvalID, reply.Warnings = reply.EvalID, request.Warnings

@@ -146,13 +146,21 @@ api.method("ServiceRegistration.Health", {
   end,
 })
 
+--- A page ends between allocations, so it may be a little longer than was asked.
 ---@param db server.Db
 ---@param request table
 ---@return table[]? entries nil if there is no such job
+---@return string? next_token
 local function entries_of_job(db, request)
   local entries = state.jobs.head(db, request.Namespace, request.JobID) and {}
+  local reached = request.NextToken == ""
   for _, alloc in ipairs(entries and state.allocs.of_job(db, request.Namespace, request.JobID) or {}) do
-    tables.extend(assert(entries), state.services.of_alloc(db, alloc))
+    reached = reached or alloc.ID == request.NextToken
+    local own = reached and state.services.of_alloc(db, alloc) or {}
+    if own[1] and request.PerPage > 0 and #assert(entries) >= request.PerPage then
+      return entries, alloc.ID
+    end
+    tables.extend(assert(entries), own)
   end
   return entries
 end
@@ -166,7 +174,8 @@ api.method("Job.GetServiceRegistrations", {
   missing = "job not found",
   allow = { namespace = "read-job" },
   read = function(db, request)
-    return { Services = entries_of_job(db, request) }
+    local entries, next_token = entries_of_job(db, request)
+    return { Services = entries, NextToken = next_token }
   end,
 })
 
@@ -178,11 +187,11 @@ api.method("Job.GetServiceHealth", {
   result = "Instances",
   allow = { namespace = "read-job" },
   read = function(db, request)
-    local instances = entries_of_job(db, request) or {}
-    for _, entry in ipairs(instances) do
+    local instances, next_token = entries_of_job(db, request)
+    for _, entry in ipairs(instances or {}) do
       entry.Health = state.services.health(db, entry)
     end
-    return { Instances = instances }
+    return { Instances = instances or {}, NextToken = next_token }
   end,
 })
 

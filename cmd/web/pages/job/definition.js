@@ -3,10 +3,11 @@ import { useParam } from "../../lib/router.js";
 import { h, useState } from "../../lib/view.js";
 import { Copy } from "../../parts/controls.js";
 import { Card, loaded } from "../../parts/layout.js";
-import { Code } from "../../parts/values.js";
+import { Source } from "../../parts/source.js";
+import { coloured } from "../../parts/syntax.js";
 import { sourceOf } from "./actions.js";
 
-/** @typedef {{ text: string, variables: string, isStored?: boolean }} Source */
+/** @typedef {{ text: string, variables: string, isStored?: boolean }} JobText */
 
 /**
  * A value that was given with -var, as a line of a file of variables.
@@ -23,11 +24,11 @@ const asJson = (job) => JSON.stringify(job, null, 2);
 /**
  * The text that the job was submitted as, or else what the cluster stores.
  * @param {any} job
- * @returns {import("../../lib/live.js").Query} whose data is a Source
+ * @returns {import("../../lib/live.js").Query} whose data is a JobText
  */
 export function useSource(job) {
   const [query, setQuery] = useState({});
-  /** @type {(submission: any) => Source} */
+  /** @type {(submission: any) => JobText} */
   const read = (submission) => {
     if (!submission?.Source) return { text: asJson(job), variables: "", isStored: true };
     const flags = Object.entries(submission.VariableFlags ?? {}).map(assignment);
@@ -64,8 +65,10 @@ export default function Definition({ job }) {
       h(Copy, { text }),
     ];
     return [
-      h(Card, { title: `Version ${job.Version}`, actions }, h(Code, { text })),
-      !isStored && source.variables && h(Card, { title: "Variables" }, h(Code, { text: source.variables })),
+      h(Card, { title: `Version ${job.Version}`, actions }, h(Source, { text, paint: coloured })),
+      !isStored &&
+        source.variables &&
+        h(Card, { title: "Variables" }, h(Source, { text: source.variables, paint: coloured })),
     ];
   });
 }

@@ -4,14 +4,15 @@ import { load } from "../../lib/assets.js";
 import { sentence } from "../../lib/format.js";
 import { jobPage } from "../../lib/links.js";
 import { navigate, url } from "../../lib/router.js";
-import { h, useEffect, useRef, useState } from "../../lib/view.js";
+import { h, useEffect, useMemo, useRef, useState } from "../../lib/view.js";
 import { Action } from "../../parts/controls.js";
 import { Card, Notice } from "../../parts/layout.js";
+import { coloured } from "../../parts/syntax.js";
 import { Plan } from "./plan.js";
 
 await load("styles/jobs.css");
 
-/** @typedef {import("./definition.js").Source} Source */
+/** @typedef {import("./definition.js").JobText} JobText */
 
 const EXAMPLE = `job "hello" {
   group "web" {
@@ -39,7 +40,7 @@ const EXAMPLE = `job "hello" {
 const drafts = new Map();
 
 /**
- * @param {Source} source
+ * @param {JobText} source
  * @param {string} namespace
  * @returns {Promise<{ Job: any, Submission: object }>}
  */
@@ -54,7 +55,7 @@ async function parse({ text, variables }, namespace) {
 
 /**
  * The job's own namespace and region come before those that are chosen.
- * @param {Source} source
+ * @param {JobText} source
  * @param {string} namespace
  */
 async function rehearse(source, namespace) {
@@ -82,17 +83,25 @@ async function submit({ Job, Submission, scope, plan }) {
   navigate(jobPage(Job.ID, scope.namespace));
 }
 
+/** @param {{ line: string }} props */
+const Line = ({ line }) =>
+  h(
+    "div",
+    useMemo(() => coloured(line), [line]),
+  );
+
 /** @param {{ label: string, text: string, onchange: (text: string) => void, lines: number, hint: string }} props */
 function TextEditor({ label, text, onchange, lines, hint }) {
-  const count = text.split("\n").length;
+  // The text area is clear, and lies over a coloured copy of its text, which gives it its size.
+  const copy = text.split("\n").map((line) => h(Line, { line }));
   return h(
     "div.editor.flush",
-    h("pre", { "aria-hidden": true }, Array.from({ length: count }, (_, at) => at + 1).join("\n")),
+    { style: { "--lines": lines } },
+    h("pre", { "aria-hidden": true }, copy),
     h("textarea", {
       "aria-label": label,
       placeholder: hint,
       value: text,
-      rows: Math.max(lines, count + 1),
       wrap: "off",
       spellcheck: "false",
       autocapitalize: "off",
@@ -101,7 +110,7 @@ function TextEditor({ label, text, onchange, lines, hint }) {
   );
 }
 
-/** @param {{ source: Source, namespace: string, editing?: string }} props `editing` is the ID of a job that exists */
+/** @param {{ source: JobText, namespace: string, editing?: string }} props `editing` is the ID of a job that exists */
 export function Editor({ source, namespace, editing }) {
   const draftKey = useRef([region.value, namespace, editing, source.text].join(" ")).current;
   const [draft, setDraft] = useState(drafts.get(draftKey) ?? source);

@@ -1,10 +1,9 @@
 import { allocPage, nodePage } from "../../lib/links.js";
-import { useQuery } from "../../lib/live.js";
 import { url } from "../../lib/router.js";
 import { session } from "../../lib/session.js";
 import { h } from "../../lib/view.js";
-import { Card, Empty, loaded } from "../../parts/layout.js";
-import { Table } from "../../parts/table.js";
+import { Card, Empty } from "../../parts/layout.js";
+import { PagedTable, Table } from "../../parts/table.js";
 import { Id, Status, Tag } from "../../parts/values.js";
 
 /** @param {any} service */
@@ -56,7 +55,7 @@ export default function Services({ job }) {
     (owner.Services ?? []).map((each) => ({ ...each, owner: owner.Name })),
   );
   const isOwn = declared.some((service) => service.Provider === "nomad");
-  const instances = useQuery(isOwn && url`/v1/job/${job.ID}/service-health`, { namespace: job.Namespace });
+  const instances = { path: url`/v1/job/${job.ID}/service-health`, params: { namespace: job.Namespace } };
   const none = h(
     Empty,
     { title: "No services", icon: "topology" },
@@ -65,11 +64,6 @@ export default function Services({ job }) {
   const empty = h(Empty, { title: "None is registered", icon: "topology" });
   return [
     h(Card, h(Table, { columns: DECLARED, rows: declared, empty: none })),
-    isOwn &&
-      h(
-        Card,
-        { title: "Instances" },
-        loaded(instances, (rows) => h(Table, { columns: INSTANCES, rows, empty })),
-      ),
+    isOwn && h(Card, { title: "Instances" }, h(PagedTable, { ...instances, columns: INSTANCES, empty })),
   ];
 }
