@@ -84,7 +84,8 @@ end
 ---@param token string
 ---@return table? AuditAuth nil for a token that stands for nobody, and for no token without access control
 function entry.auth(agent, token)
-  local server, caller = agent.server, nil
+  local server = agent.server
+  local caller
   if token == "" then
     local enabled = server and server.settings.acl or not server and assert(agent.config).ACL.Enabled
     return enabled and { accessor_id = "anonymous", name = "Anonymous Token", policies = { "anonymous" } }

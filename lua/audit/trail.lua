@@ -15,6 +15,9 @@ local MOST_ERROR = 1024
 --- A shorter token is none that drover or Nomad made, and hiding it would garble the text around.
 local SHORTEST_SECRET = 16
 
+--- An error in HCL shows the lines around it, and they may hold anything.
+local QUOTED_SOURCE = "\n[ %d]+| [^\n]*"
+
 local REFUSED = "the request was refused, because it cannot be written to the audit log: "
 local WITHHELD = "the answer is withheld, because it cannot be written to the audit log; "
   .. "the request may have taken effect: "
@@ -145,7 +148,7 @@ function Trail:complete(status, failure)
     return refusal
   end
   self.stage = "complete"
-  local text = failure and self:without_token(failure):sub(1, MOST_ERROR)
+  local text = failure and self:without_token(failure):gsub(QUOTED_SOURCE, ""):sub(1, MOST_ERROR)
   local problem = self:record("OperationComplete", { status_code = status, error = text })
   return problem and WITHHELD .. problem
 end

@@ -95,7 +95,7 @@ end
 ---@return table? saved part of a SavedSnapshot
 ---@return string? problem
 function snapshot.save_to(server, path)
-  local partial, digest, index = path .. ".partial", nil, nil
+  local partial, digest, index = path .. ".tmp", nil, nil
   local _ <close> = async.defer(function()
     os.remove(partial)
   end)

@@ -3,9 +3,9 @@
 local async = require("async")
 local duration = require("util.duration")
 local files = require("util.files")
-local fs = require("core.fs")
 local keys = require("server.state.keys")
 local metrics = require("util.metrics")
+local retention = require("snapshot.retention")
 local snapshot = require("snapshot")
 local sys = require("core.sys")
 local tables = require("util.tables")
@@ -29,54 +29,13 @@ local function next_attempt(status, now)
   return (status.LastAttempt == 0 or status.LastAttempt > now + pause) and now or status.LastAttempt + pause
 end
 
---- Names sort by their times.
----@param prefix string
----@param now integer
----@return string
-local function file_name(prefix, now)
-  local date = os.date("!%Y%m%dT%H%M%S", now // duration.SECOND)
-  return ("%s-%s.%03dZ.snap"):format(prefix, date, now // duration.MILLISECOND % 1000)
-end
-
---- The files to remove from a directory: unfinished ones, and the oldest beyond `retain`. No other file is touched.
----@param names string[] all that it has
----@param block table a SnapshotsConfig
----@param newest string is kept, whatever the clock said of the others
----@return string[]
-local function surplus_of(names, block, newest)
-  local own = "^" .. block.Prefix:gsub("%p", "%%%0") .. "%-%d+T%d+%.%d+Z%.snap"
-  local kept, surplus = 1, {}
-  table.sort(names)
-  for position = #names, 1, -1 do
-    local name = names[position]
-    local whole = name ~= newest and name:find(own .. "$")
-    kept = kept + (whole and 1 or 0)
-    if whole and block.Retain > 0 and kept > block.Retain or name:find(own .. "%.partial$") then
-      surplus[#surplus + 1] = name
-    end
-  end
-  return surplus
-end
-
----@param directory string
----@param block table a SnapshotsConfig
----@param newest string
-local function prune(directory, block, newest)
-  for _, name in ipairs(surplus_of(fs.list(directory) or {}, block, newest)) do
-    local _, problem = os.remove(directory .. "/" .. name)
-    if problem then
-      logger:warn("cannot remove an old snapshot", "error", problem)
-    end
-  end
-end
-
 --- Takes one, and notes how that went.
 ---@param server server.Server
 ---@param block table a SnapshotsConfig
 ---@param status table a SnapshotSchedule; is changed
 local function attempt(server, block, status)
   local now, began, saved = sys.now(), sys.steady(), nil
-  local name = file_name(block.Prefix, now)
+  local name = retention.file_name(block.Prefix, now)
   local ok, problem = files.make_directories(status.Path, tonumber("700", 8))
   if ok then
     saved, problem = snapshot.save_to(server, status.Path .. "/" .. name)
@@ -89,7 +48,10 @@ local function attempt(server, block, status)
   end
   metrics.since("drover.snapshot.save", began)
   logger:info("saved a scheduled snapshot", "path", saved.Path, "index", saved.Index)
-  prune(status.Path, block, name)
+  problem = retention.prune(status.Path, block, name)
+  if problem then
+    logger:warn("cannot remove an old snapshot", "error", problem)
+  end
   local listed = block.Retain > 0 and math.min(block.Retain, MOST_LISTED) or MOST_LISTED
   local first = tables.merge(saved, { Time = now, Server = status.Server })
   status.Snapshots = table.move(status.Snapshots or {}, 1, listed - 1, 2, { first })

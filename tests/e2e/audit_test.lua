@@ -10,6 +10,10 @@ local test = require("tests.lib.test")
 
 local PAID = "the audit log is in Nomad's paid edition only"
 
+local ASK_TASK_API = [[cd "$NOMAD_SECRETS_DIR"; for token in "" "$NOMAD_TOKEN"; do
+  curl -s --noproxy '*' --unix-socket api.sock -H "X-Nomad-Token: $token" http://localhost/v1/services
+done]]
+
 --- The payloads of a log's entries whose endpoint starts with a text.
 local function entries(path, start)
   local found = {}
@@ -89,6 +93,10 @@ test.case("each agent records who asked it what, with no secret, across a change
 
   follower:put("/v1/var/db", { Items = { password = "hunter2" } })
   follower:http("PUT", "/v1/var/db", '{"Items": "hunter2"}')
+  test.contains(
+    follower:http("PUT", "/v1/jobs/parse", { JobHCL = 'job "a" { a = "hunter2" b }' }).body,
+    "hunter2"
+  )
   follower:as(secret, "GET", ("/v1/nowhere/%s?x-nomad-token=hunter2"):format(secret))
   complete = entries(log_of(follower), "/v1/nowhere")[2]
   test.equal(complete.request.endpoint, "/v1/nowhere/hidden?x-nomad-token=hidden")
@@ -131,9 +139,18 @@ test.case(
     end
 
     local path = reload("strict")
-    agent:run(cluster.job("j", cluster.group("g", cluster.task("t"))))
+    agent:run(
+      cluster.job("j", cluster.group("g", cluster.task("t", nil, cluster.block("identity", "env = true"))))
+    )
     local alloc = agent:wait_allocs("j", "running")[1].ID
-    agent:cli({ "alloc", "exec", "-i=false", "-t=false", alloc, "true" })
+    agent:cli({ "alloc", "exec", "-i=false", "-t=false", alloc, "sh", "-c", ASK_TASK_API })
+    local asked = entries(path, "/v1/services")
+    test.equal({ #asked, asked[2].response.status_code, asked[2].auth }, { 4, 401 })
+    test.equal(
+      asked[4].auth.workload,
+      { namespace = "default", job_id = "j", allocation_id = alloc, task = "t" }
+    )
+    test.equal(asked[4].request.request_meta.remote_address, "@")
     local exec = test.wait_for("the end of the session", function()
       return entries(path, ("/v1/client/allocation/%s/exec"):format(alloc))[2]
     end)

@@ -63,6 +63,11 @@ test.case("namespaces that race for one quota share it exactly, across a change 
   local status = agent:cli({ "job", "status", "-namespace", blocked.Namespace, "web" }).stdout
   test.contains(status, 'Quota limit hit "memory exhausted (160 needed > 128 limit)"')
   assert(not status:find("No nodes"), status)
+  local why = agent:cli(
+    { "job", "why", "-namespace", blocked.Namespace, "web" },
+    { code = false, program = cluster.DROVER }
+  )
+  test.contains(why.stdout, "memory exhausted (160 needed > 128 limit)")
   test.contains(agent:cli({ "namespace", "status", "a" }).stdout, "80 / 2000  0 / 0       128 / 128")
   agent:cli({ "job", "stop", "-detach", "-namespace", blocked.Namespace == "a" and "b" or "a", "web" })
   agent.client.namespace = blocked.Namespace

@@ -48,7 +48,7 @@ test.case(
     end
     local inbox, directory = events.stream(leader, { Topic = { "Snapshot" } }), test.directory()
     local OLD, FOREIGN = "drover-20200101T000000.000Z.snap", "other-20200101T000000.000Z.snap"
-    for _, name in ipairs({ OLD, OLD .. ".partial", FOREIGN }) do
+    for _, name in ipairs({ OLD, OLD .. ".tmp", FOREIGN }) do
       assert(fs.write(directory .. "/" .. name, ""))
     end
     reload('interval = "1s"', "retain = 2", ("path = %q"):format(directory))
@@ -79,5 +79,46 @@ test.case(
     test.equal(leader:get("/v1/job/kept").ID, "kept")
   end
 )
+
+test.case("`operator snapshot agent` saves once or again and again, and refuses what it lacks", function()
+  cluster.only_drover("the command is in Nomad's paid edition only")
+  local agent = cluster.server({ acl = true })
+  local function run(code, ...)
+    local options = { code = code, program = cluster.DROVER, env = { NOMAD_TOKEN = "" } }
+    local result = agent:cli({ "operator", "snapshot", "agent", ... }, options)
+    return result.stdout .. result.stderr
+  end
+  local settings = cluster.block(
+    "nomad",
+    ("token = %q"):format(agent.token),
+    ("address = %q"):format(agent.address)
+  ) .. cluster.block("snapshot", 'interval = "50ms"', "retain = 2", 'prefix = "mine"') .. cluster.block(
+    "local_storage",
+    ('path = "%s/saved"'):format(agent.directory)
+  )
+  local path = agent:write("agent.hcl", settings .. "consul { enabled = false }")
+  local first = run(0, "-interval", "0", path):match("written to (%S+/saved/mine%-%S+)")
+  agent:cli({ "operator", "snapshot", "inspect", first }, { program = cluster.DROVER })
+
+  local daemon = assert(require("process").spawn({ cluster.DROVER, "operator", "snapshot", "agent", path }, {
+    stdout = { file = agent.directory .. "/out" },
+    stderr = "stdout",
+  }))
+  test.wait_for("three more", function()
+    return agent:lines("out")[3]
+  end)
+  test.contains(run(1, "-interval", "10ms"), "Permission denied")
+  agent:kill()
+  test.equal((daemon:wait()), 1)
+  test.contains(table.remove(agent:lines("out")), "Giving up after 3 failures in a row")
+  test.equal({ #fs.list(agent.directory .. "/saved"), fs.stat(first) == nil }, { 2, true })
+
+  test.contains(run(1, "-aws-s3-bucket", "b"), "it saves to a directory only")
+  test.contains(
+    run(1, agent:write("s3.hcl", 'aws_storage { s3_bucket = "b" }')),
+    "aws_storage is not supported"
+  )
+  test.contains(run(1, agent:write("lock.hcl", 'snapshot { lock_key = "k" }')), "it does not use Consul")
+end)
 
 return test.run()

@@ -51,9 +51,10 @@ local function limited(limits)
 end
 
 --- A job of one task with these `resources`.
-local function run(world, id, count, resources, pool)
+local function run(world, id, count, resources, pool, more)
   local text = ([[job "%s" {
     node_pool = "%s"
+    %s
     group "g" {
       count = %d
       task "t" {
@@ -64,7 +65,7 @@ local function run(world, id, count, resources, pool)
         }
       }
     }
-  }]]):format(id, pool or "default", count, resources)
+  }]]):format(id, pool or "default", more or "", count, resources)
   local parsed = require("jobspec.canonical")(assert(require("jobspec").parse(text)))
   local job = assert(require("jobspec.admission").run(parsed, world.settings))
   assert(
@@ -139,6 +140,17 @@ test.case("a system job gets the nodes that fit", function()
   test.equal(standing(world, "logs"), { 1, "memory exhausted (200 needed > 150 limit)" })
   apply(world, "memory = 200")
   test.equal(standing(world, "logs"), { 2 })
+end)
+
+test.case("a gang that does not fit takes none of the quota", function()
+  local world <close> = limited("memory = 250")
+  run(world, "gang", 3, "memory = 100", nil, "gang {}")
+  test.equal(
+    { standing(world, "gang"), used(world).MemoryMB },
+    { { 0, "memory exhausted (300 needed > 250 limit)" }, 0 }
+  )
+  apply(world, "memory = 300")
+  test.equal({ standing(world, "gang"), used(world).MemoryMB }, { { 3 }, 300 })
 end)
 
 test.case("cores and memory_max", function()
