@@ -62,7 +62,7 @@ end
 ---@param id string
 ---@param allocs table[] as they were before the drain
 function draining.follow(cli, id, allocs)
-  local seen, indexes, announced, overlaps, moves_seen = {}, {}, false, false, {}
+  local seen, indexes, announced, overlaps, moves_seen = {}, {}, false, cli.options.overlap, {}
   for _, alloc in ipairs(allocs) do
     seen[alloc.ID] = alloc
   end

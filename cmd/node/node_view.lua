@@ -23,7 +23,10 @@ local function drain(node)
   local deadline = strategy.Deadline < 0 and "force drain"
     or strategy.ForceDeadline == 0 and "no deadline"
     or format.time(strategy.ForceDeadline) .. " deadline"
-  return "true; " .. deadline .. (strategy.IgnoreSystemJobs and "; ignoring system jobs" or "")
+  return "true; "
+    .. deadline
+    .. (strategy.IgnoreSystemJobs and "; ignoring system jobs" or "")
+    .. (strategy.Overlap and "; overlapping" or "")
 end
 
 ---@param node table

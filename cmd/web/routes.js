@@ -28,6 +28,7 @@ export const ROUTES = [
   { path: "/clients/:id/:tab?", needs: { node: "read" }, load: () => import("./pages/node/index.js") },
   { path: "/quotas/:name?", load: () => import("./pages/quotas.js") },
   { path: "/snapshots", needs: { operator: "read" }, load: () => import("./pages/snapshots.js") },
+  { path: "/moves", needs: { namespace: "read-job" }, load: () => import("./pages/moves.js") },
   { path: "/topology", needs: { node: "read" }, load: () => import("./pages/topology.js") },
   { path: "/servers/:name?/:tab?", needs: { node: "read" }, load: () => import("./pages/servers.js") },
   {
@@ -77,6 +78,7 @@ export const MENU = [
   { section: "Workloads", label: "Queues", path: "/queues", icon: "list", key: "q" },
   { section: "Cluster", label: "Nodes", path: "/clients", icon: "node", key: "n" },
   { section: "Cluster", label: "Topology", path: "/topology", icon: "topology", key: "t" },
+  { section: "Cluster", label: "Moves", path: "/moves", icon: "move" },
   { section: "Cluster", label: "Servers", path: "/servers", icon: "server", key: "s" },
   { section: "Cluster", label: "Quotas", path: "/quotas", icon: "gauge" },
   { section: "Storage", label: "Variables", path: "/variables", icon: "key", key: "v" },

@@ -83,6 +83,8 @@ test.case("a drain of a one-copy service fails no request, though the leader die
   test.wait_for("the move to wait for room", function()
     return via:cli({ "job", "moves", "overlap" }).stdout:find("waiting for a node with room")
   end)
+  local why = via:cli({ "job", "why", "overlap" }, { code = false }).stdout
+  test.contains(why, "1 copy to move for a drain")
   local new = cluster.client(all)
   local move = wait_move(via, "overlap", "drain", "starting")
   test.equal({ move.AllocID, move.ToNodeID }, { original.ID, new.node_id })

@@ -28,6 +28,7 @@ const PATHS = {
   copy: "M5.5 5.5h8v8h-8zM3 10.5h-.5v-8h8v.5",
   check: "M3 8.5l3.3 3.3 6.7-7.6",
   close: "M4 4l8 8M12 4l-8 8",
+  move: "M2.5 5h10M10 2.5l2.5 2.5-2.5 2.5M13.5 11h-10M6 8.5l-2.5 2.5 2.5 2.5",
   plus: "M8 3v10M3 8h10",
   warning: "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1",
   external: "M9.5 2.5h4v4M13.5 2.5l-6 6M11.5 9.5v4h-9v-9h4",

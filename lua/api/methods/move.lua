@@ -48,6 +48,7 @@ api.method("Move.RebalanceJob", {
   },
   reply = REBALANCE,
   allow = { namespace = "alloc-lifecycle" },
+  heavy = -1, -- always: it may run scripts over every node, and scripts may call it
   leader = function(request, ctx)
     return require("server.rebalance").job(assert(ctx.server), request)
   end,

@@ -49,12 +49,12 @@ local function await_grant(self, turn)
   while true do
     local reply, problem = self.runner.client:call("RestartTurn.Get", request)
     local stored = reply and reply.Turn and reply.Turn.Ticket == turn.Ticket and reply.Turn
-    if not stored then
-      return problem or "the servers have not kept the request"
-    elseif stored.Status == "restarting" then
+    if stored and stored.Status == "restarting" then
       self.granted = turn.Ticket
       return self.runner.wakeup:notify()
-    elseif stored.Status ~= "waiting" or reply.Index == request.MinQueryIndex then
+    elseif not stored or stored.Status ~= "waiting" then
+      return problem or "the servers have not kept the request"
+    elseif reply.Index == request.MinQueryIndex then
       return nil
     end
     request.MinQueryIndex = reply.Index

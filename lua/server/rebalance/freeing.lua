@@ -76,6 +76,7 @@ return function(db, request)
         and state.nodes.brief(db, id)
         and work_of(db, id)
       or {}
+    trial:charge(#allocs)
     local planned, culprit, reason = clear(trial, allocs, in_use)
     if culprit then
       table.insert(result.Obstacles, {

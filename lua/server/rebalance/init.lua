@@ -11,7 +11,7 @@ local rebalance = {}
 local MOST_CANDIDATES = 500
 
 --- What scripts say of the nodes, for each group of the jobs.
----@param server server.Server
+---@param server server.Access
 ---@param jobs table<any, { Namespace: string, JobID: string }>
 ---@return table<string, any>
 local function ratings_of(server, jobs)
@@ -33,7 +33,7 @@ local function ratings_of(server, jobs)
   return ratings
 end
 
----@param server server.Server
+---@param server server.Access
 ---@param request table
 ---@param trial table the request of Move.Rehearse
 ---@return table? Rebalance, string? problem, integer? status
@@ -52,10 +52,13 @@ local function carry_out(server, request, trial)
   return begun and tables.merge(result, { Moves = begun.Moves, Index = begun.Index }), problem, status
 end
 
----@param server server.Server
+---@param server server.Access
 ---@param request table
 ---@return table? Rebalance, string? problem, integer? status
 function rebalance.job(server, request)
+  if request.JobID == "" then
+    return nil, "job not found", 404
+  end
   local trial = { Namespace = request.Namespace, JobID = request.JobID, Group = request.Group }
   trial.Ratings = ratings_of(server, { request })
   return carry_out(server, request, trial)
@@ -64,7 +67,7 @@ end
 schema.record("RebalancedNode", { { embed = "NodeBrief" }, { "NodePool", "string" } })
 
 --- The ready nodes that run more than system jobs, with the memory that this takes and the jobs that it is of.
----@param server server.Server
+---@param server server.Access
 ---@return table[]
 local function survey(server)
   local used = {}
@@ -104,7 +107,7 @@ local function check(db, request)
   end
 end
 
----@param server server.Server
+---@param server server.Access
 ---@param request table
 ---@return table? Rebalance, string? problem, integer? status
 function rebalance.nodes(server, request)

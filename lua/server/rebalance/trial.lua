@@ -65,6 +65,12 @@ function Trial:is_spent()
   return self.result.Truncated
 end
 
+--- Counts the reading of allocations against the budget.
+---@param allocs integer
+function Trial:charge(allocs)
+  self.spent = self.spent + allocs * COST_OF_ALLOC
+end
+
 ---@param db server.Db
 ---@param head table
 ---@return string?
@@ -125,7 +131,8 @@ function Trial:job(namespace, id)
       count(job.groups[alloc.TaskGroup], alloc.NodeID, 1)
     end
   end
-  self.jobs[key], self.spent = job, self.spent + #all * COST_OF_ALLOC
+  self.jobs[key] = job
+  self:charge(#all)
   return job
 end
 

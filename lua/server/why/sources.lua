@@ -2,6 +2,7 @@
 --- `say` with a WhyReason for each thing that keeps the job back. The rules in `policies/why` speak after them.
 local SOURCES = {
   "server.why.holds",
+  "server.why.moves",
 }
 
 --- What `planner.read` gives, and more.

@@ -40,6 +40,13 @@ const TABS = [
   },
   { path: "evaluations", label: "Evaluations", when: runs, load: () => import("./evaluations.js") },
   { path: "services", label: "Services", when: runs, load: () => import("./services.js") },
+  { path: "moves", label: "Moves", when: (job) => job.Type === "service", load: () => import("./moves.js") },
+  {
+    path: "restarts",
+    label: "Restarts",
+    when: (job) => job.TaskGroups.some((group) => group.RollingRestart),
+    load: () => import("./restarts.js"),
+  },
   { path: "edit", load: () => import("./edit.js") },
 ];
 

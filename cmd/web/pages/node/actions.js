@@ -32,6 +32,12 @@ function Drain({ node }) {
       hint: "What is left then is stopped.",
     }),
     h(Field, {
+      label: "Start replacements first",
+      name: "overlap",
+      type: "checkbox",
+      initial: node.DrainStrategy?.Overlap,
+    }),
+    h(Field, {
       label: "Leave system jobs running",
       name: "leave",
       type: "checkbox",
@@ -51,9 +57,13 @@ function Drain({ node }) {
       class: "danger",
       needs,
       confirm: { title: `Drain ${node.Name}?`, body },
-      run: ({ deadline, leave, message }) =>
+      run: ({ deadline, overlap, leave, message }) =>
         put(path, {
-          DrainSpec: { Deadline: DEADLINES[deadline], IgnoreSystemJobs: Boolean(leave) },
+          DrainSpec: {
+            Deadline: DEADLINES[deadline],
+            IgnoreSystemJobs: Boolean(leave),
+            Overlap: Boolean(overlap),
+          },
           Meta: message ? { message } : undefined,
         }),
       done: `${node.Name} is draining.`,

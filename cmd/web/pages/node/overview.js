@@ -23,6 +23,7 @@ function Drain({ node, left }) {
         ? [" The deadline is ", h(Time, { at: drain.ForceDeadline }), "."]
         : " It has no deadline.",
       drain.IgnoreSystemJobs && " System jobs stay.",
+      drain.Overlap && [" Replacements ", h("a", { href: `/ui/moves?node=${node.ID}` }, "start first"), "."],
       reason,
     );
   }
