@@ -163,6 +163,60 @@ test.case("a replacement needs its static port on another node", function()
   test.equal(nodes_of(world, "web"), "bc")
 end)
 
+test.case("a replacement that finds no room does not hold up its job's gang", function()
+  local world <close> = World.new()
+  local settings = { count = 1, memory = 600, job = "gang {}" }
+  run_on(world, "a", "web", settings)
+  drain(world, "a")
+  test.contains(world:moves("web")[1].StatusDescription, "a node with room")
+  world:add_node("b")
+  assert(world:register("web", tables.merge(settings, { count = 2 })))
+  settle(world, "web")
+  test.equal({ nodes_of(world, "web"), world:moves("web")[1].Status }, { "ab", "waiting" })
+end)
+
+test.case("a replacement needs room in the quota beside the old copy", function()
+  local world <close> = World.new()
+  local function limit(memory)
+    local text = ('name = "q"\nlimit {\nregion = "global"\nregion_limit {\nmemory = %d\n}\n}'):format(memory)
+    local quota = assert(require("hcl.kinds").parse("quota", text, "q.hcl"))
+    assert(world:write("Quota.UpsertQuotaSpecs", { Quotas = { quota } }))
+  end
+  limit(150)
+  assert(world:write("Namespace.UpsertNamespaces", { Namespaces = { { Name = "default", Quota = "q" } } }))
+  run_on(world, "a", "web", {})
+  world:add_node("b")
+  drain(world, "a")
+  test.contains(world:moves("web")[1].StatusDescription, "quota")
+  limit(200)
+  settle(world, "web")
+  test.equal(nodes_of(world, "web"), "b")
+end)
+
+test.case("a script may hold a move back, but not place beside a copy that is not moving", function()
+  local world <close> = World.new()
+  run_on(world, "a", "web", {})
+  world:add_node("b")
+  local source = [[return { name = "hold", api = 1, hooks = { reconcile = function(situation, ctx)
+    local alloc = situation.allocations[1]
+    if situation.moves then
+      return { moves = { { alloc = alloc, reason = "waiting for the night" } } }
+    end
+    return { place = { { group = "g", name = alloc.Name, previous = alloc, beside = true } } }
+  end } }]]
+  assert(world:write("Script.Store", { Script = assert(require("scripting.manifest").compile(source, {})) }))
+  assert(world:write("Job.Evaluate", { JobID = "web" }))
+  world:schedule()
+  require("server.scripts.journal").settle()
+  local failures = world:look(require("server.db").get, state.keys.script_failures("hold"))
+  test.contains(failures, "names an allocation that is not waiting to move")
+  drain(world, "a")
+  test.equal(
+    { nodes_of(world, "web"), world:moves("web")[1].StatusDescription },
+    { "a", "waiting for the night" }
+  )
+end)
+
 test.case("a plan to stop the old copy is stale once the drain is cancelled", function()
   local world <close> = World.new()
   run_on(world, "a", "web", {})

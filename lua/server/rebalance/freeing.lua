@@ -45,10 +45,10 @@ local function clear(trial, allocs, in_use)
     local group = job and job.groups[alloc.TaskGroup]
     local reason = not group and "it is stopping" or trial:obstacle(assert(group), alloc)
     if group and not reason then
-      local node, undo = trial:relocate(group, alloc, in_use, is_no_worse)
-      reason = FAILURES[undo]
+      local node, undo, failure = trial:relocate(group, alloc, in_use, is_no_worse)
+      reason = FAILURES[failure]
       planned[position] = node and moves.new(trial.db, alloc, "node-rebalance", node)
-      undoings[position] = node and undo
+      undoings[position] = undo
     end
     if reason then
       for _, undo in ipairs(undoings) do

@@ -212,7 +212,7 @@ end
 ---@param alloc table
 ---@param allowed core.PlaceQuota?
 ---@param accepts fun(gain: number?): boolean given the change in merit; nil if the copy's node takes no new work
----@return string? node, fun()|"no room"|"refused" undo_or_failure
+---@return string? node, function? undo, ("no room"|"refused")? failure
 function Trial:relocate(group, alloc, allowed, accepts)
   local db, head = self.db, group.job.head
   count(group, alloc.NodeID, -1)
@@ -230,7 +230,7 @@ function Trial:relocate(group, alloc, allowed, accepts)
   local going = option and self:merit(group, option.node, option.use)
   count(group, option and option.node or alloc.NodeID, 1)
   if not option then
-    return nil, "no room"
+    return nil, nil, "no room"
   end
   local function undo()
     place.release(db.store, option.node, option.use)
@@ -239,7 +239,7 @@ function Trial:relocate(group, alloc, allowed, accepts)
   end
   if not accepts(staying and (going or option.merit) - staying) then
     undo()
-    return nil, "refused"
+    return nil, nil, "refused"
   end
   return option.node, undo
 end
