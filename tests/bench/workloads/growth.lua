@@ -8,7 +8,7 @@ local tables = require("util.tables")
 local usage = require("tests.bench.usage")
 
 local NODES, COPIES = 1000, 100
-local TIMED_JOBS, UPDATES, PAGES, DRAINS = 50, 1000, 100, 5
+local TIMED_JOBS, UPDATES, PAGES, DRAINS, ROUNDS = 50, 1000, 100, 5, 4
 
 --- With no deployment, a change is done once it is planned.
 local AT_ONCE = { Update = { MaxParallel = 0 } }
@@ -52,6 +52,7 @@ local function drain(cluster, id)
 end
 
 --- Each has its key, what the cost is for, and a function that gives `timed` its count of those and the work.
+--- Of several rounds the cheapest counts, since the server has periodic work too.
 local STEPS = {}
 local function step(key, label, run)
   STEPS[#STEPS + 1] = { key = key, label = label, run = run }
@@ -110,14 +111,17 @@ step("change", "a copy of the large job, when one is added", function(cluster, t
 end)
 
 step("update", "a status update in the large job", function(cluster, timed)
-  local count = math.min(UPDATES, cluster.size)
-  timed(count, function()
-    measure.in_parallel(16, count, function(number)
-      cluster.nodes:report(cluster.large[number].NodeID, { cluster.large[number].ID }, "running")
+  local count = math.min(UPDATES, cluster.size) // ROUNDS
+  for round = 0, ROUNDS - 1 do
+    timed(count, function()
+      measure.in_parallel(16, count, function(number)
+        local alloc = cluster.large[round * count + number]
+        cluster.nodes:report(alloc.NodeID, { alloc.ID }, "running")
+      end)
     end)
-  end)
+  end
   local summary = assert(cluster.client.Job.Summary({ JobID = "job-0" }))
-  assert(summary.Summary.g.Running == count, "an update is not counted")
+  assert(summary.Summary.g.Running == ROUNDS * count, "an update is not counted")
 end)
 
 step("collect", "an allocation of the large job that is collected", function(cluster, timed)
@@ -155,7 +159,7 @@ local function costs_at(subject, size)
     each.run(cluster, function(count, work)
       local before = usage.cpu(agent)
       work()
-      costs[each.key] = (usage.cpu(agent) - before) / count
+      costs[each.key] = math.min(costs[each.key] or math.huge, (usage.cpu(agent) - before) / count)
     end)
   end
   return costs
