@@ -210,6 +210,16 @@ test.case("each caller is told only what it may read", function()
   test.equal(json.decode(read(logger, "/v1/job/crash/why")).Failure.Log, { "password is wrong" })
   test.equal(agent:http("GET", "/v1/job/absent/why").status, 404)
 
+  agent:put(
+    "/v1/quota/small",
+    { Name = "small", Limits = { { Region = "global", RegionLimit = { MemoryMB = 40 } } } }
+  )
+  agent:put("/v1/namespace/tight", { Name = "tight", Quota = "small" })
+  agent:run(cluster.job("pair", 'namespace = "tight"', "gang {}", group("g", "count = 2", task("t"))))
+  text = wait_why(agent, 'Group "g" is over its quota.', "-namespace=tight", "pair")
+  test.contains(text, "memory exhausted")
+  test.equal(agent:get("/v1/job/pair/allocations?namespace=tight"), {})
+
   -- A script's filter is among the rules, and a script can make a gang of any job.
   local hooks = [[
     filter_node = function(_, ctx) if ctx.job.ID == "barred" then ctx:reject("not today") end end,
