@@ -121,7 +121,9 @@ function Fleet:keep_alive()
       return member.due <= sys.steady()
     end)
     measure.in_parallel(CALLS_AT_ONCE, #due, function(number)
-      self:beat(due[number])
+      if not due[number].taken_over then
+        self:beat(due[number])
+      end
     end)
   end
 end

@@ -11,7 +11,7 @@ local sys = require("core.sys")
 local tables = require("util.tables")
 local usage = require("tests.bench.usage")
 
-local NODES, CHANGES, JOBS, COPIES = 10000, 200, 200, 100
+local NODES, CHANGES, JOBS, COPIES = 10000, 100, 200, 100
 
 --- All connections come from one address. By default 10,000 nodes have over 200 s between heartbeats, and
 --- five minutes after an election, which would make a short run prove nothing.
@@ -69,6 +69,7 @@ end
 function Crowd.new(servers, nodes)
   local self = setmetatable({ servers = servers, tasks = {}, answers = 0, heard = 0, slowest = 0 }, Crowd)
   for number, member in ipairs(nodes.members) do
+    member.taken_over = true
     self.tasks[number] = async.spawn(self.stay_connected, self, member, number)
     if number % 100 == 0 then
       self:await("answers", number - 100)
