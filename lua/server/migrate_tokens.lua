@@ -16,7 +16,7 @@ return function(db, indexes, known)
     if previous and alloc and alloc.DesiredStatus == "run" and alloc.NodeID ~= previous.NodeID then
       local group = tables.find(state.allocs.job_version(db, alloc).TaskGroups, "Name", alloc.TaskGroup)
       local node = group and group.EphemeralDisk.Migrate and state.nodes.get(db, previous.NodeID)
-      tokens[id] = node and require("client.migration.token")(previous.ID, node.SecretID) or nil
+      tokens[id] = node and require("acl.migration_token")(previous.ID, node.SecretID) or nil
     end
   end
   return tokens

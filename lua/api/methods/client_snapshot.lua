@@ -16,7 +16,7 @@ api.method("Allocations.Snapshot", {
     end
     -- Digests are compared, so that the time taken says nothing about the token.
     local digest = require("core.crypto").digest
-    local token = require("client.migration.token")(request.AllocID, ctx.client.node.SecretID)
+    local token = require("acl.migration_token")(request.AllocID, ctx.client.node.SecretID)
     if digest("sha256", request.AuthToken or "") ~= digest("sha256", token) then
       return nil, "Permission denied", 403
     end
