@@ -33,6 +33,11 @@ function faults.new_host()
     nsenter -n -t $PID sh -ec 'ip link set lo up; ip address add $NET.2/24 dev eth0; ip link set eth0 up
       ip route add default via $NET.1']]
   shell((script:gsub("%$(%u+)", { N = networks, PID = holder.pid, NET = subnet })))
+  -- The kernel can take a second to say that the link runs, and until then an agent does not see its address.
+  test.wait_for("the link", function()
+    shell("nsenter -n -t %d ip link show eth0 | grep -q 'state UP'", holder.pid)
+    return true
+  end)
   return { ip = subnet .. ".2", launcher = { "nsenter", "-n", "-t", tostring(holder.pid) } }
 end
 
