@@ -90,10 +90,23 @@ function checks.processes_match(_, server)
   test.equal(running, ids_of(live_allocs(server), "ID"), "the allocations of the processes")
 end
 
+--- But for one that a drain's deadline stopped before it began, which is not replaced.
 function checks.errands_have_run(work, server)
   local ran = tables.set(work.servers[1]:lines("errands"))
   for id in pairs(work.dispatched) do
-    assert(ran[id], id .. " was dispatched, and has not run")
+    local fates = not ran[id]
+      and tables.map(server:allocs(id), function(alloc)
+        return {
+          alloc.ClientStatus,
+          alloc.DesiredDescription,
+          drained = alloc.DesiredTransition.MigrateDisablePlacement,
+        }
+      end)
+    assert(
+      not fates or tables.find(fates, "drained", true),
+      ("%s has not run: %s"):format(id, test.show(fates))
+    )
+    work.dispatched[id] = nil
   end
   for _, eval in ipairs(server:get("/v1/evaluations")) do
     assert(
