@@ -3,7 +3,7 @@
 ---     build/drover lua tests/screenshots.lua                  the two in the README
 ---     build/drover lua tests/screenshots.lua DIR ADDRESS...   each page in light, in dark and on a phone
 ---
---- In an address, ALLOC, NODE, EVAL and DEPLOYMENT stand for IDs, and each "#TEXT" is something to click first.
+--- In an address, ALLOC, SHIPPER, NODE, EVAL and DEPLOYMENT stand for IDs, and each "#TEXT" is something to click first.
 require("tests.lib.cluster")
 local browser = require("tests.lib.browser")
 local test = require("tests.lib.test")
@@ -25,6 +25,7 @@ test.case("takes the pictures", function()
   end
   local alloc = server:allocs("storefront", "running")[1]
   local ids = { ALLOC = alloc.ID, NODE = alloc.NodeID, EVAL = alloc.EvalID }
+  ids.SHIPPER = server:allocs("log-shipper")[1].ID
   ids.DEPLOYMENT = server:get("/v1/job/storefront/deployment").ID
   for _, address in ipairs(addresses) do
     page:emulate(LOOKS.light)

@@ -64,7 +64,7 @@ schema.record("NodeHeading", {
   { "Datacenter", "string" },
   { "NodePool", "string" },
   { "NodeClass", "string" },
-  { "Version", "string" },
+  { "Version", "string", doc = "Of drover, or of Nomad on a node that runs that." },
   { "Status", "string" },
   { "Drain", "bool" },
   { "SchedulingEligibility", "string" },

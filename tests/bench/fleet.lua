@@ -19,7 +19,7 @@ local SERVICE = tables.merge(require("api.service")({}), {
 })
 
 --- `shape` has `cores`, `memory_mb` and `meta`, and may have `devices`, `class`, `pool`, `reserved`, `volumes`,
---- `plugins` and `version`.
+--- `plugins`, `name` and `version`.
 local function new_node(number, shape)
   local ip, cores, ids = ("10.%d.%d.%d"):format(number >> 16, number >> 8 & 255, number & 255), {}, {}
   local withheld = tables.set(shape.reserved and shape.reserved.Cpu.ReservedCpuCores)
@@ -30,7 +30,7 @@ local function new_node(number, shape)
   return {
     ID = sys.uuid(),
     SecretID = sys.uuid(),
-    Name = "node-" .. number,
+    Name = shape.name or "node-" .. number,
     Datacenter = "dc1",
     NodePool = shape.pool or "default",
     HTTPAddr = ip .. ":4646",

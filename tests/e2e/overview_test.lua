@@ -93,6 +93,14 @@ test.case("totals, pages and events tell what there is, to those who may see it"
     nodes, meta = assert(client.Totals.Nodes({ MinQueryIndex = meta.Index }))
   end
   test.equal(#agent:get("/v1/browse/nodes?status=ineligible"), 1)
+
+  local names = { "a-9", "A-10", "a 11", "b" }
+  local fleet <close> = require("tests.bench.fleet").register(#names, function(number)
+    return { name = names[#names + 1 - number], cores = 1, memory_mb = 1024 }
+  end, agent.ip)
+  table.insert(names, 4, agent.name)
+  test.equal(column(walk(client.Browse.Nodes, {}), "Name"), names)
+  test.equal(assert(client.Totals.Nodes({})).Capacity.MemoryMB, 4096 + #fleet.members * 1024)
 end)
 
 return test.run()

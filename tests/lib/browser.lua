@@ -107,6 +107,11 @@ function Page:visit(address)
   self:wait(address, "return !window.isLeft && document.readyState === 'complete'")
 end
 
+--- Goes to an address as a link does, which is much quicker than a visit.
+function Page:follow(address)
+  self:eval("history.pushState(null, '', args[0]); dispatchEvent(new PopStateEvent('popstate'))", address)
+end
+
 --- The text that is shown, in all of the page or in the first element that a CSS selector names.
 function Page:text(selector)
   return self:eval("return document.querySelector(args[0])?.innerText", selector or "body") or ""

@@ -77,5 +77,6 @@ return function()
     local deployment = server:get("/v1/job/storefront/deployment")
     return deployment.JobVersion == 1 and deployment.TaskGroups.web.HealthyAllocs == 2
   end)
+  require("tests.lib.showcase_extras")(server)
   return server
 end

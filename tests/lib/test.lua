@@ -154,14 +154,22 @@ function test.need(what)
   return found or test.skip(reason)
 end
 
+--- Runs what `cleanup` was given, as the end of a case does. Returns the first failure.
+function test.clean_up(failed)
+  local problem
+  while #cleanups > 0 do
+    local cleaned, failure = async.try(table.remove(cleanups), failed or problem)
+    problem = problem or not cleaned and failure
+  end
+  return problem
+end
+
 local function run_case(case)
   local ok, in_time = async.try(async.timeout, case.seconds * duration.SECOND, case.body)
   local problem = not ok and in_time or not in_time and ("not finished after %d s"):format(case.seconds)
   local skipped = problem and problem:match(SKIP .. "([^\n]*)")
-  while #cleanups > 0 do
-    local cleaned, failure = async.try(table.remove(cleanups), problem and not skipped)
-    problem = problem or not cleaned and failure
-  end
+  local failure = test.clean_up(problem and not skipped)
+  problem = problem or failure
   return not skipped and problem, skipped
 end
 

@@ -54,7 +54,7 @@ function peerActions(peer) {
     unavailable: peer.Leader && "It is the leader.",
   };
   return h(
-    "div.row.end",
+    "div.row.end.peer-actions",
     h(Action, {
       ...terms,
       label: "Make leader",
@@ -88,6 +88,7 @@ const PEER_COLUMNS = [
   { title: "ID", class: "wide", cell: (peer) => h(Id, { id: peer.ID }) },
   {
     title: "Role",
+    class: "wide",
     cell: (peer) => (peer.Leader ? h(Tag, { tone: "busy" }, "leader") : peer.Voter ? "voter" : "no vote"),
   },
   { title: "Health", cell: (peer) => h(Status, { value: peer.Healthy ? "healthy" : "unhealthy" }) },

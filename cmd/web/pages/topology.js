@@ -188,7 +188,7 @@ function Cluster({ totals }) {
     h(Card, h("div.meters", meters)),
     h(
       "section.card",
-      h("header", controls),
+      h("header.filters", controls),
       h(Paged, {
         key: view,
         path: "/v1/browse/nodes",

@@ -1,6 +1,6 @@
 // A value over the time that the page has been open.
 import { load } from "../lib/assets.js";
-import { percent } from "../lib/format.js";
+import { duration, percent } from "../lib/format.js";
 import { h, useMemo, useRef } from "../lib/view.js";
 
 await load("styles/details.css");
@@ -9,7 +9,7 @@ await load("styles/details.css");
 export const SAMPLING = { every: 1500 };
 
 const [WIDTH, HEIGHT] = [600, 100];
-const [SHORTEST_SECONDS, LONGEST_SECONDS] = [20, 300];
+const LONGEST_SECONDS = 300;
 
 /**
  * @param {object} props
@@ -34,12 +34,13 @@ export function Chart({ label, value, at, limit, format, tone = "busy" }) {
   const samples = history.current;
   const peak = Math.max(0, ...samples.map((sample) => sample.value));
   const start = samples[0]?.time ?? 0;
-  const seconds = Math.max(SHORTEST_SECONDS, (samples.at(-1)?.time ?? 0) - start);
+  const seconds = (samples.at(-1)?.time ?? 0) - start;
   /** @param {number} time */
-  const x = (time) => (WIDTH * (time - start)) / seconds;
+  const x = (time) => (seconds > 0 ? (WIDTH * (time - start)) / seconds : WIDTH);
   /** @param {number} amount */
   const y = (amount) => HEIGHT * (1 - amount / (1.08 * Math.max(limit, peak, 1)));
-  const line = samples.map((sample) => `${x(sample.time)},${y(sample.value)}`).join(" ");
+  const points = samples.map((sample) => `${x(sample.time)},${y(sample.value)}`);
+  const line = points.length > 0 && `0,${y(samples[0].value)} ${points.join(" ")}`;
   const text = value === undefined ? "No measurement yet" : `${format(value)} of ${format(limit)}`;
   return h(
     "figure.chart",
@@ -59,13 +60,12 @@ export function Chart({ label, value, at, limit, format, tone = "busy" }) {
         "aria-label": `${label}: ${text}`,
       },
       h("line", { x1: 0, x2: WIDTH, y1: y(limit), y2: y(limit) }),
-      line &&
-        h("polygon", { points: `0,${HEIGHT} ${line} ${x(samples[samples.length - 1].time)},${HEIGHT}` }),
-      line && h("polyline", { points: `0,${y(samples[0].value)} ${line}` }),
+      line && h("polygon", { points: `0,${HEIGHT} ${line} ${WIDTH},${HEIGHT}` }),
+      line && h("polyline", { points: line }),
     ),
     h(
       "small.muted.row.spread",
-      h("span", `${Math.round(seconds)} seconds`),
+      h("span", seconds >= 1 ? `${duration(seconds * 1e9)} ago` : "Now"),
       h("span", `Peak ${format(peak)}`),
     ),
   );

@@ -110,6 +110,7 @@ export function LogView({ path, params, replays = true, before, after }) {
   const onscroll = () => {
     const { scrollHeight, scrollTop, clientHeight } = box.current;
     if (scrollHeight - scrollTop - clientHeight > SLACK) setFrozen(lines);
+    else resume();
   };
   const showEarlier = () => {
     setFrozen(lines);
@@ -148,7 +149,7 @@ export function LogView({ path, params, replays = true, before, after }) {
   return h(
     "section.card",
     h(
-      "header.toolbar",
+      "header.filters.toolbar",
       before,
       h(Search, { label: "Search the lines" }),
       h(

@@ -34,7 +34,7 @@ export function Pairs({ map, search = "", show, actions, empty }) {
     { title: "Value", class: "wrap pair-value", cell: (row) => (show ?? plain)(row.value, row.ID) },
     actions && { title: "", class: "number", cell: (row) => h("div.row.end", actions(row.ID, row.value)) },
   ];
-  return h(Table, { rows, columns, empty, perPage: 200 });
+  return h("div.pairs.flush", h(Table, { rows, columns, empty, perPage: 200 }));
 }
 
 /**

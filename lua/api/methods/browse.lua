@@ -59,7 +59,7 @@ local function browse(name, list)
 end
 
 browse("Nodes", {
-  doc = "Lists a page of nodes, each with its capacity and use.",
+  doc = "Lists a page of nodes by name, each with its capacity and use.",
   allow = { node = "read", lists = "namespace", shows = "read-job" },
   record = "NodeOutline",
   field = "Nodes",

@@ -42,6 +42,26 @@ function census.remembered(tables, count)
   end
 end
 
+--- Offers keys in an order that no table has to `state.listing`, which only scans.
+---@param sorted string[]
+---@param value_of fun(key: string): string
+---@return server.Db
+function census.as_table(sorted, value_of)
+  local function scan(_, _, from, limit, reverse)
+    local keys, values = {}, {}
+    for position = reverse and #sorted or 1, reverse and 1 or #sorted, reverse and -1 or 1 do
+      local key = sorted[position]
+      if #keys == limit then
+        break
+      elseif not from or key == from or (key < from) == reverse then
+        keys[#keys + 1], values[#keys + 1] = key, value_of(key)
+      end
+    end
+    return keys, values
+  end
+  return { scan = scan } --[[@as server.Db]]
+end
+
 --- Which namespaces a request is about, of those that its caller may see.
 ---@param request table
 ---@return fun(namespace: string): boolean

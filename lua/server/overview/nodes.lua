@@ -1,6 +1,7 @@
 --- Nodes in total, and a page of them with what each has given out.
 local accounts = require("core.accounts")
 local census = require("server.overview.census")
+local codec = require("core.codec")
 local duration = require("util.duration")
 local resources = require("server.resources")
 local schema = require("schema")
@@ -58,10 +59,20 @@ local function problem_of(node)
   end
 end
 
+--- A key that sorts by name, with "node-9" before "node-10". It is also the token of a page.
+---@param node table a NodeHeading
+---@return string
+local function place_of(node)
+  local padded = node.Name:sub(1, 128):lower():gsub("%d+", function(digits)
+    return ("0"):rep(8 - #digits) .. digits
+  end)
+  return padded:gsub("[^%w.-]", "_") .. "," .. node.ID
+end
+
 local count_nodes = census.remembered({ state.keys.nodes() }, function(db)
   local totals = { Total = 0, Draining = 0, Ineligible = 0, Capacity = amounts() }
   totals.ByStatus, totals.ByDatacenter, totals.ByPool, totals.ByClass = {}, {}, {}, {}
-  local problems, down, Counted = {}, {}, schema.type("CountedNode")
+  local problems, down, places, Counted = {}, {}, {}, schema.type("CountedNode")
   census.each(db, state.keys.nodes(), function(packed)
     local node = assert(Counted:unpack(packed))
     census.add(totals, "Total")
@@ -71,7 +82,7 @@ local count_nodes = census.remembered({ state.keys.nodes() }, function(db)
     if node.NodeClass ~= "" then
       census.add(totals.ByClass, node.NodeClass)
     end
-    problems[#problems + 1] = problem_of(node)
+    problems[#problems + 1], places[#places + 1] = problem_of(node), place_of(node)
     if node.Status == "down" then
       down[USAGE .. node.ID] = true
       return
@@ -81,7 +92,8 @@ local count_nodes = census.remembered({ state.keys.nodes() }, function(db)
     add(totals.Capacity, accounts.capacity(db.store:get(PROFILES .. node.ID) or ""))
   end)
   totals.Problems = census.latest(problems, "Time", census.MOST_PROBLEMS)
-  return { totals = totals, down = down }
+  table.sort(places)
+  return { totals = totals, down = down, places = places }
 end)
 
 --- It gives the NodeTotals. A placement changes only the small rows of usage, so the nodes are not read again.
@@ -140,12 +152,24 @@ end
 function nodes.page(db, request)
   -- `visible` is about the allocations' namespaces, and hides no node.
   local paging = setmetatable({ visible = false }, { __index = request })
-  local reply, problem, status = state.listing.page(db, paging, "Nodes", {
+  local by_name = request.Prefix == ""
+    and census.as_table(count_nodes(db).places, function(place)
+      return assert(db.store:get(state.keys.nodes(place:match(",(.*)"))))
+    end)
+  local reply, problem, status = state.listing.page(by_name or db, paging, "Nodes", {
     prefix = state.keys.nodes() .. request.Prefix,
+    token = by_name and tostring or nil,
+    resume = by_name and tostring or nil,
     record = "NodeOutline",
     item = function(packed)
       local node = assert(schema.type("NodeHeading"):unpack(packed))
-      return is_wanted(node, request) and node or nil
+      if not is_wanted(node, request) then
+        return nil
+      end
+      local attributes = codec.field(packed, "Attributes")
+      local own = attributes and codec.field(attributes, "drover.version")
+      node.Version = own and schema.type("string"):unpack(own) or node.Version
+      return node
     end,
   })
   for _, node in ipairs(reply and reply.Nodes or {}) do

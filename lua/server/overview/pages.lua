@@ -1,5 +1,6 @@
 --- Pages of jobs, allocations, evaluations and deployments, picked by a few fields and by text. Rows are
 --- judged as they are stored, so one that is passed over is never decoded.
+local census = require("server.overview.census")
 local codec = require("core.codec")
 local schema = require("schema")
 local state = require("server.state")
@@ -46,7 +47,7 @@ function pages.jobs(db, request)
   end)
 end
 
---- A node's allocations are indexed by ID, so they are put in order here, and offered as a table is.
+--- A node's allocations are indexed by ID, so they are put in order here.
 ---@param db server.Db
 ---@param node string
 ---@return server.Db
@@ -55,19 +56,10 @@ local function ages_on(db, node)
   for id in pairs((state.allocs.indexes_of_node(db, node))) do
     keys[#keys + 1] = state.keys.allocs(assert(db:get(state.keys.alloc_ages(id))) .. id)
   end
-  local function scan(_, _, from, limit, reverse)
-    table.sort(keys, function(a, b)
-      return a ~= b and (a > b) == reverse
-    end)
-    local found = tables.filter(keys, function(key)
-      return not from or key == from or (key < from) == reverse
-    end)
-    found = table.move(found, 1, limit, 1, {})
-    return found, tables.map(found, function(key)
-      return assert(db:get(key))
-    end)
-  end
-  return { scan = scan } --[[@as server.Db]]
+  table.sort(keys)
+  return census.as_table(keys, function(key)
+    return assert(db:get(key))
+  end)
 end
 
 --- One page of a collection, the newest first.

@@ -30,7 +30,7 @@ export const ListPage = ({ kind, actions, children }) =>
       actions,
       tabs: Object.values(LISTS).map((tab) => ({ ...tab, current: tab === LISTS[kind] })),
     },
-    h("section.card", h("header", h(Search, { label: "Search by name" })), children),
+    h("section.card", h("header.filters", h(Search, { label: "Search by name" })), children),
   );
 
 /**

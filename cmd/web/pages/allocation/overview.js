@@ -82,7 +82,10 @@ function Tasks({ alloc, tasks, stats }) {
     { title: "Task", cell: name },
     {
       title: "State",
-      cell: ({ state }) => h(Status, { value: state.Failed ? "failed" : (state.State ?? "pending") }),
+      cell: ({ state }) =>
+        h(Status, {
+          value: state.Failed ? "failed" : state.State === "dead" ? "ended" : (state.State ?? "pending"),
+        }),
     },
     {
       title: "Driver",

@@ -149,7 +149,7 @@ function Session({ alloc, task }) {
   return h(
     "section.card",
     h(
-      "header.toolbar",
+      "header.filters.toolbar",
       h(TaskChoice, { alloc, task, tab: "terminal" }),
       h("input.mono", {
         "aria-label": "Command",

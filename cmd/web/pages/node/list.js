@@ -34,7 +34,7 @@ export function NodeTable({ totals, pool }) {
   const { params, controls, empty } = useNodeFilters(pool ? {} : totals);
   return h(
     "section.card",
-    h("header", controls),
+    h("header.filters", controls),
     h(PagedTable, {
       path: "/v1/browse/nodes",
       params: pool ? { ...params, pool } : params,

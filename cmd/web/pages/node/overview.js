@@ -49,7 +49,7 @@ function Summary({ node, stats }) {
     Datacenter: node.Datacenter,
     Pool: h("a", { href: poolPage(node.NodePool) }, node.NodePool),
     Class: node.NodeClass,
-    Version: attributes["nomad.version"],
+    Version: attributes["drover.version"] ?? attributes["nomad.version"],
     System: joined("os.name", "os.version", "cpu.arch"),
     Cores: attributes["cpu.numcores"],
     Uptime: stats && duration(stats.Uptime * 1e9),

@@ -38,7 +38,7 @@ export default function Scripts() {
     { title: "Scripts" },
     h(
       "section.card",
-      h("header", h(Search, { label: "Search by name or summary" })),
+      h("header.filters", h(Search, { label: "Search by name or summary" })),
       h(PagedTable, {
         path: "/v1/scripts",
         params: { filter: containing(["Name", "Summary"], search) },

@@ -72,7 +72,7 @@ function Log({ script }) {
   return h(
     "section.card",
     h(
-      "header",
+      "header.filters",
       h(Search, { label: "Search the lines" }),
       h(Choice, { label: "Lines", param: "only", options: ["failures"] }),
     ),

@@ -108,7 +108,7 @@ export default function Storage() {
       { needs: { ...needs, in: namespace } },
       h(
         "section.card",
-        h("header", h(Search, { label: "Search by name or ID" })),
+        h("header.filters", h(Search, { label: "Search by name or ID" })),
         h(PagedTable, { key: name, path, params, columns, href, empty }),
       ),
     ),

@@ -47,7 +47,7 @@ export default function Variables({ folder = "" }) {
     },
     h(
       "section.card",
-      h("header", h(Search, { label: "Search by path" })),
+      h("header.filters", h(Search, { label: "Search by path" })),
       h(PagedTable, {
         path: "/v1/vars",
         params: { namespace, prefix, filter: containing(["Path"], search) },
