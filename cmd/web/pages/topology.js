@@ -107,20 +107,15 @@ function tile(node) {
   });
 }
 
-const TileLegend = () =>
-  h(
+function TileLegend() {
+  const scale = [0, 25, 50, 75, 100].map((share) => h("i.load", { style: { "--load": `${share}%` } }));
+  return h(
     "div.row.tile-legend.muted",
-    [
-      "Empty",
-      h(
-        "span.tiles",
-        [0, 25, 50, 75, 100].map((share) => h("i.load", { style: { "--load": `${share}%` } })),
-      ),
-      "Full",
-    ],
-    [h("span.tiles.apart", h("i.warn")), "Draining, ineligible or disconnected"],
-    [h("span.tiles.apart", h("i.bad")), "Down"],
+    h("div.row", "Empty", h("span.tiles", scale), "Full"),
+    h("div.row", h("span.tiles", h("i.warn")), "Draining, ineligible or disconnected"),
+    h("div.row", h("span.tiles", h("i.bad")), "Down"),
   );
+}
 
 /** @param {{ nodes: any[], isDetailed: boolean, totals: any }} props */
 function Picture({ nodes, isDetailed, totals }) {

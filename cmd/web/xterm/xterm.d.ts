@@ -1,3 +1,3 @@
 // The build makes xterm.js and xterm.css here, from the distribution's package.
-declare const Terminal: any;
-export default Terminal;
+declare const library: any;
+export default library;

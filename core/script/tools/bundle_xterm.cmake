@@ -10,7 +10,7 @@ set(bundle "// xterm.js, by its authors, under the MIT licence.\nconst sources =
 foreach(name ${names})
   file(READ ${SOURCE}/${name} text)
   string(REGEX REPLACE "//# sourceMappingURL=[^\n]*" "" text "${text}")
-  string(REGEX REPLACE "\n +" "\n" text "${text}") # it is ES5, so no string spans lines
+  string(REGEX REPLACE "\n +" "\n" text "${text}")
   string(APPEND bundle "\"/${name}\"(module, exports, require) {\n${text}\n},\n")
 endforeach()
 

@@ -1,4 +1,3 @@
-import { useParam } from "../../lib/router.js";
 import { session } from "../../lib/session.js";
 import { h } from "../../lib/view.js";
 import { Card, Empty, Guard, Page } from "../../parts/layout.js";
@@ -9,7 +8,6 @@ import { Token, Tokens } from "./tokens.js";
 
 /** @param {{ kind: string, id: string }} props */
 export default function Access({ kind, id }) {
-  const [isNew] = useParam("new");
   if (!session.value.rights.Enabled) {
     const hint = [
       "Anyone who reaches the API may do anything. Set ",
@@ -22,10 +20,9 @@ export default function Access({ kind, id }) {
       h(Card, h(Empty, { title: "Access control is off", icon: "shield" }, hint)),
     );
   }
-  // Nomad's addresses for making one end in "new", which is no ID. A policy may have that name.
-  const isOne = id && (id !== "new" || kind === "policies");
-  if (kind === "policies")
-    return isOne ? h(Policy, { key: id, id }) : isNew ? h(Guard, { needs }, h(NewPolicy)) : h(Policies);
+  // Nomad's addresses for making one end in "new". Tokens and roles are made in a dialog of their list.
+  const isOne = id && id !== "new";
+  if (kind === "policies") return isOne ? h(Policy, { key: id, id }) : id ? h(Guard, { needs }, h(NewPolicy)) : h(Policies);
   if (kind === "roles") return isOne ? h(Role, { key: id, id }) : h(Roles);
   if (kind === "tokens" || !kind) return isOne ? h(Token, { key: id, id }) : h(Guard, { needs }, h(Tokens));
   return h(Empty, { title: "There is no such page" });

@@ -117,7 +117,7 @@ export function Policies() {
     label: "New policy",
     class: "primary",
     needs,
-    href: `${LISTS.policy.href}?new=true`,
+    href: `${LISTS.policy.href}/new`,
   });
   /** @param {any} policy */
   const href = (policy) => policyPage(policy.Name);

@@ -10,7 +10,7 @@ import { h, useEffect, useRef, useState } from "../../lib/view.js";
 import { Action } from "../../parts/controls.js";
 import { Empty, Notice } from "../../parts/layout.js";
 import { Status } from "../../parts/values.js";
-import Terminal from "../../xterm/xterm.js";
+import { cellSize, listen, setOption, Terminal } from "./xterm.js";
 import { isRunning, TaskChoice } from "./tasks.js";
 
 await Promise.all([load("xterm/xterm.css"), load("styles/output.css")]);
@@ -35,7 +35,7 @@ const wordsOf = (text) =>
  * @param {HTMLElement} box
  */
 function fit(terminal, box) {
-  const { actualCellWidth: width, actualCellHeight: height } = terminal._core.renderer.dimensions;
+  const { width, height } = cellSize(terminal);
   if (!(width > 0 && height > 0 && box.clientHeight > 0)) return;
   terminal.resize(
     Math.floor((box.clientWidth - SCROLLBAR_PIXELS) / width),
@@ -58,8 +58,8 @@ function connect(terminal, socket, report) {
   const timer = setInterval(() => send({}), KEEP_ALIVE_MS);
   /** @type {number | undefined} */
   let code;
-  terminal.on("resize", sendSize);
-  terminal.on("data", (/** @type {string} */ text) => {
+  listen(terminal, "Resize", sendSize);
+  listen(terminal, "Data",  (/** @type {string} */ text) => {
     for (const piece of text.match(PIECE) ?? []) send({ stdin: { data: toBase64(piece) } });
   });
   socket.onopen = () => {
@@ -119,7 +119,7 @@ function Screen({ id, task, command, report }) {
       terminal.dispose();
     };
   }, []);
-  useEffect(() => held.current.setOption("screenReaderMode", screenReaderMode), [screenReaderMode]);
+  useEffect(() => setOption(held.current, "screenReaderMode", screenReaderMode), [screenReaderMode]);
   return h("div.screen.flush", h("div.mono", { ref: box }));
 }
 

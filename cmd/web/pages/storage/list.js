@@ -102,7 +102,7 @@ export default function Storage() {
   const params = { type, namespace, filter: containing(searched, search) };
   return h(
     Page,
-    { title: "Storage", tabs: Object.values(LISTS).map((tab) => ({ ...tab, current: tab === LISTS[name] })) },
+    { title: "Volumes", tabs: Object.values(LISTS).map((tab) => ({ ...tab, current: tab === LISTS[name] })) },
     h(
       Guard,
       { needs: { ...needs, in: namespace } },
