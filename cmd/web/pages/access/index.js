@@ -22,7 +22,8 @@ export default function Access({ kind, id }) {
   }
   // Nomad's addresses for making one end in "new". Tokens and roles are made in a dialog of their list.
   const isOne = id && id !== "new";
-  if (kind === "policies") return isOne ? h(Policy, { key: id, id }) : id ? h(Guard, { needs }, h(NewPolicy)) : h(Policies);
+  if (kind === "policies")
+    return isOne ? h(Policy, { key: id, id }) : id ? h(Guard, { needs }, h(NewPolicy)) : h(Policies);
   if (kind === "roles") return isOne ? h(Role, { key: id, id }) : h(Roles);
   if (kind === "tokens" || !kind) return isOne ? h(Token, { key: id, id }) : h(Guard, { needs }, h(Tokens));
   return h(Empty, { title: "There is no such page" });

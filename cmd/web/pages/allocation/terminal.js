@@ -10,8 +10,8 @@ import { h, useEffect, useRef, useState } from "../../lib/view.js";
 import { Action } from "../../parts/controls.js";
 import { Empty, Notice } from "../../parts/layout.js";
 import { Status } from "../../parts/values.js";
-import { cellSize, listen, setOption, Terminal } from "./xterm.js";
 import { isRunning, TaskChoice } from "./tasks.js";
+import { cellSize, listen, setOption, Terminal } from "./xterm.js";
 
 await Promise.all([load("xterm/xterm.css"), load("styles/output.css")]);
 
@@ -59,7 +59,7 @@ function connect(terminal, socket, report) {
   /** @type {number | undefined} */
   let code;
   listen(terminal, "Resize", sendSize);
-  listen(terminal, "Data",  (/** @type {string} */ text) => {
+  listen(terminal, "Data", (/** @type {string} */ text) => {
     for (const piece of text.match(PIECE) ?? []) send({ stdin: { data: toBase64(piece) } });
   });
   socket.onopen = () => {

@@ -22,5 +22,8 @@ export function setOption(terminal, name, value) {
  */
 export function cellSize({ _core: core }) {
   if (!isOld) return core._renderService.dimensions.css.cell;
-  return { width: core.renderer.dimensions.actualCellWidth, height: core.renderer.dimensions.actualCellHeight };
+  return {
+    width: core.renderer.dimensions.actualCellWidth,
+    height: core.renderer.dimensions.actualCellHeight,
+  };
 }
