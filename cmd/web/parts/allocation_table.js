@@ -6,6 +6,7 @@ import { Choice, Search } from "./controls.js";
 import { Empty } from "./layout.js";
 import { PagedTable } from "./table.js";
 
+const SEARCH_MS = 5000;
 const STATUSES = ["pending", "running", "complete", "failed", "lost", "unknown"];
 
 /**
@@ -34,6 +35,8 @@ export function AllocationTable({ params, without = [] }) {
     h(PagedTable, {
       path: "/v1/browse/allocations",
       params: { ...params, search, status },
+      // This may read every allocation, so it is not done again at each change.
+      every: (search || status) && !params.job && !params.node ? SEARCH_MS : undefined,
       columns: allocColumns(...without),
       href: (alloc) => allocPage(alloc.ID),
       empty,

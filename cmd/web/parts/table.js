@@ -87,13 +87,18 @@ export function Table({ rows, perPage = PER_PAGE, ...rest }) {
 
 /**
  * A live list, of which the server sends one page at a time.
- * @param {{ path: string, params?: import("../lib/api.js").Params, perPage: number, show: (rows: any[]) => View }} props
+ * @param {{ path: string, params?: import("../lib/api.js").Params, perPage: number, every?: number,
+ *   show: (rows: any[]) => View }} props `every` is as for `useQuery`
  */
-export function Paged({ path, params, perPage, show }) {
+export function Paged({ path, params, perPage, every, show }) {
   const list = withQuery(path, params);
   const [trail, setTrail] = useState({});
   const tokens = trail.list === list ? trail.tokens : [];
-  const query = useQuery(path, { ...params, per_page: perPage, next_token: tokens.at(-1) }, { keep: true });
+  const query = useQuery(
+    path,
+    { ...params, per_page: perPage, next_token: tokens.at(-1) },
+    { keep: true, every },
+  );
   const hasMore = query.nextToken && query.nextToken !== tokens.at(-1);
   return [
     loaded(query, (rows) => show(rows ?? [])),
@@ -105,6 +110,6 @@ export function Paged({ path, params, perPage, show }) {
   ];
 }
 
-/** @param {TableProps & { path: string, params?: import("../lib/api.js").Params }} props */
-export const PagedTable = ({ path, params, perPage = PER_PAGE, ...rest }) =>
-  h(Paged, { path, params, perPage, show: (rows) => h(Rows, { ...rest, rows }) });
+/** @param {TableProps & { path: string, params?: import("../lib/api.js").Params, every?: number }} props */
+export const PagedTable = ({ path, params, perPage = PER_PAGE, every, ...rest }) =>
+  h(Paged, { path, params, perPage, every, show: (rows) => h(Rows, { ...rest, rows }) });

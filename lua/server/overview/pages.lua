@@ -19,19 +19,23 @@ local function matcher(equal, search, names)
   for field, value in pairs(equal) do
     wanted[field] = value ~= "" and Text:pack(value) or nil
   end
+  -- A look through the row's bytes rules out most, for a third of what finding its fields costs.
   return function(packed)
     for field, value in pairs(wanted) do
-      if codec.field(packed, field) ~= value then
+      if not packed:find(value, 1, true) or codec.field(packed, field) ~= value then
         return false
       end
     end
-    for _, field in ipairs(text ~= "" and names or {}) do
+    if text == "" or not packed:lower():find(text, 1, true) then
+      return text == ""
+    end
+    for _, field in ipairs(names) do
       local value = codec.field(packed, field)
       if value and Text:unpack(value):lower():find(text, 1, true) then
         return true
       end
     end
-    return text == ""
+    return false
   end
 end
 
@@ -76,19 +80,16 @@ function pages.rows(db, request, rows, equal, names)
   local prefix = by_job and rows.by_job(namespace, request.JobID) or rows.rows()
   local matches =
     matcher(tables.merge(equal, { Namespace = namespace, JobID = request.JobID }), request.Search, names)
-  local function row(value, key)
-    return by_job and assert(db:get(rows.rows() .. key:sub(#prefix + 1))) or value
-  end
-  local newest_first = setmetatable({ Reverse = not request.Reverse }, { __index = request })
+  local visible = request.visible -- asked only about the rows that match
+  local newest_first = setmetatable({ Reverse = not request.Reverse, visible = false }, { __index = request })
   return state.listing.page(on_node and ages_on(db, request.NodeID) or db, newest_first, "Items", {
     prefix = prefix,
     record = "",
-    scope = function(value, key)
-      return state.listing.namespace_of(row(value, key))
-    end,
+
     item = function(value, key)
-      local packed = row(value, key)
-      return matches(packed) and codec.raw(packed) or nil
+      local packed = by_job and assert(db:get(rows.rows() .. key:sub(#prefix + 1))) or value
+      local is_shown = matches(packed) and (not visible or visible(state.listing.namespace_of(packed)))
+      return is_shown and codec.raw(packed) or nil
     end,
     token = function(key)
       return key:sub(#prefix + 1, -2)
