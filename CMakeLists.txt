@@ -173,3 +173,4 @@ if(LIB_CMOCKA)
 endif()
 
 add_subdirectory(tests/sim EXCLUDE_FROM_ALL)
+add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)

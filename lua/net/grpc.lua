@@ -138,7 +138,8 @@ function grpc.call(address, method, request, patience)
   elseif not status then
     return nil, detail, "Unavailable"
   elseif status ~= 0 then
-    return nil, url.unescape(detail) or detail, CODES[status] or "Unknown"
+    local code = CODES[status] or "Unknown"
+    return nil, detail == "" and code .. ", with no reason given" or url.unescape(detail) or detail, code
   end
   local reply = assert(compile(method.reply)):unpack(detail)
   if not reply then
