@@ -3,14 +3,15 @@ local builtins = require("template.builtins")
 local tables = require("util.tables")
 local values = require("template.values")
 
-local MAX_CALL_DEPTH = 100
-local MAX_OUTPUT = 256 << 20
+local MAX_CALL_DEPTH, MAX_ARGUMENTS = 100, 10000
+local MAX_OUTPUT, MAX_HELD = 64 << 20, 128 << 20
 
 ---@class template.Run
 ---@field parsed template.Parsed
 ---@field output string[]
 ---@field size integer
 ---@field depth integer
+---@field most_heap number in KiB
 
 --- Each variable is a box, so that it can hold nil and be assigned from an inner scope.
 ---@alias template.Scope table<string, { [1]: any }>
@@ -62,9 +63,61 @@ end
 ---@param ... any
 ---@return any
 local function call_within_limits(call, ...)
+  local given = 0
+  for _, argument in pairs({ ... }) do
+    given = given + values.size(argument)
+  end
+  values.check_size(given // 3) -- many join their arguments, and none needs more than three large ones
   local result = call(...)
-  values.check_size(type(result) == "string" and #result or type(result) == "table" and #result * 16 or 0)
+  values.check_size(values.size(result))
   return result
+end
+
+--- Functions do not check each argument, so Lua may be the one to complain. Its words would mean nothing to a user.
+---@param problem string
+---@param arguments any[]
+---@param count integer
+---@return string
+local function in_plain_words(problem, arguments, count)
+  local cause = problem:match("^[^\n ]+%.lua:%d+: (.*)")
+  if not cause or cause:find("not UTF-8", 1, true) then
+    return cause and "the text is not UTF-8" or problem
+  end
+  local kinds = {}
+  for position = 1, count do
+    kinds[position] = values.kind(arguments[position])
+  end
+  return ("wrong number, type or value of arguments; got (%s)"):format(table.concat(kinds, ", "))
+end
+
+---@param run template.Run
+---@param node template.Node
+---@param name string
+---@param call function
+---@param arguments any[]
+---@param count integer
+---@return any
+local function invoke(run, node, name, call, arguments, count)
+  if count > MAX_ARGUMENTS then
+    fail(node, "a function takes at most %d arguments", MAX_ARGUMENTS)
+  end
+  local ok, result = pcall(call_within_limits, call, table.unpack(arguments, 1, count))
+  if not ok and type(result) ~= "string" then
+    error(result, 0)
+  elseif not ok then
+    fail(node, "error calling %s: %s", name, in_plain_words(result, arguments, count))
+  elseif collectgarbage("count") > run.most_heap and collectgarbage() and collectgarbage("count") > run.most_heap then
+    fail(node, "its values take over %d MiB", MAX_HELD >> 20)
+  end
+  return result
+end
+
+---@param node template.Node
+---@param value any
+---@return string
+local function printed(node, value)
+  local ok, text = pcall(values.show, value)
+  return ok and text or fail(node, "%s", text)
 end
 
 local pipeline, command
@@ -118,13 +171,7 @@ function command(run, operands, dot, scope, piped)
     end
   end
   arguments[count + 1] = piped and piped[1]
-  local ok, result = pcall(call_within_limits, call, table.unpack(arguments, 1, piped and count + 1 or count))
-  if not ok and type(result) ~= "string" then
-    error(result, 0)
-  elseif not ok then
-    fail(head, "error calling %s: %s", name, result)
-  end
-  return result
+  return invoke(run, head, name, call, arguments, piped and count + 1 or count)
 end
 
 ---@param node template.Node a pipeline
@@ -195,7 +242,7 @@ end
 function statements.print(run, node, dot, scope)
   local value = pipeline(run, node.pipeline, dot, scope)
   if not node.pipeline.targets then
-    emit(run, node, value == nil and "<no value>" or values.show(value))
+    emit(run, node, value == nil and "<no value>" or printed(node, value))
   end
 end
 
@@ -221,7 +268,7 @@ function statements.range(run, node, dot, scope)
     or kind == "int" and subject
     or kind == "nil" and 0
   if not count then
-    fail(node, "range can't iterate over %s", values.show(subject))
+    fail(node, "range can't iterate over %s", printed(node, subject))
   elseif count <= 0 then
     return list(run, node.otherwise, dot, scope)
   end
@@ -260,6 +307,7 @@ end
 ---@return string
 return function(parsed, data)
   local run = { parsed = parsed, output = {}, size = 0, depth = 0 }
+  run.most_heap = collectgarbage("count") + (MAX_HELD >> 10)
   list(run, parsed.body, data, { ["$"] = { data } })
   return table.concat(run.output)
 end

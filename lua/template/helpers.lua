@@ -44,11 +44,11 @@ function helpers.toJSONPretty(value)
 end
 
 function helpers.toYAML(value)
-  return require("template.documents").to_yaml(value)
+  return require("template.documents").to_yaml(values.bounded(value))
 end
 
 function helpers.toTOML(value)
-  return require("template.documents").to_toml(value)
+  return require("template.documents").to_toml(values.bounded(value))
 end
 
 function helpers.parseYAML(subject)
@@ -95,7 +95,7 @@ end
 
 --- Empty lines stay empty.
 function helpers.indent(width, subject)
-  return (text(subject):gsub("[^\n]+", sprig["repeat"](width, " ") .. "%0"))
+  return values.replace(text(subject), "[^\n]+", sprig["repeat"](width, " ") .. "%0")
 end
 
 function helpers.regexReplaceAll(pattern, replacement, subject)

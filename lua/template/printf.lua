@@ -75,7 +75,8 @@ end
 local function write(value, verb)
   local kind = values.kind(value)
   if type(value) == "table" and verb.letter ~= "T" then
-    return values.show(value, function(item)
+    return values.show_with(value, function(item)
+      verb.spend(verb.width + (verb.precision or 0))
       return write(item, verb)
     end)
   end
@@ -98,6 +99,11 @@ end
 ---@return string
 return function(format, ...)
   local arguments, used = table.pack(...), 0
+  local padding = 0
+  local function spend(bytes)
+    padding = padding + math.abs(bytes)
+    values.check_size(padding)
+  end
   ---@param text string
   ---@return integer?
   local function amount(text)
@@ -113,9 +119,11 @@ return function(format, ...)
     if letter == "%" or letter == "" then
       return letter == "" and "%!(NOVERB)" or "%"
     end
-    local verb = { letter = letter, flags = flags, width = amount(width) or 0 }
+    local verb = { letter = letter, flags = flags, width = amount(width) or 0, spend = spend }
     verb.precision = dot ~= "" and math.max(amount(precision) or 0, 0) or nil
     used = used + 1
+    spend(verb.width + (verb.precision or 0))
+    values.bounded(arguments[used])
     return used > arguments.n and ("%%!%s(MISSING)"):format(letter) or write(arguments[used], verb)
   end)
   local extra = {}

@@ -34,7 +34,7 @@ end
 function spew.spew_sdump(...)
   local dumps = {}
   for position = 1, select("#", ...) do
-    dumps[position] = dump((select(position, ...)), "") .. "\n"
+    dumps[position] = dump(values.bounded((select(position, ...))), "") .. "\n"
   end
   return table.concat(dumps)
 end

@@ -5,7 +5,7 @@ local tables = require("util.tables")
 
 local values = {}
 
-local MOST_BYTES = 16 << 20
+local MOST_BYTES, MOST_DEPTH, BYTES_PER_ITEM = 16 << 20, 100, 16
 local SIMPLE_KINDS = { string = "string", boolean = "bool", ["function"] = "func" }
 
 ---@param value any
@@ -30,6 +30,60 @@ function values.truth(value)
   return value ~= nil and value ~= false and value ~= 0 and value ~= "" and value ~= json.null
 end
 
+--- Raises if a value would be too large.
+---@param bytes number
+function values.check_size(bytes)
+  if bytes > MOST_BYTES then
+    error(("the result is over %d MiB"):format(MOST_BYTES >> 20), 0)
+  end
+end
+
+--- About how many bytes a value takes, without what its items hold.
+---@param value any
+---@return integer
+function values.size(value)
+  return type(value) == "string" and #value or type(value) == "table" and #value * BYTES_PER_ITEM or 0
+end
+
+---@param value any
+---@param bytes integer so far
+---@param depth integer
+---@return integer bytes
+local function measure(value, bytes, depth)
+  if type(value) ~= "table" then
+    return bytes + values.size(value)
+  elseif depth > MOST_DEPTH then
+    error(("a value holds itself, or is nested more than %d deep"):format(MOST_DEPTH), 0)
+  end
+  for key, item in pairs(value) do
+    bytes = measure(item, bytes + BYTES_PER_ITEM + values.size(key), depth + 1)
+    values.check_size(bytes)
+  end
+  return bytes
+end
+
+--- For whatever walks a value whole. Collections share their items, so a small one can stand for a huge or an
+--- endless one; this raises if it does.
+---@generic T
+---@param value T
+---@return T
+function values.bounded(value)
+  measure(value, 0, 1)
+  return value
+end
+
+--- As `gsub` with a plain replacement, but it raises before it makes too large a result.
+---@param subject string
+---@param pattern string
+---@param replacement string
+---@return string
+function values.replace(subject, pattern, replacement)
+  if #subject * #replacement > MOST_BYTES then
+    values.check_size(select(2, subject:gsub(pattern, "")) * #replacement)
+  end
+  return (subject:gsub(pattern, replacement))
+end
+
 --- The shortest text that reads back as the same number.
 ---@param number number
 ---@param exponent_from integer the power of ten from which it is written with an exponent
@@ -49,13 +103,11 @@ function values.float(number, exponent_from)
   return plain and ("%." .. math.max(digits - exponent, 0) .. "f"):format(number) or text
 end
 
---- As Go's `%v`.
 ---@param value any
----@param show_item (fun(item: any): string)? for what a collection holds
+---@param show_item fun(item: any): string for what a collection holds
 ---@return string
-function values.show(value, show_item)
+function values.show_with(value, show_item)
   local kind, parts = values.kind(value), {}
-  show_item = show_item or values.show
   if kind == "struct" and getmetatable(value).__tostring then
     return show_item(tostring(value))
   elseif kind == "list" then
@@ -67,6 +119,19 @@ function values.show(value, show_item)
     return (kind == "map" and "map[%s]" or "{%s}"):format(table.concat(parts, " "))
   end
   return kind == "nil" and "<nil>" or kind == "float64" and values.float(value, 21) or tostring(value)
+end
+
+---@param value any
+---@return string
+local function show(value)
+  return values.show_with(value, show)
+end
+
+--- As Go's `%v`.
+---@param value any
+---@return string
+function values.show(value)
+  return show(values.bounded(value))
 end
 
 --- Raises unless an argument is of a kind.
@@ -103,14 +168,6 @@ function values.must(result, problem)
     error(tostring(problem), 0)
   end
   return result
-end
-
---- Raises if a value would be too large.
----@param bytes number
-function values.check_size(bytes)
-  if bytes > MOST_BYTES then
-    error(("the result is over %d MiB"):format(MOST_BYTES >> 20), 0)
-  end
 end
 
 --- As Go encodes JSON: a whole float has no fraction.

@@ -54,7 +54,7 @@ end
 --- Findings are told apart by their first line, less what varies.
 local function kind_of(problem)
   local line = problem:match("[^\n]*")
-  return line:match("[%w_/]+%.lua:%d+") or line:sub(1, 100)
+  return line:match("%f[%w_/][%w_/]+%.lua:%d+") or line:sub(1, 100)
 end
 
 function Campaign:shrink(input, kind)

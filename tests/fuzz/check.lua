@@ -13,7 +13,7 @@ function check.result(value, problem)
 end
 
 function check.message(text)
-  local leak = text and text:match("[%w_/]+%.lua:%d+: [^\n]*")
+  local leak = text and text:match("%f[%w_/][%w_/]+%.lua:%d+: [^\n]*")
   if leak then
     error("its refusal shows " .. leak, 0)
   end

@@ -78,6 +78,29 @@ test.case("refuses runaway nesting and recursion", function()
   test.fails("call each other", render('{{define "a"}}{{template "a"}}{{end}}{{template "a"}}'))
 end)
 
+test.case("a short template cannot take much memory, or show an error of Lua's", function()
+  local options = { functions = require("template.sprig") }
+  local big, doubled = '{{$s := repeat 8000000 "a"}}', "{{$l := list 1}}{{range 60}}{{$l = list $l $l}}{{end}}"
+  local cycle = '{{$a := dict}}{{$_ := set $a "b" (dict "a" $a)}}'
+  for source, want in pairs({
+    [big .. '{{replace "a" $s (repeat 1000 "a")}}'] = "over 16 MiB",
+    [big .. "{{join $s (until 1000)}}"] = "over 16 MiB",
+    [big .. "{{print" .. (" $s"):rep(1000) .. "}}"] = "over 16 MiB",
+    [big .. '{{$l := list}}{{range 1000}}{{$l = append $l (repeat 8000000 "b")}}{{end}}'] = "values take over 128 MiB",
+    [big .. "{{range 1000}}{{$s}}{{end}}"] = "output is over 64 MiB",
+    ['{{indent 1000000 (repeat 100000 "\\n")}}'] = "over 16 MiB",
+    ['{{printf "%1000000d" (until 10000)}}'] = "over 16 MiB",
+    ["{{randAlpha 9223372036854775807}}"] = "over 16 MiB",
+    [doubled .. "{{toJson $l}}"] = "over 16 MiB",
+    [cycle .. "{{$a}}"] = "holds itself",
+    [cycle .. "{{deepCopy $a}}"] = "holds itself",
+    ['{{merge "a" (dict "k" 1)}}'] = "merge: wrong number, type or value of arguments; got (string, map)",
+    ['{{lower "\\xff"}}'] = "lower: the text is not UTF-8",
+  }) do
+    test.fails(want, render(source, nil, options))
+  end
+end)
+
 test.case("Sprig writes times in Go's layouts, and makes random text of a kind", function()
   local sprig = require("template.sprig")
   local layout = "Mon Jan _2 15:04:05.000 2006 Z07:00 3:4PM January 02/01/06"

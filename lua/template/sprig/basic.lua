@@ -49,7 +49,7 @@ function sprig.contains(part, subject)
 end
 
 function sprig.replace(old, new, subject)
-  return (text(subject):gsub(exactly(old), (text(new):gsub("%%", "%%%%"))))
+  return values.replace(text(subject), exactly(old), (text(new):gsub("%%", "%%%%")))
 end
 
 function sprig.trunc(length, subject)
@@ -73,10 +73,9 @@ function sprig.splitList(separator, subject)
 end
 
 function sprig.join(separator, list)
-  return table.concat(
-    tables.map(values.kind(list) == "list" and list or { list }, values.show),
-    text(separator)
-  )
+  local items = values.bounded(values.kind(list) == "list" and list or { list })
+  values.check_size((#items - 1) * #text(separator))
+  return table.concat(tables.map(items, values.show), separator)
 end
 
 function sprig.list(...)
@@ -112,11 +111,11 @@ function sprig.ternary(yes, no, condition)
 end
 
 function sprig.toJson(value)
-  return json.encode(values.for_json(value))
+  return json.encode(values.for_json(values.bounded(value)))
 end
 
 function sprig.toPrettyJson(value)
-  return json.encode(values.for_json(value), "  ")
+  return json.encode(values.for_json(values.bounded(value)), "  ")
 end
 
 function sprig.int(value)

@@ -4,7 +4,15 @@ local tables = require("util.tables")
 local values = require("template.values")
 
 ---@type table<string, fun(...: any): any>
-local sprig = { deepCopy = tables.deep_copy, deepEqual = tables.deep_equal }
+local sprig = {}
+
+function sprig.deepCopy(value)
+  return tables.deep_copy(values.bounded(value))
+end
+
+function sprig.deepEqual(one, other)
+  return tables.deep_equal(values.bounded(one), other)
+end
 
 ---@param value any
 ---@return any[]
@@ -76,6 +84,7 @@ function sprig.reverse(items)
 end
 
 function sprig.has(wanted, items)
+  values.bounded(wanted)
   for _, item in ipairs(items and list(items) or {}) do
     if tables.deep_equal(item, wanted) then
       return true
@@ -86,7 +95,7 @@ end
 
 function sprig.uniq(items)
   local seen = {}
-  return json.array(tables.filter(list(items), function(item)
+  return json.array(tables.filter(values.bounded(list(items)), function(item)
     local key = values.kind(item) .. values.show(item)
     local first = not seen[key]
     seen[key] = true
@@ -199,7 +208,7 @@ end
 local function merging(overwrite)
   local function merge(into, ...)
     for _, source in ipairs({ ... }) do
-      for key, item in pairs(map(source)) do
+      for key, item in pairs(values.bounded(map(source))) do
         if values.kind(item) == "map" and values.kind(map(into)[key]) == "map" then
           merge(into[key], item)
         elseif overwrite or not values.truth(into[key]) then

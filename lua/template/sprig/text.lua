@@ -66,7 +66,7 @@ end
 
 function sprig.indent(width, subject)
   local pad = sprig["repeat"](width, " ")
-  return pad .. text(subject):gsub("\n", "\n" .. pad)
+  return pad .. values.replace(text(subject), "\n", "\n" .. pad)
 end
 
 function sprig.nindent(width, subject)
@@ -115,7 +115,7 @@ end
 
 for name, alphabet in pairs({ randAlpha = "%a", randAlphaNum = "%w", randNumeric = "%d", randAscii = "[ -~]" }) do
   sprig[name] = function(length)
-    values.check_size(int(length) * 256)
+    values.check_size(int(length) * 256.0)
     local made = ""
     while #made < length do
       for character in sys.random(256):gmatch(alphabet) do
@@ -267,7 +267,7 @@ function sprig.regexQuoteMeta(subject)
 end
 
 function sprig.toStrings(list)
-  return json.array(tables.map(values.kind(list) == "list" and list or { list }, values.show))
+  return json.array(tables.map(values.kind(list) == "list" and values.bounded(list) or { list }, values.show))
 end
 
 function sprig.sortAlpha(list)
