@@ -3,6 +3,7 @@
 local Roster = require("gossip.roster")
 local async = require("async")
 local duration = require("util.duration")
+local limits = require("net.limits")
 local sys = require("core.sys")
 
 local detector = {}
@@ -54,10 +55,15 @@ detector.packets = {
   end,
   relay = function(pool, packet)
     local member = pool.roster.members[packet.Words and packet.Words[1]]
+    if not member or pool.relays >= limits.gossip_relays then
+      return
+    end
+    pool.relays = pool.relays + 1
     pool:spawn(function()
-      if member and ping(pool, member, ROUND // 2) then
+      if ping(pool, member, ROUND // 2) then
         pool:tell(packet.From, { Kind = "ack", Sequence = packet.Sequence })
       end
+      pool.relays = pool.relays - 1
     end)
   end,
 }

@@ -4,6 +4,7 @@ local Keyring = require("gossip.keyring")
 local Roster = require("gossip.roster")
 local async = require("async")
 local duration = require("util.duration")
+local limits = require("net.limits")
 local net = require("net")
 local schema = require("schema")
 local socket = require("core.socket")
@@ -12,7 +13,7 @@ local sys = require("core.sys")
 local tables = require("util.tables")
 local logger = require("log").named("gossip")
 
-local EXCHANGE_TIMEOUT, COMPLAINT_PAUSE = 5 * duration.SECOND, 10 * duration.SECOND
+local EXCHANGE_TIMEOUT, COMPLAINT_PAUSE = limits.gossip_exchange, 10 * duration.SECOND
 
 --- A server that meets no other never loads these.
 ---@param module string
@@ -45,6 +46,8 @@ schema.record("StoredGossipMembers", { { "Format", "int" }, { "Members", "[]Goss
 ---@field answers table<string, fun(words: string[], from: gossip.Member): string[]?, string?> to `ask`
 ---@field sequence integer
 ---@field awaited table<integer, fun(ack: gossip.Message)>
+---@field relays integer
+---@field package visitors table<string, integer?> connections by address; "" has the sum
 ---@field package options gossip.Options
 ---@field package tasks table<async.Task, true>
 ---@field package packets core.Socket?
@@ -126,6 +129,8 @@ function Pool:take_in(message)
     return ("this is %s, not %s"):format(self.me.Name, message.To)
   elseif rival then
     return ("the name %s is taken by the server at %s"):format(from.Name, net.join(rival.Addr, rival.Port))
+  elseif not self.roster.members[from.Name] and self.roster:is_full() then
+    return ("%s knows %d servers, and takes no more"):format(self.me.Name, limits.gossip_members)
   end
   self.roster:merge(from)
   for _, member in ipairs(message.Members or {}) do
@@ -161,6 +166,19 @@ end
 
 ---@param connection net.Connection
 function Pool:serve(connection)
+  local visitors, address = self.visitors, connection:peer() or "unknown"
+  local function count(change)
+    for _, key in ipairs({ address, "" }) do
+      visitors[key] = (visitors[key] or 0) + change > 0 and (visitors[key] or 0) + change or nil
+    end
+  end
+  if (visitors[address] or 0) >= limits.gossip_exchanges_per_address or (visitors[""] or 0) >= limits.gossip_exchanges then
+    return self:complain(address .. ": too many connections are open")
+  end
+  count(1)
+  local _ <close> = async.defer(function()
+    count(-1)
+  end)
   async.timeout(EXCHANGE_TIMEOUT, function()
     local exchange = wire.greet(connection, self.keyring)
     if not exchange then
@@ -368,6 +386,8 @@ function Pool.start(options)
     answers = {},
     sequence = 0,
     awaited = {},
+    relays = 0,
+    visitors = {},
     tasks = {},
   }, Pool)
   self.roster = Roster.new(me, function(member, before)

@@ -1,5 +1,6 @@
 --- What one server believes of the others, and how it weighs what it is told. No I/O and no clock.
 local crypto = require("core.crypto")
+local limits = require("net.limits")
 local schema = require("schema")
 local tables = require("util.tables")
 
@@ -82,6 +83,15 @@ function Roster:declare(status, incarnation)
   self.on_change(me, before)
 end
 
+---@return boolean
+function Roster:is_full()
+  local count = 0
+  for _ in pairs(self.members) do
+    count = count + 1
+  end
+  return count >= limits.gossip_members
+end
+
 ---@param claim gossip.Member
 function Roster:merge(claim)
   local known, status = self.members[claim.Name], claim.Status
@@ -89,7 +99,7 @@ function Roster:merge(claim)
     return
   elseif not known then
     -- Otherwise servers would hand a forgotten member back and forth for ever.
-    return is_live(claim) and self:set(claim, status) or nil
+    return is_live(claim) and not self:is_full() and self:set(claim, status) or nil
   end
   -- The far side of a partition takes everyone here for failed; each gets the time to deny it.
   status = status == "failed" and is_live(known) and "suspect" or status

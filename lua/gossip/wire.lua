@@ -3,6 +3,7 @@
 --- length. Each end first sends a random challenge that the other seals its message to, so a
 --- recorded exchange cannot be played again.
 local crypto = require("core.crypto")
+local limits = require("net.limits")
 local schema = require("schema")
 local socket = require("core.socket")
 local sys = require("core.sys")
@@ -11,7 +12,7 @@ require("gossip.roster")
 local wire = { VERSION = 1 }
 
 local PLAIN, SEALED = string.char(wire.VERSION, 0), string.char(wire.VERSION, 1)
-local CHALLENGE_BYTES, LARGEST = 16, 1024 * 1024
+local CHALLENGE_BYTES = 16
 
 ---@class gossip.Message
 ---@field Kind string?
@@ -38,7 +39,12 @@ schema.record("GossipMessage", {
 function wire.is_sound(member)
   local tags = member.Tags or {}
   local port = tags.port and tags.port:find("^%d%d?%d?%d?%d?$") and tonumber(tags.port)
+  local size = #member.Name + #member.Status
+  for name, value in pairs(tags) do
+    size = size + #name + #value + 4
+  end
   return member.Name ~= ""
+    and size <= limits.gossip_member
     and socket.is_ip(member.Addr)
     and member.Port >= 0
     and member.Port <= 65535
@@ -94,7 +100,7 @@ function wire.decode(keys, bytes, challenge)
   if not message then
     return nil, problem
   end
-  local sound = message.From and wire.is_sound(message.From)
+  local sound = #(message.Members or {}) <= limits.gossip_members and message.From and wire.is_sound(message.From)
   for _, member in ipairs(message.Members or {}) do
     sound = sound and wire.is_sound(member)
   end
@@ -136,7 +142,7 @@ end
 function Exchange:receive()
   local bytes, problem = self:take(4)
   local length = bytes and string.unpack(">I4", bytes)
-  if length and length > LARGEST then
+  if length and length > limits.gossip_message then
     return nil, "the message is too large"
   elseif length then
     bytes, problem = self:take(length)

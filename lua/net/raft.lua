@@ -43,7 +43,8 @@ end
 function raft.acceptor(replica)
   return function(connection, bytes)
     if (connection.role or "server") ~= "server" then
-      return logger:warn(
+      return require("net.complain")(
+        logger,
         "refused a connection",
         "from",
         connection:peer() or "",

@@ -4,10 +4,11 @@ local async = require("async")
 ---@class net.Stream
 ---@field ended boolean nothing more will arrive
 ---@field problem string? why it ended, unless the peer ended it in good order
+---@field refusal string? why this side stopped reading
 ---@field on_end fun()? called once, when it ends
 ---@field buffered integer bytes that have arrived and have not been read
 ---@field write fun(self: net.Stream, bytes: string, more: string?): true?, string? waits while the peer is behind
----@field close fun(self: net.Stream)
+---@field close fun(self: net.Stream, problem: string?)
 ---@field protected consumed fun(self: net.Stream, length: integer)
 ---@field package chunks string[]
 ---@field package wake_reader fun()?
@@ -38,6 +39,9 @@ end
 
 ---@param bytes string
 function Stream:arrived(bytes)
+  if self.refusal then
+    return self:consumed(#bytes)
+  end
   self.chunks[#self.chunks + 1] = bytes
   self.buffered = self.buffered + #bytes
   if self.wake_reader then
@@ -60,13 +64,22 @@ function Stream:finished(problem)
   end
 end
 
+--- Drops what has arrived, and all that follows. The reader gets the reason, and can still write it to the peer.
+---@param reason string
+function Stream:refuse(reason)
+  local unread = self.buffered
+  self.refusal, self.chunks, self.buffered = reason, {}, 0
+  self:consumed(unread)
+  self:finished()
+end
+
 --- Waits for bytes. One task at a time may read.
 ---@return string? bytes nil at the end
 ---@return string? problem
 function Stream:read()
   while self.buffered == 0 do
     if self.ended then
-      return nil, self.problem
+      return nil, self.problem or self.refusal
     end
     async.await(self.on_wait)
   end

@@ -20,6 +20,7 @@ Multiplexer.__index = Multiplexer
 ---@class net.MuxStream: net.Stream
 ---@field package id integer
 ---@field package mux net.Multiplexer
+---@field budget net.Budget? counts what arrives; its reader releases it
 ---@field package writable async.Signal?
 local MuxStream = Stream.extend()
 
@@ -108,6 +109,9 @@ function Multiplexer:receive(bytes, accept)
       accept(self:add(id))
     elseif event == "data" and stream then
       stream:arrived(detail)
+      if stream.budget and not stream.refusal then
+        stream.budget:hold(stream, #detail)
+      end
     elseif event == "data" then
       self.core:consumed(id, #detail)
     elseif event == "writable" and stream and stream.writable then

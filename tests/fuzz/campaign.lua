@@ -17,8 +17,8 @@ local tables = require("util.tables")
 
 local MOST_SECONDS, MOST_BYTES, MOST_WAIT = 10, 256 << 20, duration.MINUTE
 
---- An input that takes longer than this is not built on, or soon all would be slow.
-local SLOW = 0.02
+--- An input that takes more seconds, or outgrows the seeds by more bytes, is not built on, or soon all would be slow.
+local SLOW, GROWTH = 0.02, 1024
 local SHRINKING_SECONDS = 0.2
 
 --- A task or a request that fails does not raise: it logs an error.
@@ -112,16 +112,17 @@ return function(target, options)
     return self
   end
   assert(self.accepted > 0 or self.findings[1], "no seed is accepted")
-  tables.extend(corpus, options.found)
   for _, input in ipairs(options.found or {}) do
     self:feed(input)
   end
 
+  local longest = math.max(table.unpack(tables.map(corpus, string.len)))
+  tables.extend(corpus, options.found)
   local mutator, deadline, round = Mutator.new(random, corpus), os.clock() + (options.seconds or 0), 0
   while self.guided and os.clock() < deadline or not self.guided and round < target.rounds do
     local input = target.invent and random:one_in(2) and target.invent(random)
       or mutator:mutate(random:pick(corpus), random:pick(corpus))
-    if self:feed(input) and self.guided then
+    if self:feed(input) and self.guided and #input < longest + GROWTH then
       corpus[#corpus + 1] = input
     end
     round = round + 1

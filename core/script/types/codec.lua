@@ -35,7 +35,7 @@ function codec.field(packed, name) end
 ---@return string
 function codec.join(first, second) end
 
---- Cuts a stream of bytes into whole msgpack values.
+--- Cuts a stream of bytes into whole msgpack values. As a `<close>` variable, it frees what it holds at once.
 ---@class core.Splitter
 ---@field feed fun(self: core.Splitter, bytes: string)
 ---@field next fun(self: core.Splitter): string?, string? nothing until more is fed; or nil and a fault

@@ -7,11 +7,12 @@ local websocket = { NORMAL = 1000, FAILED = 1011 }
 
 local MAGIC = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 local CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
-local MOST_MESSAGE, MOST_CONTROL = 1 << 20, 125
+local MOST_MESSAGE, MOST_FRAGMENTS, MOST_CONTROL = 1 << 20, 16384, 125
 
 ---@class net.WebSocket
 ---@field package connection net.Connection
 ---@field package pending string
+---@field package used integer? how much of it has been taken
 ---@field package dialled boolean it masks what it sends; the other end does not
 local Socket = {}
 Socket.__index = Socket
@@ -50,16 +51,20 @@ end
 ---@param count integer
 ---@return string?
 function Socket:take(count)
-  while #self.pending < count do
-    local bytes = self.connection:read()
-    if not bytes then
-      return nil
+  local used = self.used or 0
+  if #self.pending - used < count then
+    local pieces, have = { self.pending:sub(used + 1) }, #self.pending - used
+    while have < count do
+      local bytes = self.connection:read()
+      if not bytes then
+        return nil
+      end
+      pieces[#pieces + 1], have = bytes, have + #bytes
     end
-    self.pending = self.pending .. bytes
+    self.pending, used = table.concat(pieces), 0
   end
-  local taken = self.pending:sub(1, count)
-  self.pending = self.pending:sub(count + 1)
-  return taken
+  self.used = used + count
+  return self.pending:sub(used + 1, used + count)
 end
 
 ---@param room integer the longest payload to accept
@@ -88,13 +93,15 @@ end
 --- Waits for a message. At the end there is none, and a problem unless the end was a normal one.
 ---@return string?, string?
 function Socket:receive()
-  local text = ""
+  local pieces, size = {}, 0
   while true do
-    local opcode, payload, last = self:receive_frame(MOST_MESSAGE - #text)
+    local opcode, payload, last = self:receive_frame(MOST_MESSAGE - size)
     if opcode == TEXT or opcode == BINARY or opcode == CONTINUATION then
-      text = text .. payload
+      pieces[#pieces + 1], size = payload, size + #payload
       if last then
-        return text
+        return table.concat(pieces)
+      elseif #pieces >= MOST_FRAGMENTS then
+        return nil, ("a WebSocket message has over %d fragments"):format(MOST_FRAGMENTS)
       end
     elseif opcode == PING then
       self:send_frame(PONG, payload)

@@ -1,8 +1,8 @@
 --- A stream of msgpack values, and the envelopes that Nomad's RPC puts around them.
 local codec = require("core.codec")
+local guard = require("net.rpc.guard")
+local limits = require("net.limits")
 local schema = require("schema")
-
-local MOST_MESSAGE = 64 * 1024 * 1024
 
 schema.record("RPCHeader", {
   { "ServiceMethod", "string" },
@@ -21,6 +21,8 @@ schema.record("RPCStreamFrame", {
 ---@class rpc.Channel
 ---@field stream net.Stream
 ---@field package splitter core.Splitter
+---@field package serving boolean? the peer is a caller, and is held to the limits of `net.rpc.guard`
+---@field package pending integer bytes in the splitter
 local Channel = {}
 Channel.__index = Channel
 
@@ -29,27 +31,52 @@ Channel.CALLS, Channel.STREAMING, Channel.MULTIPLEX = "\1", "\5", "\6"
 
 ---@param stream net.Stream
 ---@param bytes string? what has been read from it already
+---@param serving boolean?
 ---@return rpc.Channel
-function Channel.new(stream, bytes)
-  local splitter = codec.splitter(MOST_MESSAGE)
+function Channel.new(stream, bytes, serving)
+  local splitter = codec.splitter(limits.rpc_message)
   splitter:feed(bytes or "")
-  return setmetatable({ stream = stream, splitter = splitter }, Channel)
+  return setmetatable({ stream = stream, splitter = splitter, serving = serving, pending = #(bytes or "") }, Channel)
+end
+
+--- Feeds the splitter until it has a value. The clock starts with the first part of one.
+---@return string?, string?
+function Channel:await_value()
+  local stream = self.stream --[[@as net.MuxStream]]
+  local _ <close> = self.serving and self.pending > 0 and guard.receiving(stream)
+  local began = self.pending > 0
+  repeat
+    local bytes, failure = stream:read()
+    if not bytes then
+      return nil, failure or "EOF"
+    elseif self.serving and not stream.budget then
+      guard.input:hold(stream, #bytes)
+    end
+    self.splitter:feed(bytes)
+    self.pending = self.pending + #bytes
+    local packed, problem = self.splitter:next()
+    if packed or problem then
+      return packed, problem
+    end
+  until not began
+  return self:await_value()
 end
 
 --- Waits for the next value, still packed. "EOF" is the problem when the peer has closed.
 ---@return string?, string?
 function Channel:receive()
-  while true do
-    local packed, problem = self.splitter:next()
-    if packed or problem then
-      return packed, problem
-    end
-    local bytes, failure = self.stream:read()
-    if not bytes then
-      return nil, failure or "EOF"
-    end
-    self.splitter:feed(bytes)
+  local packed, problem = self.splitter:next()
+  if not (packed or problem) then
+    packed, problem = self:await_value()
   end
+  self.pending = self.pending - #(packed or "")
+  if packed and self.serving then
+    guard.input:release(self.stream, #packed)
+  elseif not packed and self.pending > 0 then
+    local _ <close> = self.splitter -- the collector does not know how much it holds
+    self.splitter, self.pending = codec.splitter(limits.rpc_message), 0
+  end
+  return packed, problem
 end
 
 ---@param record string

@@ -2,7 +2,10 @@
 --- `api.remote` gives them their types.
 local Channel = require("net.rpc.channel")
 local async = require("async")
+local complain = require("net.complain")
 local duration = require("util.duration")
+local guard = require("net.rpc.guard")
+local limits = require("net.limits")
 local net = require("net")
 local security = require("net.security")
 local yamux = require("net.yamux")
@@ -31,26 +34,46 @@ local EMPTY_MAP = "\x80"
 local Session = {}
 Session.__index = Session
 
+--- What one address has open.
+---@class rpc.Caller
+---@field connections integer
+---@field streams integer
+---@field most_streams number
+
+---@param channel rpc.Channel
+---@param session rpc.Session?
+---@return table? header, string? packed, string? problem
+local function receive_call(channel, session)
+  local _ <close> = not session and guard.idling(channel.stream)
+  local header, problem = channel:receive_as("RPCHeader")
+  if not header then
+    return nil, nil, problem
+  end
+  return header, channel:receive()
+end
+
 ---@param channel rpc.Channel
 ---@param service rpc.Service
 ---@param session rpc.Session?
 ---@return string? problem
 local function answer_calls(channel, service, session)
   while true do
-    local header, problem = channel:receive_as("RPCHeader")
+    local header, packed, problem = receive_call(channel, session)
     if not header then
       return problem
     end
-    local packed, reply
-    packed, problem = channel:receive()
+    local reply
     if packed then
       local ok
+      guard.input:hold(channel.stream, #packed)
       ok, reply, problem = async.try(service.call, header.ServiceMethod, packed, channel.stream, session)
+      guard.input:release(channel.stream, #packed)
       if not ok then
         logger:error("request failed", "method", header.ServiceMethod, "error", reply)
         reply, problem = nil, "internal error: " .. tostring(reply):match("[^\n]*")
       end
     end
+    local _ <close> = guard.sending(channel.stream, #(reply or ""), session ~= nil)
     channel:send(
       { ServiceMethod = header.ServiceMethod, Seq = header.Seq, Error = problem or "" },
       reply or EMPTY_MAP
@@ -66,6 +89,7 @@ end
 ---@param session rpc.Session?
 ---@return string? problem
 local function answer_streaming(channel, service, session)
+  local opening <close> = guard.receiving(channel.stream)
   local header, problem = channel:receive_as("RPCHeader")
   if not header then
     return problem
@@ -80,6 +104,8 @@ local function answer_streaming(channel, service, session)
   if not packed then
     return problem
   end
+  opening:close()
+  guard.input:hold(channel.stream, #packed)
   local ok, failure = async.try(serve, packed, channel, session)
   if not ok then
     logger:error("request failed", "method", header.Method, "error", failure)
@@ -98,10 +124,11 @@ local function answer(stream, bytes, service, session)
     return
   end
   local answerer = ANSWERERS[bytes:sub(1, 1)]
+  guard.input:release(stream, 1)
   local problem = not answerer and ("0x%02x is not a protocol that this agent speaks"):format(bytes:byte())
-    or answerer(Channel.new(stream, bytes:sub(2)), service, session)
+    or answerer(Channel.new(stream, bytes:sub(2), true), service, session)
   if problem and not stream.ended then
-    logger:warn("closing a stream", "error", problem)
+    complain(logger, "closing a stream", "error", problem)
   end
 end
 
@@ -117,7 +144,9 @@ end
 
 ---@param service rpc.Service
 ---@param bytes string?
-function Session:run(service, bytes)
+---@param caller rpc.Caller? who dialled, if this side did not
+function Session:run(service, bytes, caller)
+  caller = caller or { connections = 1, streams = 0, most_streams = math.huge }
   local _ <close> = async.defer(function()
     self.closed = true
     if self.spare then
@@ -130,9 +159,21 @@ function Session:run(service, bytes)
     end
   end)
   local problem = self.mux:run(function(stream)
+    stream.budget, caller.streams = guard.input, caller.streams + 1
+    local refusal = caller.streams > caller.most_streams
+      and ("your address has over %d streams open"):format(caller.most_streams)
     async.spawn(function()
-      local _ <close> = stream
-      answer(stream, stream:read(), service, self)
+      local _ <close> = async.defer(function()
+        caller.streams = caller.streams - 1
+        stream:close()
+        guard.input:release(stream)
+      end)
+      if refusal then
+        complain(logger, "refused a call", "from", self.mux.connection:peer() or "", "error", refusal)
+        Channel.new(stream):send({ Error = refusal }, EMPTY_MAP)
+      else
+        answer(stream, stream:read(), service, self)
+      end
     end)
   end, bytes)
   logger:debug("connection closed", "reason", problem)
@@ -269,15 +310,20 @@ end
 ---@param most_per_client integer? connections from one address; 0 for no limit
 ---@return net.Listener?, string?
 function rpc.listen(ip, port, service, others, most_per_client)
-  local clients = {}
+  local clients, most = {}, most_per_client or 0 ---@type table<string, rpc.Caller?>, integer
+  local most_streams = most > 0 and math.max(limits.rpc_streams, most * limits.rpc_streams_per_connection)
   return net.listen(ip, port, function(connection)
     local client = connection:peer() or ""
-    clients[client] = (clients[client] or 0) + 1
+    local caller = clients[client] or { connections = 0, streams = 0, most_streams = most_streams or math.huge }
+    clients[client], caller.connections = caller, caller.connections + 1
     local _ <close> = async.defer(function()
-      clients[client] = clients[client] > 1 and clients[client] - 1 or nil
+      caller.connections = caller.connections - 1
+      clients[client] = caller.connections > 0 and caller or nil
+      guard.input:release(connection)
     end)
-    if (most_per_client or 0) > 0 and clients[client] > most_per_client then
-      return logger:warn(
+    if most > 0 and caller.connections > most then
+      return complain(
+        logger,
         "refused a connection",
         "from",
         client,
@@ -290,8 +336,9 @@ function rpc.listen(ip, port, service, others, most_per_client)
     if bytes and other then
       other(connection, bytes:sub(2))
     elseif bytes and bytes:sub(1, 1) == Channel.MULTIPLEX then
-      new_session(connection, false):run(service, bytes:sub(2))
+      new_session(connection, false):run(service, bytes:sub(2), caller)
     else
+      guard.input:hold(connection, #(bytes or ""))
       answer(connection, bytes, service)
       connection:linger(LINGER)
     end
