@@ -274,8 +274,11 @@ int luaopen_core_codec(lua_State *L) {
                                          {"splitter", codec_splitter},
                                          {"join", codec_join},
                                          {NULL, NULL}};
-    static const luaL_Reg splitter_methods[] = {
-        {"feed", splitter_feed}, {"next", splitter_next}, {"__gc", splitter_collect}, {"__close", splitter_collect}, {NULL, NULL}};
+    static const luaL_Reg splitter_methods[] = {{"feed", splitter_feed},
+                                                {"next", splitter_next},
+                                                {"__gc", splitter_collect},
+                                                {"__close", splitter_collect},
+                                                {NULL, NULL}};
     dv_class_define(L, TYPE, methods);
     dv_class_define(L, SPLITTER, splitter_methods);
     luaL_newmetatable(L, DV_RAW);

@@ -172,7 +172,10 @@ function Pool:serve(connection)
       visitors[key] = (visitors[key] or 0) + change > 0 and (visitors[key] or 0) + change or nil
     end
   end
-  if (visitors[address] or 0) >= limits.gossip_exchanges_per_address or (visitors[""] or 0) >= limits.gossip_exchanges then
+  if
+    (visitors[address] or 0) >= limits.gossip_exchanges_per_address
+    or (visitors[""] or 0) >= limits.gossip_exchanges
+  then
     return self:complain(address .. ": too many connections are open")
   end
   count(1)

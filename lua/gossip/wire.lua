@@ -100,7 +100,9 @@ function wire.decode(keys, bytes, challenge)
   if not message then
     return nil, problem
   end
-  local sound = #(message.Members or {}) <= limits.gossip_members and message.From and wire.is_sound(message.From)
+  local sound = #(message.Members or {}) <= limits.gossip_members
+    and message.From
+    and wire.is_sound(message.From)
   for _, member in ipairs(message.Members or {}) do
     sound = sound and wire.is_sound(member)
   end

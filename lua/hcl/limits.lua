@@ -1,4 +1,4 @@
---- The stated limits on HCL input. docs/hcl.md lists them.
+--- The stated limits on HCL input. docs/limits.md lists them.
 return {
   --- Bytes in one file, whether it is parsed or read by a function.
   file_size = 16 * 1024 * 1024,

@@ -130,7 +130,16 @@ end
 ---@param problem string?
 local function note_refusal(port, connection, problem)
   if problem then
-    require("net.complain")(logger, "refused a connection", "port", port, "from", connection:peer() or "", "error", problem)
+    require("net.complain")(
+      logger,
+      "refused a connection",
+      "port",
+      port,
+      "from",
+      connection:peer() or "",
+      "error",
+      problem
+    )
   end
 end
 

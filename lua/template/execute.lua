@@ -106,7 +106,11 @@ local function invoke(run, node, name, call, arguments, count)
     error(result, 0)
   elseif not ok then
     fail(node, "error calling %s: %s", name, in_plain_words(result, arguments, count))
-  elseif collectgarbage("count") > run.most_heap and collectgarbage() and collectgarbage("count") > run.most_heap then
+  elseif
+    collectgarbage("count") > run.most_heap
+    and collectgarbage()
+    and collectgarbage("count") > run.most_heap
+  then
     fail(node, "its values take over %d MiB", MAX_HELD >> 20)
   end
   return result

@@ -15,9 +15,9 @@ local PIECE = ("x"):rep(MIB)
 --- How much the server may grow by. Each case sends half as much again, or more.
 local ROOM = 400 * MIB
 
-local function capped_server()
+local function capped_server(config)
   cluster.only_drover("Nomad has no such limits")
-  local server = cluster.server()
+  local server = cluster.server({ config = config })
   -- The sanitizer's own memory would count.
   if not confined.is_sanitized() then
     local pid = server.process.pid
@@ -68,7 +68,9 @@ local function dialling(server, port)
   end
 end
 
-local CALL = Channel.CALLS .. "\x82\xadServiceMethod\xacJob.Register\xa3Seq\1" .. (">BI4"):pack(0xc6, 60 * MIB)
+local CALL = Channel.CALLS
+  .. "\x82\xadServiceMethod\xacJob.Register\xa3Seq\1"
+  .. (">BI4"):pack(0xc6, 60 * MIB)
 
 test.case("RPC: unfinished messages are refused, on one connection or on many", function()
   local server = capped_server()
@@ -85,7 +87,8 @@ end)
 test.case("RPC: what is sent behind calls that wait counts too", function()
   local server = capped_server()
   local session <close> = assert(rpc.dial(server.ip .. ":4647", {}))
-  local waiting = Channel.CALLS .. "\x82\xadServiceMethod\xa8Job.List\xa3Seq\1\x81\xadMinQueryIndex\xce\0\1\0\0"
+  local waiting = Channel.CALLS
+    .. "\x82\xadServiceMethod\xa8Job.List\xa3Seq\1\x81\xadMinQueryIndex\xce\0\1\0\0"
   hoard(2600, 2000, function()
     return session.mux:open()
   end, waiting .. PIECE:sub(1, 250000), 0)
@@ -94,7 +97,13 @@ end)
 
 test.case("HTTP: unfinished bodies are refused, and so are deep nesting and endless headers", function()
   local server = capped_server()
-  local refused = hoard(44, 35, dialling(server, 4646), ("PUT /v1/jobs HTTP/1.1\r\nContent-Length: %d\r\n\r\n"):format(16 * MIB), 15)
+  local refused = hoard(
+    44,
+    35,
+    dialling(server, 4646),
+    ("PUT /v1/jobs HTTP/1.1\r\nContent-Length: %d\r\n\r\n"):format(16 * MIB),
+    15
+  )
   test.contains(refused[1]:read(), "429")
   for _, connection in ipairs(hoard(4, 4, dialling(server, 4646), "GET / HTTP/1.1\r\nA: ", 1)) do
     test.contains(connection:read(), "headers exceed")
@@ -107,6 +116,16 @@ test.case("gossip: a crowd of connections that each send a large message is turn
   local server = capped_server()
   hoard(600, 600, dialling(server, 4648), "\1" .. ("c"):rep(16) .. (">I4"):pack(MIB) .. PIECE:sub(2), 0)
   test.contains(server:log(), "too many connections are open")
+  check_alive(server)
+end)
+
+test.case("DNS: connections beyond the limit are closed at once", function()
+  local server =
+    capped_server(('dns {\nenabled = true\naddress = "%s"\nport = 4653\n}'):format(cluster.next_ip()))
+  local began = require("core.sys").steady()
+  local refused = hoard(300, 44, dialling(server, 4653), "\xff\xff" .. PIECE:sub(1, 65000), 0)
+  local took = require("core.sys").steady() - began
+  assert(#refused == 44 or took > 10 * require("util.duration").SECOND, #refused .. " were closed")
   check_alive(server)
 end)
 

@@ -98,7 +98,8 @@ end
 --- With `seconds`, coverage guides it for that much processor time. Without, it tries the target's `rounds`, and
 --- the seed alone decides the inputs. With `inputs`, it tries just those. Files are named `stem` and a suffix.
 return function(target, options)
-  local self = { target = target, stem = options.stem, guided = options.seconds ~= nil, kinds = {}, findings = {} }
+  local self =
+    { target = target, stem = options.stem, guided = options.seconds ~= nil, kinds = {}, findings = {} }
   self.inputs, self.accepted, self.edges, self.slow = 0, 0, 0, {}
   setmetatable(self, Campaign)
   probe.watch(options.stem .. "-crash", options.most_seconds or MOST_SECONDS, MOST_BYTES)

@@ -1,3 +1,9 @@
 --- Inputs that once found a fault, by target. Every run tries them, and builds on them.
 -- stylua: ignore
-return {}
+return {
+  grpc = { "\0\0\0\4\0\0\0\0\0\0\0\15\1\5\0\0\0\1\0\11grpc-status\0015" },
+  template = {
+    "{{sprig_randAlphaNum 9223372036854775807}}", "{{sockaddr .Empty}}", '{{sprig_toString .List ""}}', '{{toLower "\\xff"}}',
+    "{{byTag .List}}", '{{mergeMap "a" .}}',
+  },
+}

@@ -81,7 +81,8 @@ local CHANGES = {
     return before and before .. '"' .. text .. '"' or "", (after or 1) - 1
   end,
   function(self, rest, other)
-    local line, borrowed = rest:match("^[^\n]*\n?"), other:match("\n([^\n]*\n)", self.random:number(#other + 1))
+    local line, borrowed =
+      rest:match("^[^\n]*\n?"), other:match("\n([^\n]*\n)", self.random:number(#other + 1))
     return line .. (borrowed or ""), self.random:one_in(2) and #line or #rest:match("^[^\n]*\n?[^\n]*\n?")
   end,
 }

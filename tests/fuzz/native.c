@@ -1,4 +1,5 @@
-/* The module fuzz.native: the parsers that no binding gives bytes to. A broken rule is an assert. */
+/* The module fuzz.native: the parsers that no binding gives bytes to. A broken rule is an assert.
+ */
 #include "core/base/memory.h"
 #include "core/place/operators.h"
 #include "core/place/quantity.h"
@@ -113,9 +114,13 @@ static int overrun(lua_State *L) {
 }
 
 int fuzz_open_native(lua_State *L) {
-    static const luaL_Reg functions[] = {{"seal", seal},           {"raft", raft},
-                                         {"compare", compare},     {"snapshot", snapshot},
-                                         {"write_log", write_log}, {"overrun", overrun}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"seal", seal},
+                                         {"raft", raft},
+                                         {"compare", compare},
+                                         {"snapshot", snapshot},
+                                         {"write_log", write_log},
+                                         {"overrun", overrun},
+                                         {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

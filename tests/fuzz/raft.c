@@ -83,7 +83,9 @@ static void start(struct host *host) {
                                       .read = read_entry,
                                       .context = host};
     struct dv_raft_members members = {
-        .index = 1, .count = 3, .list = {{{"a"}, "a", true}, {{"b"}, "b", true}, {{"c"}, "c", true}}};
+        .index = 1,
+        .count = 3,
+        .list = {{{"a"}, "a", true}, {{"b"}, "b", true}, {{"c"}, "c", true}}};
     struct dv_raft_durable durable = {.cluster = 1, .term = 1};
     durable.base = durable.snapshot = (struct dv_raft_position){1, 1};
     durable.members = durable.previous = durable.snapshot_members = members;

@@ -36,7 +36,7 @@ function samples.jobs()
 end
 
 local INTEGERS = { 0, 1, 2, 100, 65536, 1 << 32, 1 << 53, math.maxinteger, -1, math.mininteger }
-local TEXTS = { "", "a", "web", "*", "a b", "é\n\"\\", "${meta.a}", "10s", "127.0.0.1:80", "../a/b", "%s" }
+local TEXTS = { "", "a", "web", "*", "a b", 'é\n"\\', "${meta.a}", "10s", "127.0.0.1:80", "../a/b", "%s" }
 
 local function pick(list)
   return function(random)

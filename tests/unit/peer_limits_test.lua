@@ -114,7 +114,8 @@ end)
 
 test.case("RPC: one address may have only so many streams, over all its connections", function()
   local address = serve_rpc(2)
-  local one, other = closed_later(assert(rpc.dial(address, service))), closed_later(assert(rpc.dial(address, service)))
+  local one, other =
+    closed_later(assert(rpc.dial(address, service))), closed_later(assert(rpc.dial(address, service)))
   for _ = 1, 8 do
     start_call(one, "Wait", "\x80")
   end
@@ -147,21 +148,25 @@ test.case("refusals cannot fill the log", function()
   assert(lines[3]:find("^more refusals were not logged %d+$"), lines[3])
 end)
 
-test.case("WebSocket: a message that is too long, or in too many pieces, is refused with the cause", function()
-  local listener = closed_later(assert(http_server.listen("127.0.0.1", 0, function(exchange)
-    local socket = assert(websocket.accept(exchange))
-    socket:finish(websocket.FAILED, select(2, socket:receive()))
-  end)))
-  for frames, want in pairs({
-    [(">BBI8I4"):pack(0x81, 0xff, 1 << 40, 0)] = "exceeds 1048576 bytes",
-    [(">BBI4"):pack(0x01, 0x80, 0):rep(20000)] = "over 16384 fragments",
-  }) do
-    local response = assert(http_client.new("127.0.0.1:" .. listener.port):open("GET", "/", websocket.offer()))
-    local socket <close> = assert(websocket.from_response(response))
-    socket.connection:send(frames)
-    test.fails(want, socket:receive())
+test.case(
+  "WebSocket: a message that is too long, or in too many pieces, is refused with the cause",
+  function()
+    local listener = closed_later(assert(http_server.listen("127.0.0.1", 0, function(exchange)
+      local socket = assert(websocket.accept(exchange))
+      socket:finish(websocket.FAILED, select(2, socket:receive()))
+    end)))
+    for frames, want in pairs({
+      [(">BBI8I4"):pack(0x81, 0xff, 1 << 40, 0)] = "exceeds 1048576 bytes",
+      [(">BBI4"):pack(0x01, 0x80, 0):rep(20000)] = "over 16384 fragments",
+    }) do
+      local response =
+        assert(http_client.new("127.0.0.1:" .. listener.port):open("GET", "/", websocket.offer()))
+      local socket <close> = assert(websocket.from_response(response))
+      socket.connection:send(frames)
+      test.fails(want, socket:receive())
+    end
   end
-end)
+)
 
 local function member(name, tags)
   tags = tables.merge({ id = name, region = "global", port = "4647", rpc_addr = "127.0.0.1" }, tags)

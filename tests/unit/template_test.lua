@@ -80,7 +80,8 @@ end)
 
 test.case("a short template cannot take much memory, or show an error of Lua's", function()
   local options = { functions = require("template.sprig") }
-  local big, doubled = '{{$s := repeat 8000000 "a"}}', "{{$l := list 1}}{{range 60}}{{$l = list $l $l}}{{end}}"
+  local big, doubled =
+    '{{$s := repeat 8000000 "a"}}', "{{$l := list 1}}{{range 60}}{{$l = list $l $l}}{{end}}"
   local cycle = '{{$a := dict}}{{$_ := set $a "b" (dict "a" $a)}}'
   for source, want in pairs({
     [big .. '{{replace "a" $s (repeat 1000 "a")}}'] = "over 16 MiB",

@@ -36,7 +36,10 @@ Channel.CALLS, Channel.STREAMING, Channel.MULTIPLEX = "\1", "\5", "\6"
 function Channel.new(stream, bytes, serving)
   local splitter = codec.splitter(limits.rpc_message)
   splitter:feed(bytes or "")
-  return setmetatable({ stream = stream, splitter = splitter, serving = serving, pending = #(bytes or "") }, Channel)
+  return setmetatable(
+    { stream = stream, splitter = splitter, serving = serving, pending = #(bytes or "") },
+    Channel
+  )
 end
 
 --- Feeds the splitter until it has a value. The clock starts with the first part of one.

@@ -314,7 +314,8 @@ function rpc.listen(ip, port, service, others, most_per_client)
   local most_streams = most > 0 and math.max(limits.rpc_streams, most * limits.rpc_streams_per_connection)
   return net.listen(ip, port, function(connection)
     local client = connection:peer() or ""
-    local caller = clients[client] or { connections = 0, streams = 0, most_streams = most_streams or math.huge }
+    local caller = clients[client]
+      or { connections = 0, streams = 0, most_streams = most_streams or math.huge }
     clients[client], caller.connections = caller, caller.connections + 1
     local _ <close> = async.defer(function()
       caller.connections = caller.connections - 1

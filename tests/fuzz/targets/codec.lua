@@ -104,7 +104,8 @@ return {
         local method = require("api.router").find(verb, path, {})
         if method then
           local query = require("api.parameters").write(method, samples.value(random, method.request_record))
-          local body = schema.type(method.body_record):to_json(samples.value(random, method.body_record), false, true)
+          local body =
+            schema.type(method.body_record):to_json(samples.value(random, method.body_record), false, true)
           seeds[#seeds + 1] = ("%s %s%s\n%s"):format(verb, path, require("net.url").format_query(query), body)
         end
       end

@@ -129,8 +129,12 @@ return {
   acl_policy = {
     rounds = 1500,
     seeds = function()
-      local as_json = '{"namespace": {"a*": {"policy": "read", "variables": {"path": {"*": {"capabilities": ["list"]}}}}}}'
-      return tables.extend({ as_json, 'host_volume "a" { policy = "write" }\nnode { policy = "deny" }' }, blocks_in("docs/acl.md"))
+      local as_json =
+        '{"namespace": {"a*": {"policy": "read", "variables": {"path": {"*": {"capabilities": ["list"]}}}}}}'
+      return tables.extend(
+        { as_json, 'host_volume "a" { policy = "write" }\nnode { policy = "deny" }' },
+        blocks_in("docs/acl.md")
+      )
     end,
     run = function(text)
       local rights = require("acl.rights")

@@ -7,7 +7,8 @@ local websocket = require("net.http.websocket")
 local wires = require("tests.fuzz.wires")
 
 local CHUNKS = "Transfer-Encoding: chunked\r\n\r\n2;x=y\r\nab\r\n1\r\nc\r\n0\r\nTrailer: t\r\n\r\n"
-local UPGRADE = "GET /socket HTTP/1.1\r\n" .. "Upgrade: websocket\r\nConnection: Upgrade\r\nHost: a\r\n"
+local UPGRADE = "GET /socket HTTP/1.1\r\n"
+  .. "Upgrade: websocket\r\nConnection: Upgrade\r\nHost: a\r\n"
   .. "Origin: http://a\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: a2V5\r\n\r\n"
 
 local function echo(exchange)
@@ -30,7 +31,10 @@ end
 
 --- The messages in the frames that a server sent, and what ended them.
 local function read_messages(frames, size)
-  wires.answer_with("HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n" .. frames, size)
+  wires.answer_with(
+    "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n" .. frames,
+    size
+  )
   local response = assert(http_client.new("127.0.0.1:1"):open("GET", "/", websocket.offer()))
   local socket <close> = assert(websocket.from_response(response))
   local messages = {}
@@ -54,7 +58,8 @@ end
 
 local function call_plugin(reply)
   wires.answer_with(reply)
-  local answer, problem = require("net.grpc").call("127.0.0.1:1", require("csi.protocol").ListVolumes, {}, 1 << 40)
+  local answer, problem =
+    require("net.grpc").call("127.0.0.1:1", require("csi.protocol").ListVolumes, {}, 1 << 40)
   return check.result(answer, problem)
 end
 
@@ -79,7 +84,10 @@ return {
     end,
     run = function(input)
       local reply = wires.visit(input)
-      assert(reply == "" or reply:find("^HTTP/1%.1 [1-4]%d%d "), "the reply is no response, or blames the server")
+      assert(
+        reply == "" or reply:find("^HTTP/1%.1 [1-4]%d%d "),
+        "the reply is no response, or blames the server"
+      )
       return reply:find("^HTTP/1%.1 200")
     end,
   },
@@ -129,7 +137,11 @@ return {
   grpc = {
     rounds = 1000,
     seeds = function()
-      return { grpc_reply(VOLUMES, "0"), grpc_reply("", "5"), http2_frame(4, 0, "") .. http2_frame(3, 0, "\0\0\0\8") }
+      return {
+        grpc_reply(VOLUMES, "0"),
+        grpc_reply("", "5"),
+        http2_frame(4, 0, "") .. http2_frame(3, 0, "\0\0\0\8"),
+      }
     end,
     run = call_plugin,
   },

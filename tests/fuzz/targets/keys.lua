@@ -23,7 +23,9 @@ return {
   jwt = {
     rounds = 500,
     seeds = function()
-      return { '{"alg":"ES256","kid":"k","typ":"JWT"}\n{"sub":"web","exp":1700000000,"nbf":1.5}\n' .. ("s"):rep(64) }
+      return {
+        '{"alg":"ES256","kid":"k","typ":"JWT"}\n{"sub":"web","exp":1700000000,"nbf":1.5}\n' .. ("s"):rep(64),
+      }
     end,
     run = function(input)
       local parts = check.parts(input, "\n")
@@ -40,7 +42,14 @@ return {
   jwk = {
     rounds = 2000,
     seeds = function()
-      local rsa = { kty = "RSA", n = jwt.to_base64(("\xc3"):rep(256)), e = "AQAB", kid = "r", alg = "RS256", use = "sig" }
+      local rsa = {
+        kty = "RSA",
+        n = jwt.to_base64(("\xc3"):rep(256)),
+        e = "AQAB",
+        kid = "r",
+        alg = "RS256",
+        use = "sig",
+      }
       return { json.encode(assert(jwt.to_jwk(public_key()))), json.encode(rsa) }
     end,
     run = function(text)

@@ -1,4 +1,4 @@
---- What agents send each other: RPC over yamux, gossip, and Raft's messages.
+--- What agents send each other: RPC over yamux, gossip, and Raft's messages; and DNS.
 local check = require("tests.fuzz.check")
 local native = require("fuzz.native")
 local samples = require("tests.fuzz.samples")
@@ -13,12 +13,14 @@ local service = {
     return name == "Echo" and packed or nil, name ~= "Echo" and "no such method" or nil
   end,
   streaming = function(name)
-    return name == "Logs" and function(packed, channel)
-      repeat
-        channel:send_frame(packed)
-        packed = channel:receive_frame()
-      until not packed
-    end or nil
+    return name == "Logs"
+        and function(packed, channel)
+          repeat
+            channel:send_frame(packed)
+            packed = channel:receive_frame()
+          until not packed
+        end
+      or nil
   end,
 }
 
@@ -48,12 +50,22 @@ return {
     seeds = function()
       assert(require("net.rpc").listen("127.0.0.1", 0, service))
       local call = rpc_header({ ServiceMethod = "Echo", Seq = 1 }) .. "\x81\xa1a\x92\1\xa1b"
-      local streaming = "\5" .. rpc_header({ Method = "Logs" }) .. "\x80" .. schema.type("RPCStreamFrame"):pack({ Payload = "a" })
+      local streaming = "\5"
+        .. rpc_header({ Method = "Logs" })
+        .. "\x80"
+        .. schema.type("RPCStreamFrame"):pack({ Payload = "a" })
       return {
         "\1" .. call .. call,
         streaming,
-        "\6" .. yamux_frame(1, 1, 1, 0) .. yamux_frame(0, 0, 1, "\1" .. call) .. yamux_frame(1, 4, 1, 1 << 20),
-        "\6" .. yamux_frame(0, 1, 3, streaming) .. yamux_frame(2, 1, 0, 7) .. yamux_frame(1, 8, 3, 0) .. yamux_frame(3, 0, 0, 0),
+        "\6"
+          .. yamux_frame(1, 1, 1, 0)
+          .. yamux_frame(0, 0, 1, "\1" .. call)
+          .. yamux_frame(1, 4, 1, 1 << 20),
+        "\6"
+          .. yamux_frame(0, 1, 3, streaming)
+          .. yamux_frame(2, 1, 0, 7)
+          .. yamux_frame(1, 8, 3, 0)
+          .. yamux_frame(3, 0, 0, 0),
       }
     end,
     run = function(input)
@@ -66,8 +78,14 @@ return {
     rounds = 4000,
     seeds = function()
       return {
-        yamux_frame(1, 1, 2, 0) .. yamux_frame(0, 0, 2, "abc") .. yamux_frame(0, 4, 1, "reply") .. yamux_frame(1, 8, 2, 0),
-        yamux_frame(1, 2, 1, 0xffffffff) .. yamux_frame(2, 1, 0, 7) .. yamux_frame(0, 5, 4, "last") .. yamux_frame(3, 0, 0, 0),
+        yamux_frame(1, 1, 2, 0)
+          .. yamux_frame(0, 0, 2, "abc")
+          .. yamux_frame(0, 4, 1, "reply")
+          .. yamux_frame(1, 8, 2, 0),
+        yamux_frame(1, 2, 1, 0xffffffff)
+          .. yamux_frame(2, 1, 0, 7)
+          .. yamux_frame(0, 5, 4, "last")
+          .. yamux_frame(3, 0, 0, 0),
       }
     end,
     run = function(input)
@@ -106,7 +124,14 @@ return {
       for _, kind in ipairs({ "ping", "ack", "relay", "news", "sync", "keys" }) do
         local members = { member("c", "alive", 2), member("a", "failed", 1 << 60), member("b", "left", 9) }
         local words = kind == "keys" and { "install", ("A"):rep(43) .. "=" } or { "b" }
-        local message = { Kind = kind, From = member("b", "alive", 1), To = "a", Sequence = 1, Members = members, Words = words }
+        local message = {
+          Kind = kind,
+          From = member("b", "alive", 1),
+          To = "a",
+          Sequence = 1,
+          Members = members,
+          Words = words,
+        }
         seeds[#seeds + 1] = wire.encode({}, message, "")
       end
       return seeds
@@ -122,12 +147,53 @@ return {
     end,
   },
 
+  dns = {
+    rounds = 4000,
+    seeds = function()
+      local wire, seeds = require("dns.wire"), {}
+      local edns = (">BI2I2BBI2s2"):pack(0, wire.TYPES.OPT, 4096, 0, 0, 0, "\0\10\0\0")
+      for _, name in ipairs({
+        "web.service.drover",
+        "v1.web.service.default.drover",
+        "_web._tcp.service.drover",
+        "drover",
+      }) do
+        for _, kind in tables.sorted(wire.TYPES) do
+          local extra = #seeds % 2
+          seeds[#seeds + 1] = (">I2I2I2I2I2I2"):pack(7, 0x100, 1, 0, 0, extra)
+            .. (wire.name(name) .. (">I2I2"):pack(kind, 1) .. edns:rep(extra))
+        end
+      end
+      return seeds
+    end,
+    run = function(bytes)
+      local wire = require("dns.wire")
+      local zone = require("dns.zone").new("drover.", 5, function()
+        return tables.map({ "10.0.0.1", "fd00::1", "db.example.com" }, function(address)
+          return { Address = address, Port = 80, Health = "success", Tags = { "v1" } }
+        end)
+      end)
+      local query = wire.read(bytes)
+      if query then
+        local answer = zone:answer(query)
+        local response = wire.write(query, answer, true)
+        assert(#response <= (query.edns and 1232 or 512), "the response is too long")
+        assert(
+          response:sub(1, 2) == bytes:sub(1, 2) and not wire.read(response),
+          "the response is not one to this query"
+        )
+        return answer.answers and answer.answers[1]
+      end
+    end,
+  },
+
   raft = {
     rounds = 4000,
     seeds = function()
       local members = binary(2, "a", "a", 1, "b", "b", 1)
       local entries = binary(2, 0, "", 2, 2, "data", 2, 1, binary(4) .. members)
-      local seeds = { raft_message(4, 3, 2, 1, entries) .. BETWEEN .. raft_message(4, 1, 3, 2, binary(3, 2, "x")) }
+      local seeds =
+        { raft_message(4, 3, 2, 1, entries) .. BETWEEN .. raft_message(4, 1, 3, 2, binary(3, 2, "x")) }
       for kind = 0, 7 do
         local rest = kind == 6 and binary(1) .. members or nil
         seeds[#seeds + 1] = raft_message(kind, 0, 2, 2, rest) .. BETWEEN .. raft_message(kind, 0, 3, 9, rest)

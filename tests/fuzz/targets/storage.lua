@@ -63,7 +63,11 @@ return {
     rounds = 300,
     use_directory = use_directory,
     seeds = function()
-      return { '{"Version":1,"ID":"a","Index":7,"Configuration":{"Servers":[{"ID":"a"}]}}', tar.header("meta.json", 2, 0) .. "{}", gzipped("a") }
+      return {
+        '{"Version":1,"ID":"a","Index":7,"Configuration":{"Servers":[{"ID":"a"}]}}',
+        tar.header("meta.json", 2, 0) .. "{}",
+        gzipped("a"),
+      }
     end,
     run = function(input)
       local crypto, whole, sums = require("core.crypto"), "", ""
@@ -89,7 +93,8 @@ return {
     seeds = function()
       local members = binary(1, 1, "a", "127.0.0.1:4647", 1)
       local head = binary(1, "a", "boot", 9, 2, "a", 0, 0, 0, 0) .. members:rep(3)
-      local entries = { head, ("<i8B"):pack(1, 1) .. members, ("<i8B"):pack(2, 2) .. EFFECTS .. binary(1, "\1job") }
+      local entries =
+        { head, ("<i8B"):pack(1, 1) .. members, ("<i8B"):pack(2, 2) .. EFFECTS .. binary(1, "\1job") }
       return { table.concat(entries, BETWEEN) }
     end,
     run = function(input)

@@ -28,7 +28,8 @@ local OPERANDS = {
 local function call(random, depth)
   local words = { random:pick(NAMES) }
   for position = 2, random:number(4) do
-    words[position] = random:one_in(depth * 6) and "(" .. call(random, depth + 1) .. ")" or random:pick(OPERANDS)
+    words[position] = random:one_in(depth * 6) and "(" .. call(random, depth + 1) .. ")"
+      or random:pick(OPERANDS)
   end
   return table.concat(words, " ")
 end
@@ -85,7 +86,10 @@ return {
   address_template = {
     rounds = 1000,
     seeds = function()
-      return tables.extend(samples.matches("tests/unit/config_test.lua", "{{.-}}"), samples.matches("docs/configuration.md", "{{.-}}"))
+      return tables.extend(
+        samples.matches("tests/unit/config_test.lua", "{{.-}}"),
+        samples.matches("docs/configuration.md", "{{.-}}")
+      )
     end,
     run = function(text)
       return check.result(require("config.sockaddr").expand(text, MACHINE))
@@ -108,7 +112,10 @@ return {
       return { "${A}-${node.class} $${B}", '${upper(env["A"])} %{ if A == "1" }${attr.cpu.arch}%{ endif }' }
     end,
     run = function(text)
-      local expand = require("client.interpolate").with({ A = "1" }, { ["node.class"] = "c", ["attr.cpu.arch"] = "x" })
+      local expand = require("client.interpolate").with(
+        { A = "1" },
+        { ["node.class"] = "c", ["attr.cpu.arch"] = "x" }
+      )
       local value, problem = expand(text)
       check.message(problem)
       return value

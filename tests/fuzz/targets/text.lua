@@ -19,7 +19,8 @@ local function round_trip(module, text)
   return value
 end
 
-local OPERANDS = { "version", "semver", "regexp", "set_contains", "set_contains_any", "=", "!=", "<", ">=", "is_set" }
+local OPERANDS =
+  { "version", "semver", "regexp", "set_contains", "set_contains_any", "=", "!=", "<", ">=", "is_set" }
 local ZONES = { "UTC", "Europe/Berlin", "Australia/Lord_Howe" }
 local MOMENT = 1774746000 * 1000000000 -- the clocks go forward in Berlin
 
@@ -45,10 +46,17 @@ return {
 
   cron = {
     rounds = 800,
-    seeds = given({ "*/5 9-17 * jan-jun mon#2", "0 30 2 L,15W * ? 2026-2099/4", "@daily", "0 0 29 2 5L", "1,2 22-2/3 LW * *" }),
+    seeds = given({
+      "*/5 9-17 * jan-jun mon#2",
+      "0 30 2 L,15W * ? 2026-2099/4",
+      "@daily",
+      "0 0 29 2 5L",
+      "1,2 22-2/3 LW * *",
+    }),
     run = function(text)
       local fields = check.result(require("drover.cron").parse(text))
-      local at = require("jobspec.timetable").next({ Spec = text, TimeZone = ZONES[#text % #ZONES + 1] }, MOMENT)
+      local at =
+        require("jobspec.timetable").next({ Spec = text, TimeZone = ZONES[#text % #ZONES + 1] }, MOMENT)
       assert(not at or at > MOMENT, "the next launch is in the past")
       return fields
     end,
@@ -75,7 +83,13 @@ return {
   --- The lines are the two sides, which are compared in every way.
   constraint = {
     rounds = 2000,
-    seeds = given({ "1.2.3-rc.1+b\n>= 1.2.3-beta.2, < 2", "v1.2.5\n~> 1.2, != 1.2.4", "4096 MiB\n4.0 GiB", "a, b\nb,a", "-1.5e3\n10" }),
+    seeds = given({
+      "1.2.3-rc.1+b\n>= 1.2.3-beta.2, < 2",
+      "v1.2.5\n~> 1.2, != 1.2.4",
+      "4096 MiB\n4.0 GiB",
+      "a, b\nb,a",
+      "-1.5e3\n10",
+    }),
     run = function(input)
       local left, right = input:match("^([^\n]*)\n?(.*)$")
       local met
@@ -88,7 +102,16 @@ return {
 
   quantity = {
     rounds = 4000,
-    seeds = given({ "1h30m0.5s", "-2562047h47m16.854775807s", "1.5µs", "100 GB", "1.5KiB", "0-3,8, 10", "2024-02-29T10:00:00.5+01:30", "1.25e-3" }),
+    seeds = given({
+      "1h30m0.5s",
+      "-2562047h47m16.854775807s",
+      "1.5µs",
+      "100 GB",
+      "1.5KiB",
+      "0-3,8, 10",
+      "2024-02-29T10:00:00.5+01:30",
+      "1.25e-3",
+    }),
     run = function(text)
       check.result(require("util.duration").parse(text))
       local size = check.result(require("util.size").parse(text))
