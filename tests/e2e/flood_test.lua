@@ -62,6 +62,12 @@ local function hoard(count, least, open, head, megabytes)
   end)
 end
 
+local function replies_of(streams)
+  return table.concat(tables.map(streams, function(stream)
+    return stream:read() or ""
+  end))
+end
+
 local function dialling(server, port)
   return function()
     return net.dial(server.ip .. ":" .. port)
@@ -78,7 +84,7 @@ test.case("RPC: unfinished messages are refused, on one connection or on many", 
   local refused = hoard(40, 32, function()
     return session.mux:open()
   end, CALL, 16)
-  test.contains(refused[1]:read(), "overloaded with large calls")
+  test.contains(replies_of(refused), "overloaded with large calls")
   assert(session:call("Status.Leader", "\x80"))
   hoard(40, 32, dialling(server, 4647), CALL, 16)
   check_alive(server)
@@ -104,7 +110,7 @@ test.case("HTTP: unfinished bodies are refused, and so are deep nesting and endl
     ("PUT /v1/jobs HTTP/1.1\r\nContent-Length: %d\r\n\r\n"):format(16 * MIB),
     15
   )
-  test.contains(refused[1]:read(), "429")
+  test.contains(replies_of(refused), "429")
   for _, connection in ipairs(hoard(4, 4, dialling(server, 4646), "GET / HTTP/1.1\r\nA: ", 1)) do
     test.contains(connection:read(), "headers exceed")
   end

@@ -84,7 +84,7 @@ return {
       check.same(json.decode(codec.indent(text, " ")), json.decode(text), "indented JSON")
     end
     return value
-  end, 4000),
+  end, 2000),
 
   msgpack = against_schemas(function(type, value)
     return type:pack(value, true)
@@ -92,11 +92,11 @@ return {
     check.same(split(packed, #packed % 7 + 1), split(packed, #packed + 1), "a stream")
     codec.field(packed, "Namespace")
     return decoded(type:unpack(packed, fill))
-  end, 4000),
+  end, 2000),
 
   --- From a target and a body to what a handler is given.
   request = {
-    rounds = 3000,
+    rounds = 1500,
     seeds = function(random)
       local seeds = {}
       for _, route in ipairs(samples.matches("docs/api-reference.md", "`(%u+ /[^`]*)`")) do

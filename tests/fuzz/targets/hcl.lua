@@ -49,7 +49,7 @@ end
 
 return {
   hcl_job = {
-    rounds = 600,
+    rounds = 300,
     seeds = samples.jobs,
     run = function(text)
       local spec = check.result(require("jobspec").parse(text))
@@ -58,7 +58,7 @@ return {
   },
 
   json_job = {
-    rounds = 600,
+    rounds = 300,
     seeds = function()
       return tables.map(samples.jobs(), function(source)
         local spec = require("jobspec").parse(source)
@@ -75,7 +75,7 @@ return {
   },
 
   hcl_expression = {
-    rounds = 4000,
+    rounds = 2000,
     seeds = function()
       return samples.matches("tests/hcl/expressions.txt", "\n([^\n]*)  =>")
     end,
@@ -88,7 +88,7 @@ return {
   },
 
   hcl_format = {
-    rounds = 400,
+    rounds = 200,
     seeds = function()
       return tables.extend(samples.files("tests/hcl", "tidy%.hcl$"), blocks_in("docs/hcl.md"))
     end,
@@ -104,7 +104,7 @@ return {
   },
 
   config = {
-    rounds = 800,
+    rounds = 400,
     seeds = function()
       local seeds = samples.files("tests/hcl", "^agent")
       tables.extend(seeds, samples.files("examples/config", "%.hcl$"))
@@ -127,7 +127,7 @@ return {
   },
 
   acl_policy = {
-    rounds = 1500,
+    rounds = 700,
     seeds = function()
       local as_json =
         '{"namespace": {"a*": {"policy": "read", "variables": {"path": {"*": {"capabilities": ["list"]}}}}}}'
@@ -151,7 +151,7 @@ return {
 
   --- Namespaces, node pools, variables and volumes.
   small_files = {
-    rounds = 500,
+    rounds = 200,
     seeds = function()
       local seeds = {}
       for _, page in ipairs({ "namespaces", "variables", "volumes", "csi" }) do

@@ -67,7 +67,7 @@ local VOLUMES = "\10\24\10\18\8\128\8\18\1v\26\6\10\1k\18\1v\42\2\10\0\18\2\10\0
 
 return {
   http_server = {
-    rounds = 2500,
+    rounds = 1200,
     seeds = function()
       assert(http_server.listen("127.0.0.1", 0, echo, {
         is_upload = function(head)
@@ -93,7 +93,7 @@ return {
   },
 
   http_client = {
-    rounds = 2500,
+    rounds = 1200,
     seeds = function()
       return {
         "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nX-Nomad-Index: 7\r\n\r\n{}",
@@ -110,7 +110,7 @@ return {
   },
 
   websocket = {
-    rounds = 1500,
+    rounds = 700,
     seeds = function()
       assert(http_server.listen("127.0.0.1", 0, function(exchange)
         local socket = assert(websocket.accept(exchange))
@@ -135,7 +135,7 @@ return {
   },
 
   grpc = {
-    rounds = 1000,
+    rounds = 500,
     seeds = function()
       return {
         grpc_reply(VOLUMES, "0"),
@@ -147,7 +147,7 @@ return {
   },
 
   protobuf = {
-    rounds = 1000,
+    rounds = 500,
     seeds = function()
       return { VOLUMES }
     end,

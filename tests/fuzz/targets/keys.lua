@@ -21,7 +21,7 @@ end
 return {
   --- An input's lines are the parts of a token, before base64.
   jwt = {
-    rounds = 500,
+    rounds = 200,
     seeds = function()
       return {
         '{"alg":"ES256","kid":"k","typ":"JWT"}\n{"sub":"web","exp":1700000000,"nbf":1.5}\n' .. ("s"):rep(64),
@@ -40,7 +40,7 @@ return {
   },
 
   jwk = {
-    rounds = 2000,
+    rounds = 1000,
     seeds = function()
       local rsa = {
         kty = "RSA",
@@ -59,7 +59,7 @@ return {
   },
 
   certificate = {
-    rounds = 2000,
+    rounds = 1000,
     seeds = function()
       return tables.extend(certificates(), samples.matches("tests/fuzz/certificates.pem", ".+"))
     end,

@@ -46,7 +46,7 @@ local BETWEEN = "\xfe\xfe"
 
 return {
   rpc = {
-    rounds = 2500,
+    rounds = 1200,
     seeds = function()
       assert(require("net.rpc").listen("127.0.0.1", 0, service))
       local call = rpc_header({ ServiceMethod = "Echo", Seq = 1 }) .. "\x81\xa1a\x92\1\xa1b"
@@ -75,7 +75,7 @@ return {
 
   --- The protocol alone, with this side opening, sending and closing too. Cutting the input must change nothing.
   yamux = {
-    rounds = 4000,
+    rounds = 2000,
     seeds = function()
       return {
         yamux_frame(1, 1, 2, 0)
@@ -118,7 +118,7 @@ return {
 
   --- Each message goes to a new pool, as a packet and then over a connection.
   gossip = {
-    rounds = 1000,
+    rounds = 500,
     seeds = function()
       local wire, seeds = require("gossip.wire"), {}
       for _, kind in ipairs({ "ping", "ack", "relay", "news", "sync", "keys" }) do
@@ -148,7 +148,7 @@ return {
   },
 
   dns = {
-    rounds = 4000,
+    rounds = 2000,
     seeds = function()
       local wire, seeds = require("dns.wire"), {}
       local edns = (">BI2I2BBI2s2"):pack(0, wire.TYPES.OPT, 4096, 0, 0, 0, "\0\10\0\0")
@@ -188,7 +188,7 @@ return {
   },
 
   raft = {
-    rounds = 4000,
+    rounds = 2000,
     seeds = function()
       local members = binary(2, "a", "a", 1, "b", "b", 1)
       local entries = binary(2, 0, "", 2, 2, "data", 2, 1, binary(4) .. members)

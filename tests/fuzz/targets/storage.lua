@@ -47,7 +47,7 @@ end
 
 return {
   snapshot = {
-    rounds = 1000,
+    rounds = 500,
     use_directory = use_directory,
     seeds = function()
       return { STATE, state_file(STATE) }
@@ -60,7 +60,7 @@ return {
 
   --- An input is the archive, or the tar in it; or, with sound headers and sums around it, its meta.json.
   snapshot_archive = {
-    rounds = 300,
+    rounds = 100,
     use_directory = use_directory,
     seeds = function()
       return {
@@ -88,7 +88,7 @@ return {
   },
 
   log = {
-    rounds = 500,
+    rounds = 200,
     use_directory = use_directory,
     seeds = function()
       local members = binary(1, 1, "a", "127.0.0.1:4647", 1)

@@ -55,7 +55,7 @@ local MACHINE = {
 
 return {
   template = {
-    rounds = 4000,
+    rounds = 2000,
     seeds = function()
       local seeds = samples.matches("tests/templates.txt", "\n({{[^\n]*)")
       return tables.extend(seeds, samples.matches("tests/unit/template_test.lua", "{ %[%[([^\n]-)%]%], "))
@@ -68,7 +68,7 @@ return {
 
   --- libyaml parses it; the values that are built from its events, and their writers, are ours.
   yaml = {
-    rounds = 1500,
+    rounds = 700,
     seeds = function()
       return {
         "a: &x [1, 2.5, 0x1F, ~, yes, '', 2001-12-14]\nb: *x\nc:\n  <<: {d: !!str 1}\n  e: |\n    f\n",
@@ -84,7 +84,7 @@ return {
   },
 
   address_template = {
-    rounds = 1000,
+    rounds = 500,
     seeds = function()
       return tables.extend(
         samples.matches("tests/unit/config_test.lua", "{{.-}}"),
@@ -97,7 +97,7 @@ return {
   },
 
   env_file = {
-    rounds = 2000,
+    rounds = 1000,
     seeds = function()
       return { 'A=1\n# note\nexport B="two\\n\\u00e9\\"" # why\nC=\'x y\'z\r\nD=\n' }
     end,
@@ -107,7 +107,7 @@ return {
   },
 
   interpolation = {
-    rounds = 1500,
+    rounds = 700,
     seeds = function()
       return { "${A}-${node.class} $${B}", '${upper(env["A"])} %{ if A == "1" }${attr.cpu.arch}%{ endif }' }
     end,

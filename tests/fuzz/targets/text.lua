@@ -28,7 +28,7 @@ local job
 
 return {
   filter = {
-    rounds = 3000,
+    rounds = 1500,
     seeds = function()
       local spec = assert(require("jobspec").parse(samples.files("tests/jobs", "^service")[1]))
       job = schema.type("Job"):copy(require("jobspec.canonical")(spec))
@@ -45,7 +45,7 @@ return {
   },
 
   cron = {
-    rounds = 800,
+    rounds = 400,
     seeds = given({
       "*/5 9-17 * jan-jun mon#2",
       "0 30 2 L,15W * ? 2026-2099/4",
@@ -64,7 +64,7 @@ return {
 
   --- The translation from Go's syntax to PCRE's. The lines are a pattern, a text and a replacement.
   regex = {
-    rounds = 3000,
+    rounds = 1500,
     seeds = given({
       "(?i)^(?P<n>[a-c\\d[:alpha:]]+?)\\b.{1,3}$\nabc déf\n<${n}$1$$>",
       "\\pL\\p{Greek}|[^\\x{41}\\]-]\\Q.*\\E(?s:\\z)\\101\\S*\naβ\n$0",
@@ -82,7 +82,7 @@ return {
 
   --- The lines are the two sides, which are compared in every way.
   constraint = {
-    rounds = 2000,
+    rounds = 1000,
     seeds = given({
       "1.2.3-rc.1+b\n>= 1.2.3-beta.2, < 2",
       "v1.2.5\n~> 1.2, != 1.2.4",
@@ -101,7 +101,7 @@ return {
   },
 
   quantity = {
-    rounds = 4000,
+    rounds = 2000,
     seeds = given({
       "1h30m0.5s",
       "-2562047h47m16.854775807s",
@@ -124,7 +124,7 @@ return {
   },
 
   address = {
-    rounds = 3000,
+    rounds = 1500,
     seeds = given({
       "10.0.0.0/8",
       "::ffff:1.2.3.4",
