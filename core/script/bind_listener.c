@@ -5,6 +5,7 @@
 #include "core/script/host.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
 
 #define LISTENER "core.Listener"
@@ -46,6 +47,13 @@ static int finish_opening(lua_State *L, int fd, bool bound) {
     return 1;
 }
 
+/* Connections inherit this, and so a peer that has vanished is noticed. */
+static bool keep_alive(int fd) {
+    enum { SILENT_SECONDS = 60 };
+    return setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int)) == 0 &&
+           setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){SILENT_SECONDS}, sizeof(int)) == 0;
+}
+
 static int listener_tcp(lua_State *L) {
     const char *ip = dv_check_text(L, 1);
     int port = (int)luaL_checkinteger(L, 2);
@@ -60,7 +68,7 @@ static int listener_tcp(lua_State *L) {
     int fd = socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     bool bound = fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
                  (!v6 || setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) == 0) &&
-                 bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+                 keep_alive(fd) && bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
     return finish_opening(L, fd, bound);
 }
 

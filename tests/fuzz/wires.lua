@@ -1,4 +1,4 @@
---- Puts sockets that exist only in memory in the place of `core.socket`'s, so that the code that serves
+--- Puts sockets that exist only in memory in the place of real ones, so that the code that serves
 --- connections runs as it is, and no input can reach a network.
 local async = require("async")
 local socket = require("core.socket")
@@ -39,11 +39,6 @@ function Wire:close()
   self.changed:notify()
 end
 
-function Wire:accept(callback)
-  self.accepted = new_wire(callback)
-  return self.accepted
-end
-
 --- Plays the peer: sends `input` in pieces of `size` bytes, and then ends its side.
 function Wire:play(input, size)
   size = size or math.max(#input // 16, #input % 61, 1) -- so inputs are cut in different places
@@ -61,11 +56,36 @@ function Wire:play(input, size)
   end
 end
 
+local Listener = {}
+Listener.__index = Listener
+
+function Listener.port()
+  return 1
+end
+
+function Listener:watch(on_ready)
+  self.on_ready = on_ready
+end
+
+--- A wire stands for its own descriptor.
+function Listener:accept()
+  local wire = self.waiting
+  self.waiting = nil
+  return wire
+end
+
+function Listener.close() end
+
 local listening, packets
 
-function socket.listen(_, _, callback)
-  listening = new_wire(callback)
+require("core.listener").tcp = function()
+  listening = setmetatable({}, Listener)
   return listening
+end
+
+function socket.adopt(wire, callback)
+  wire.callback = callback
+  return wire
 end
 
 function socket.datagrams(_, _, callback)
@@ -100,8 +120,9 @@ end
 
 --- Connects to the newest listener, sends `input`, and returns all that came back before it closed.
 function wires.visit(input, size)
-  listening.callback("connection")
-  local wire = listening.accepted
+  local wire = new_wire()
+  listening.waiting = wire
+  listening.on_ready()
   wire:play(input, size)
   while not wire.closed do
     wire.changed:wait()
