@@ -22,6 +22,10 @@ test.case("takes the pictures", function()
     page:emulate(LOOKS.dark)
     page:visit("/ui/jobs/storefront@default")
     page:screenshot("docs/images/job.png")
+    assert(
+      os.execute("pngquant --force --nofs --ext .png docs/images/*.png"),
+      "making them small needs pngquant"
+    )
   end
   local alloc = server:allocs("storefront", "running")[1]
   local ids = { ALLOC = alloc.ID, NODE = alloc.NodeID, EVAL = alloc.EvalID }

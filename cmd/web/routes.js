@@ -84,7 +84,7 @@ export const MENU = [
   { section: "Storage", label: "Variables", path: "/variables", icon: "key", key: "v" },
   { section: "Storage", label: "Volumes", path: "/storage", icon: "volume" },
   { section: "Storage", label: "Snapshots", path: "/snapshots", icon: "clock" },
-  { section: "Automation", label: "Scripts", path: "/scripts", icon: "code" },
-  { section: "Automation", label: "Sinks", path: "/sinks", icon: "send" },
-  { section: "Access", label: "Access control", path: "/administration", icon: "shield" },
+  { section: "Administration", label: "Scripts", path: "/scripts", icon: "code" },
+  { section: "Administration", label: "Sinks", path: "/sinks", icon: "send" },
+  { section: "Administration", label: "Access control", path: "/administration", icon: "shield" },
 ];

@@ -11,12 +11,14 @@ import { allocParts } from "../parts/job_table.js";
 import { Card, Empty, Guard, loaded, Notice, Page, Stat } from "../parts/layout.js";
 import { causesOf } from "../parts/placement.js";
 import { Breakdown, Meter, Status, Time } from "../parts/values.js";
+import { Picture } from "./topology.js";
 
 await load("styles/overview.css");
 
 /** @typedef {import("../lib/live.js").Query} Query */
 
-const RECENT_EVENTS = 10;
+const RECENT_EVENTS = 6;
+const [MOST_DETAILED_NODES, MOST_TILES] = [12, 300];
 const READ_NODES = { node: "read" };
 
 /** @param {any} problem */
@@ -68,9 +70,10 @@ function Servers() {
 }
 
 /** @param {{ nodes: any }} props */
-function Capacity({
-  nodes: { Capacity: total, Used: used, Total: count, ByDatacenter, Draining, Ineligible },
-}) {
+function Capacity({ nodes }) {
+  const { Capacity: total, Used: used, Total: count, ByDatacenter, Draining, Ineligible } = nodes;
+  const isDetailed = count <= MOST_DETAILED_NODES;
+  const drawn = useQuery("/v1/browse/nodes", { allocs: isDetailed, per_page: MOST_TILES }).data;
   const notes = [
     `${plural(count, "node")} in ${plural(Object.keys(ByDatacenter ?? {}).length, "datacenter")}`,
     Draining > 0 && `${number(Draining)} draining`,
@@ -91,6 +94,7 @@ function Capacity({
       h(Meter, { label: "Memory", used: used.MemoryMB, total: total.MemoryMB, format: megabytes }),
       h(Meter, { label: "Disk", used: used.DiskMB, total: total.DiskMB, format: megabytes }),
     ),
+    drawn?.length > 0 && h(Picture, { nodes: drawn, isDetailed, totals: nodes }),
   );
 }
 
@@ -164,9 +168,8 @@ export default function Overview() {
         parts: allocs,
       }),
     ),
-    nodes && h(Capacity, { nodes }),
     h(
-      "div.columns",
+      "div.columns.even",
       h(
         Card,
         { title: "Needs attention" },
@@ -180,5 +183,6 @@ export default function Overview() {
       ),
       h(Card, { title: "Recent events" }, h(Guard, { needs: readJobs }, h(Events, { namespace }))),
     ),
+    nodes && h(Capacity, { nodes }),
   );
 }

@@ -118,7 +118,7 @@ function TileLegend() {
 }
 
 /** @param {{ nodes: any[], isDetailed: boolean, totals: any }} props */
-function Picture({ nodes, isDetailed, totals }) {
+export function Picture({ nodes, isDetailed, totals }) {
   const [picked, pick] = useParam("job");
   const jobs = jobsOn(nodes);
   const chips = [...jobs]
