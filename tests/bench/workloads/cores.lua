@@ -62,14 +62,21 @@ local function evaluations(subject, schedulers, scale)
 end
 
 return {
+  alone = true,
   figures = {
     { key = "one_loop", label = "Cores: filtered lists on one API loop", unit = "1/s", higher = true },
-    { key = "loops", label = "Cores: two loops, in times that", unit = "x", higher = true },
+    { key = "loops", label = "Cores: two loops, in times that", unit = "x", higher = true, at_least = 1.2 },
     { key = "one_scheduler", label = "Cores: evaluations on one scheduler", unit = "1/s", higher = true },
-    { key = "schedulers", label = "Cores: two schedulers, in times that", unit = "x", higher = true },
+    {
+      key = "schedulers",
+      label = "Cores: two schedulers, in times that",
+      unit = "x",
+      higher = true,
+      at_least = 1.2,
+    },
   },
   run = function(subject, scale)
-    if subject.name ~= "drover" or sys.cpus() < 2 then
+    if sys.cpus() < 2 then
       return {}
     end
     local figures = { one_loop = lists(subject, 1, scale) }
