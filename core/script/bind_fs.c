@@ -136,22 +136,12 @@ static int fs_write(lua_State *L) {
     return push_result(L, close(fd), path);
 }
 
-static int fs_open_append(lua_State *L) {
-    const char *path = dv_check_text(L, 1);
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
-    if (fd < 0)
-        return dv_push_errno(L, path);
-    lua_pushinteger(L, fd);
-    return 1;
-}
-
 int luaopen_core_fs(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"stat", fs_stat},   {"list", fs_list},         {"mkdir", fs_mkdir},
         {"chmod", fs_chmod}, {"symlink", fs_symlink},   {"readlink", fs_readlink},
         {"chown", fs_chown}, {"realpath", fs_realpath}, {"cwd", fs_cwd},
-        {"sync", fs_sync},   {"write", fs_write},       {"open_append", fs_open_append},
-        {NULL, NULL},
+        {"sync", fs_sync},   {"write", fs_write},       {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

@@ -222,26 +222,6 @@ function Runner:publish()
   end
 end
 
---- What the servers are told.
----@return table update part of an Allocation
-function Runner:report()
-  local status, description = self:status()
-  local states = {}
-  for _, task in ipairs(self.tasks) do
-    states[task.name] = task.progress.State
-  end
-  return {
-    ID = self.id,
-    NodeID = self.client.node_id,
-    ClientStatus = status,
-    ClientDescription = description,
-    TaskStates = states,
-    DeploymentID = self.state.DeploymentID,
-    DeploymentStatus = self.state.Health,
-    NetworkStatus = self.state.Network,
-  }
-end
-
 --- Nil if checks play no part, and the end of time if they do not all pass.
 ---@param strategy table
 ---@return integer?

@@ -8,6 +8,27 @@ local reporter = {}
 
 local MOST_PER_CALL = 256
 
+--- What the servers are told.
+---@param runner client.AllocRunner
+---@return table update part of an Allocation
+local function report_of(runner)
+  local status, description = runner:status()
+  local states = {}
+  for _, task in ipairs(runner.tasks) do
+    states[task.name] = task.progress.State
+  end
+  return {
+    ID = runner.id,
+    NodeID = runner.client.node_id,
+    ClientStatus = status,
+    ClientDescription = description,
+    TaskStates = states,
+    DeploymentID = runner.state.DeploymentID,
+    DeploymentStatus = runner.state.Health,
+    NetworkStatus = runner.state.Network,
+  }
+end
+
 ---@class client.Reporter
 ---@field package client client.Client
 ---@field package waiting table<client.AllocRunner, true>
@@ -57,7 +78,7 @@ function Reporter:send()
   for runner in pairs(self.waiting) do
     self.waiting[runner] = nil
     if self.client.allocs[runner.id] == runner then
-      self.sending[runner], updates[#updates + 1] = true, runner:report()
+      self.sending[runner], updates[#updates + 1] = true, report_of(runner)
     end
     if #updates == MOST_PER_CALL then
       break

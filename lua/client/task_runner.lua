@@ -3,27 +3,23 @@
 --- Runs are numbered, and a driver starts each number at most once. The number moves on together
 --- with the outcome of the last run, and is saved before the next run starts. So wherever the agent
 --- is killed, the next one finds the saved number either unused, running, or over.
-local alloc_dir = require("client.alloc_dir")
 local async = require("async")
-local driver_config = require("drivers.config")
 local drivers = require("drivers")
 local duration = require("util.duration")
 local environment = require("client.environment")
 local events = require("client.events")
-local interpolate = require("client.interpolate")
+local launch = require("client.launch")
 local lifecycle = require("client.lifecycle")
 local metrics = require("client.metrics")
 local restart = require("client.restart")
 local steps = require("client.steps")
 local sys = require("core.sys")
 local tables = require("util.tables")
-local unsupported = require("client.unsupported")
 local logger = require("log").named("client.task")
 
 local task_runner = {}
 
 local MAX_EVENTS = 10
-local MAX_MESSAGE = 4096
 
 ---@class client.TaskRunner: client.Member
 ---@field name string
@@ -148,30 +144,6 @@ function Runner:wait_for_turn()
   return false
 end
 
---- Why the task can never run on this client, if that is so.
----@return string?
-function Runner:refusal()
-  local task, client = self.definition, self.owner.client
-  local loaded = client.drivers[task.Driver]
-  if not loaded or not loaded.status.detected then
-    return ('the driver "%s" is not available on this client'):format(task.Driver)
-  elseif
-    client.settings.list("user.checked_drivers")[task.Driver]
-    and client.settings.list("user.denylist")[task.User]
-  then
-    return ('running as user "%s" is disallowed'):format(task.User)
-  end
-  return unsupported(task)
-end
-
----@param problem string?
----@return string
-local function shorten(problem)
-  local text = tostring(problem)
-  return #text > MAX_MESSAGE and text:sub(1, MAX_MESSAGE):gsub("[\194-\255][\128-\191]*$", "") .. "..."
-    or text
-end
-
 --- Its default workload JWT. The servers sign one only for a task that can use it.
 ---@return string
 function Runner:identity_token()
@@ -250,82 +222,6 @@ function Runner:await_launched()
     and not self.progress.Restarting
 end
 
---- Has the task's steps prepare it, unless it is stopped first.
----@return boolean ready, table? event, boolean? transient
-function Runner:prepare()
-  for _, step in ipairs(steps.of_task(self.definition)) do
-    if step.prepare then
-      local began = sys.steady()
-      local which, event, transient = async.race(function()
-        return step.prepare(self)
-      end, function()
-        self:until_stopped()
-      end)
-      metrics.step(self.owner, "task_hook.prestart", step, began, event)
-      if which == 2 or event then
-        return false, event, transient
-      end
-    end
-  end
-  return true
-end
-
----@return drivers.Handle? handle
----@return table? event why it did not start, unless it was stopped
----@return boolean? transient
-function Runner:launch()
-  local owner, task, client = self.owner, self.definition, self.owner.client
-  local refusal = self:refusal()
-  if refusal then
-    return nil, events.setup_failure(refusal)
-  elseif self.progress.Run == 0 then
-    self:emit(events.setup("Building Task Directory"))
-  end
-  local logs <close>, problem = alloc_dir.prepare(owner.directory, self.name)
-  problem = problem or alloc_dir.mount_secrets(owner.directory, task)
-  if not logs or problem then
-    return nil, events.setup_failure("cannot build the task directory: " .. problem)
-  end
-
-  local loaded = client.drivers[task.Driver]
-  local ready, event, passing = self:prepare()
-  if not ready then
-    return nil, event, passing
-  end
-  self.launching = self.progress.Run
-  local env, given = self:environment(), tables.merge(task.Config, self.added_config)
-  local config, invalid =
-    driver_config.decode(loaded.driver.task_config, given, interpolate.with(env, self:values()))
-  if not config then
-    return nil, events.failed_validation(shorten("failed to parse config: " .. invalid))
-  end
-  local limits = task.LogConfig or { MaxFiles = 10, MaxFileSizeMB = 10 }
-  local handle, failure, transient = loaded.instance:start({
-    record = self:record(self.progress.Run),
-    alloc = owner.alloc,
-    task = task,
-    config = config,
-    env = env,
-    directory = owner.directory .. "/" .. self.name,
-    durable = client.store.durable,
-    notify = function(message)
-      self:emit(events.driver(shorten(message)))
-    end,
-    until_stopped = function()
-      self:until_stopped()
-    end,
-    network = owner.network,
-    mounts = self.mounts,
-    logs = not limits.Disabled and {
-      directory = logs,
-      name = self.name,
-      max_files = math.max(limits.MaxFiles, 1),
-      max_file_size = math.max(limits.MaxFileSizeMB, 1) << 20,
-    } or nil,
-  })
-  return handle, not handle and failure and events.driver_failure(shorten(failure)) or nil, transient
-end
-
 --- Starts the current run, or settles what follows if it cannot be started.
 ---@return drivers.Handle?
 function Runner:start_run()
@@ -334,11 +230,7 @@ function Runner:start_run()
     progress.WindowStart = sys.now()
   end
   self.owner.client:take_turn()
-  local ok, handle, event, transient = async.try(self.launch, self)
-  if not ok then
-    logger:error("starting a task failed", "alloc_id", self.owner.id, "task", self.name, "error", handle)
-    handle, event = nil, events.driver_failure(shorten(handle:match("[^\n]*")))
-  end
+  local handle, event, transient = launch(self)
   if handle or not event then
     return handle
   end

@@ -64,9 +64,4 @@ function fs.sync(path) end
 ---@return true?, string?, string?
 function fs.write(path, content, mode) end
 
----@param path string
----@return integer? fd
----@return string?, string?
-function fs.open_append(path) end
-
 return fs
