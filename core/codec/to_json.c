@@ -60,8 +60,11 @@ static bool put_millionths(struct dv_buf *out, double number) {
 
 /* The shortest text that reads back as the same number, and as a float. */
 static bool put_float(const struct encoder *e, double number) {
-    if (!isfinite(number))
-        return dv_fail(e->err, ": JSON cannot hold the number %f", number);
+    /* msgpack can hold these, and what a peer has stored must not make a read fail. */
+    if (!isfinite(number)) {
+        dv_buf_text(e->out, "null");
+        return true;
+    }
     /* Most scores are whole, and printf is slow. */
     if (fabs(number) < 1e15 && (double)(int64_t)number == number) {
         put_integer(e->out, (uint64_t)fabs(number), signbit(number));

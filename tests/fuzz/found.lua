@@ -2,6 +2,7 @@
 -- stylua: ignore
 return {
   grpc = { "\0\0\0\4\0\0\0\0\0\0\0\15\1\5\0\0\0\1\0\11grpc-status\0015" },
+  msgpack = { "any\n\x92\xcb\x7f\xff\0\0\0\0\0\0\xca\xff\x80\0\0" },
   template = {
     "{{sprig_randAlphaNum 9223372036854775807}}", "{{sockaddr .Empty}}", '{{sprig_toString .List ""}}', '{{toLower "\\xff"}}',
     "{{byTag .List}}", '{{mergeMap "a" .}}',
