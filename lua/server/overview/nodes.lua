@@ -23,6 +23,8 @@ schema.record(
   { { embed = "NodeHeading" }, { "StatusUpdatedAt", "int" }, { "Drivers", "map[DriverHealth]" } }
 )
 
+schema.record("NamedNode", { { "ID", "string" }, { "Name", "string" } })
+
 local SILENCES = {
   down = "It has stopped sending heartbeats, and its allocations are lost.",
   disconnected = "It has stopped sending heartbeats, and its allocations are being waited for.",
@@ -60,7 +62,7 @@ local function problem_of(node)
 end
 
 --- A key that sorts by name, with "node-9" before "node-10". It is also the token of a page.
----@param node table a NodeHeading
+---@param node table a NamedNode
 ---@return string
 local function place_of(node)
   local padded = node.Name:sub(1, 128):lower():gsub("%d+", function(digits)
@@ -69,10 +71,19 @@ local function place_of(node)
   return padded:gsub("[^%w.-]", "_") .. "," .. node.ID
 end
 
+local places_of_all = census.remembered({ state.keys.nodes() }, function(db)
+  local places, Named = {}, schema.type("NamedNode")
+  census.each(db, state.keys.nodes(), function(packed)
+    places[#places + 1] = place_of(assert(Named:unpack(packed)))
+  end)
+  table.sort(places)
+  return places
+end)
+
 local count_nodes = census.remembered({ state.keys.nodes() }, function(db)
   local totals = { Total = 0, Draining = 0, Ineligible = 0, Capacity = amounts() }
   totals.ByStatus, totals.ByDatacenter, totals.ByPool, totals.ByClass = {}, {}, {}, {}
-  local problems, down, places, Counted = {}, {}, {}, schema.type("CountedNode")
+  local problems, down, Counted = {}, {}, schema.type("CountedNode")
   census.each(db, state.keys.nodes(), function(packed)
     local node = assert(Counted:unpack(packed))
     census.add(totals, "Total")
@@ -82,7 +93,7 @@ local count_nodes = census.remembered({ state.keys.nodes() }, function(db)
     if node.NodeClass ~= "" then
       census.add(totals.ByClass, node.NodeClass)
     end
-    problems[#problems + 1], places[#places + 1] = problem_of(node), place_of(node)
+    problems[#problems + 1] = problem_of(node)
     if node.Status == "down" then
       down[USAGE .. node.ID] = true
       return
@@ -92,8 +103,7 @@ local count_nodes = census.remembered({ state.keys.nodes() }, function(db)
     add(totals.Capacity, accounts.capacity(db.store:get(PROFILES .. node.ID) or ""))
   end)
   totals.Problems = census.latest(problems, "Time", census.MOST_PROBLEMS)
-  table.sort(places)
-  return { totals = totals, down = down, places = places }
+  return { totals = totals, down = down }
 end)
 
 --- It gives the NodeTotals. A placement changes only the small rows of usage, so the nodes are not read again.
@@ -153,7 +163,7 @@ function nodes.page(db, request)
   -- `visible` is about the allocations' namespaces, and hides no node.
   local paging = setmetatable({ visible = false }, { __index = request })
   local by_name = request.Prefix == ""
-    and census.as_table(count_nodes(db).places, function(place)
+    and census.as_table(places_of_all(db), function(place)
       return assert(db.store:get(state.keys.nodes(place:match(",(.*)"))))
     end)
   local reply, problem, status = state.listing.page(by_name or db, paging, "Nodes", {

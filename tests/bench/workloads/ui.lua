@@ -86,7 +86,8 @@ end
 
 local function time_pages(agent)
   local page = require("tests.lib.browser").open({ address = ("http://%s:4646"):format(agent.ip) })
-  page:tolerate("/v1/client/stats")
+  page:tolerate("/v1/client/stats") -- a simulated node measures nothing
+  page:tolerate("/submission") -- and a job that came as JSON has no source
   page:send("Page.enable")
   page:send("Network.enable")
   page:send("Network.setCacheDisabled", { cacheDisabled = true })
