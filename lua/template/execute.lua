@@ -121,7 +121,10 @@ end
 ---@return string
 local function printed(node, value)
   local ok, text = pcall(values.show, value)
-  return ok and text or fail(node, "%s", text)
+  if not ok then
+    fail(node, "%s", text)
+  end
+  return text
 end
 
 local pipeline, command

@@ -9,6 +9,7 @@ local ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n", ["\r"] = "\\r"
 ---@field letter string
 ---@field flags string
 ---@field width integer
+---@field spend fun(bytes: integer) counts padding, and raises if there is too much
 ---@field precision integer?
 
 ---@param number integer

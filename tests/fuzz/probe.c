@@ -12,7 +12,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#define UNCHECKED [[gnu::no_sanitize("address", "undefined")]]
+#define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
 
 /* An input that runs more lines than MOST_LINES is in a loop, and tracing would only slow it. */
 enum { EDGES = 1 << 16, MOST_LINES = 100000 };
@@ -115,10 +115,11 @@ static int watch(lua_State *L) {
         heap.resize = lua_getallocf(L, &slabs);
         lua_setallocf(L, resize_within_limit, slabs);
     }
-    signal(SIGVTALRM, on_signal);
-    signal(SIGABRT, on_signal);
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGVTALRM, &action, NULL);
+    sigaction(SIGABRT, &action, NULL);
 #ifndef __SANITIZE_ADDRESS__ /* which has a handler and a limit of its own */
-    signal(SIGSEGV, on_signal);
+    sigaction(SIGSEGV, &action, NULL);
     setrlimit(RLIMIT_DATA, &(struct rlimit){1 << 30, 1 << 30});
 #endif
     return 0;
