@@ -54,13 +54,14 @@ end
 
 ---@param server server.Server
 ---@param token string
+---@param again boolean? it has waited for the leader once already
 ---@return acl.Caller?
-local function resolve_on_server(server, token)
+local function resolve_on_server(server, token, again)
   local function resolve(db)
     return (server.callers:resolve(db, token))
   end
   local caller = server:look(resolve)
-  if caller or not server.settings.acl then
+  if caller or again or not server.settings.acl then
     return caller
   end
   server.callers:catch_up_briefly() -- the leader may honour a token that has not reached this copy yet
@@ -82,18 +83,22 @@ end
 --- It may wait for the servers.
 ---@param agent api.Agent
 ---@param token string
+---@param again boolean? after an answer that was unsure
 ---@return table? AuditAuth nil for a token that stands for nobody, and for no token without access control
-function entry.auth(agent, token)
+---@return boolean? unsure this agent may yet learn whose the token is
+function entry.auth(agent, token, again)
   local server = agent.server
-  local caller
+  local caller, unsure
   if token == "" then
     local enabled = server and server.settings.acl or not server and assert(agent.config).ACL.Enabled
     return enabled and { accessor_id = "anonymous", name = "Anonymous Token", policies = { "anonymous" } }
       or nil
   elseif server then
-    caller = resolve_on_server(server, token)
+    caller = resolve_on_server(server, token, again)
+    unsure = not caller
   else
-    caller = agent.client.callers:resolve(token)
+    local found, _, status = agent.client.callers:resolve(token)
+    caller, unsure = found, status == 500
   end
   local kind = caller and caller.kind
   if caller and kind == "token" then
@@ -113,7 +118,7 @@ function entry.auth(agent, token)
   elseif caller and kind == "node" then
     return { name = "Node", node_id = caller.node_id }
   end
-  return kind == "introduction" and { name = "Node Introduction" } or nil
+  return kind == "introduction" and { name = "Node Introduction" } or nil, unsure
 end
 
 return entry

@@ -31,6 +31,7 @@ local WITHHELD = "the answer is withheld, because it cannot be written to the au
 ---@field package token string
 ---@field package namespace string?
 ---@field package event table? an AuditEvent, once a stage has needed it
+---@field package unsure boolean? whose the token is
 ---@field package stage nil|"received"|"complete"
 local Trail = {}
 Trail.__index = Trail
@@ -92,7 +93,6 @@ function Trail:describe()
     type = "audit",
     timestamp = self.began,
     version = 1,
-    auth = entry.auth(self.agent, self.token),
     request = {
       id = sys.uuid(),
       operation = exchange.method,
@@ -112,6 +112,9 @@ function Trail:record(stage, response)
     return nil
   end
   local event = self.event or self:describe()
+  if not self.event or self.unsure then -- a request can outlast the election that hid its caller
+    event.auth, self.unsure = entry.auth(self.agent, self.token, self.unsure)
+  end
   self.event, event.stage, event.response = event, stage, response
   local _, problem = log.write(entry.line(event, sys.now()))
   if problem and not failing then

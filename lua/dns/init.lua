@@ -2,6 +2,7 @@
 local Catalogue = require("dns.catalogue")
 local Zone = require("dns.zone")
 local api = require("api")
+local asker = require("dns.asker")
 local async = require("async")
 local dispatch = require("api.dispatch")
 local duration = require("util.duration")
@@ -39,19 +40,15 @@ function Server.new(agent)
   return setmetatable({ agent = agent, sockets = {}, waiting = 0, connections = 0 }, Server)
 end
 
---- Asks as any caller of the API would, so the same rules of access hold.
+--- Calls as any user of the API would, so the same rules of access hold.
 ---@param agent api.Agent
 ---@param token string
----@return dns.Asker
-local function asker(agent, token)
-  local method = assert(api.find("ServiceRegistration.Health"))
-  return function(namespace, service)
-    local request = schema.type(method.request_record):copy({
-      Namespace = namespace,
-      ServiceName = service,
-      AuthToken = token,
-      AllowStale = true,
-    })
+---@return dns.Caller
+local function caller(agent, token)
+  return function(name, fields)
+    local method = assert(api.find(name))
+    local request =
+      schema.type(method.request_record):copy(tables.merge(fields, { AuthToken = token, AllowStale = true }))
     local reply, problem, status = dispatch.call(method, request, dispatch.context(agent, 0))
     status = not reply and (status or select(3, require("api.errors").decode(tostring(problem)))) or nil
     return reply and schema.type(method.reply_type):copy(reply), problem, status
@@ -173,7 +170,7 @@ end
 ---@param block table a NameServerConfig
 ---@return string? problem
 function Server:configure(block)
-  local catalogue = Catalogue.new(asker(self.agent, block.Token), block.MaxStale)
+  local catalogue = Catalogue.new(asker(caller(self.agent, block.Token)), block.MaxStale)
   self.zone = Zone.new(block.Domain, block.TTL // duration.SECOND, function(namespace, service)
     return catalogue:find(namespace, service)
   end)

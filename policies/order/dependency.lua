@@ -14,6 +14,7 @@ local dependency = { CONDITIONS = { "healthy", "complete", "ended" } }
 ---@field deployment fun(): table? its latest
 ---@field allocations fun(): table[]
 ---@field launches fun(): fun(): drover.Upstream? the last of a periodic job, or all that are kept of a parameterized one
+---@field has_more fun(): boolean `launches` stopped short, and the job will be judged again by the rest
 
 ---@param state "met"|"waiting"|"failed"
 ---@param id string
@@ -100,13 +101,15 @@ end
 function JUDGES.healthy(upstream, id)
   local head, deployment = upstream.head, upstream.deployment()
   local status = deployment and deployment.JobSpecModifyIndex == head.JobModifyIndex and deployment.Status
-  local once, needed = head.Type:find("batch"), math.max(wanted(upstream), 1)
+  local once, needed = head.Type:find("batch"), wanted(upstream)
   if status == "failed" then
     return verdict("failed", id, "has a deployment that failed")
   elseif head.Status == "dead" and once then
     return JUDGES.complete(upstream, id)
-  elseif head.Status == "dead" and wanted(upstream) > 0 then
+  elseif head.Status == "dead" and needed > 0 then
     return verdict("failed", id, "has failed")
+  elseif needed == 0 then
+    return verdict("waiting", id, "has a count of 0")
   end
   local likely = status ~= "running"
     and status ~= "paused"
@@ -133,13 +136,16 @@ local function judge_launches(upstream, id, condition)
   end
   local found = verdict("waiting", id, "has not been launched")
   for child in upstream.launches() do
+    if condition == "ended" then
+      return verdict("met", id, "has ended")
+    end
     local own = dependency.judge(child, child.head.ID, condition)
-    if condition == "complete" and own.State ~= "met" then
+    if own.State ~= "met" then
       return own
     end
-    found = verdict("met", id, condition == "complete" and "is complete" or "has ended")
+    found = verdict("met", id, "is complete")
   end
-  return found
+  return upstream.has_more() and verdict("waiting", id, "has launches that are being checked") or found
 end
 
 ---@param upstream drover.Upstream? nil if there is no such job

@@ -107,9 +107,9 @@ function copies.explain(case, say)
         and (task.State == "pending" or case.now - task.LastRestart < SETTLED)
       if shaky then
         restarting[alloc] = true
-        notes[alloc] = ("Task %s has been restarted %d times. %s"):format(
+        notes[alloc] = ("Task %s has been restarted %s. %s"):format(
           quote(name),
-          task.Restarts,
+          task.Restarts == 1 and "once" or task.Restarts .. " times",
           words_of(event)
         )
       elseif last and task.State == "pending" and not restarting[alloc] then

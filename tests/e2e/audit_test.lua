@@ -35,6 +35,9 @@ test.case("each agent records who asked it what, with no secret, across a change
   local client, leader = cluster.client(all, options), cluster.leader(all)
   local follower = servers.without(all, leader)[1]
   local secret, token = leader:grant('namespace "default" { policy = "read" }')
+  test.wait_for("the token to reach the follower", function()
+    return follower:get(("/v1/acl/token/%s?stale"):format(token.AccessorID))
+  end)
 
   local agent_text = 'a "b" \\ \255 %s <c>'
   follower:http(
@@ -178,7 +181,9 @@ test.case(
     for _ = 1, 100 do
       agent:get("/v1/jobs")
     end
-    test.equal(select(2, agent:log():gsub("cannot write to the audit log", "")), 2)
+    -- Once for each outage, on each loop that served a request in it.
+    local complaints = select(2, agent:log():gsub("cannot write to the audit log", ""))
+    assert(complaints >= 2 and complaints < 20, complaints)
   end
 )
 

@@ -114,10 +114,10 @@ test.case("rights, large answers, malformed packets and reloading", function()
     services[number + 1] =
       service("many", ('address = "10.0.0.%d"'):format(number)):gsub("http", "p" .. number)
   end
-  agent:put("/v1/namespace/team", { Name = "team" })
+  agent:put("/v1/namespace/Team", { Name = "Team" })
   local group =
     cluster.group("g", block("network", table.unpack(ports)), table.concat(services), cluster.task("t"))
-  agent:run(cluster.job("j", 'namespace = "team"', group))
+  agent:run(cluster.job("j", 'namespace = "Team"', group))
   local function ask(...)
     return dig("127.0.0.1", ...)
   end
@@ -125,7 +125,7 @@ test.case("rights, large answers, malformed packets and reloading", function()
   test.contains(refusal, "status: REFUSED")
   test.contains(refusal, "dns.token may not read the namespace team")
 
-  local token = agent:grant('namespace "team" { policy = "read" }')
+  local token = agent:grant('namespace "Team" { policy = "read" }')
   local function reload(...)
     agent:configure(example .. block("dns", ('token = "%s"'):format(token), ...))
     agent:signal("SIGHUP")

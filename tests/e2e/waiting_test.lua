@@ -207,7 +207,10 @@ test.case("each caller is told only what it may read", function()
   test.equal(agent:as(reader, "GET", "/v1/job/picky/why?node_id=" .. agent.node_id).status, 403)
   test.equal(json.decode(read(reader, "/v1/queues?namespace=*")), {})
   local logger = agent:grant('namespace "default" { capabilities = ["read-job", "read-logs"] }')
-  test.equal(json.decode(read(logger, "/v1/job/crash/why")).Failure.Log, { "password is wrong" })
+  local log = test.wait_for("the node to send the log in time", function()
+    return json.decode(read(logger, "/v1/job/crash/why")).Failure.Log[1]
+  end)
+  test.equal(log, "password is wrong")
   test.equal(agent:http("GET", "/v1/job/absent/why").status, 404)
 
   agent:put(

@@ -169,4 +169,19 @@ test.case("many queries make one lookup, and its answer outlasts the servers for
   end)
 end)
 
+test.case("a namespace is found whatever its case, and one without capitals comes first", function()
+  local lists = 0
+  local ask = require("dns.asker")(function(method, fields)
+    if method == "ServiceRegistration.Health" then
+      return fields
+    end
+    lists = lists + 1
+    return { Namespaces = { { Name = "QA" }, { Name = "Team" }, { Name = "team" } } }
+  end)
+  test.equal({ ask("default", "web").Namespace, lists }, { "default", 0 })
+  for asked, meant in pairs({ qa = "QA", team = "team", absent = "absent" }) do
+    test.equal(ask(asked, "web"), { Namespace = meant, ServiceName = "web" })
+  end
+end)
+
 return test.run()

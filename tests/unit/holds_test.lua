@@ -139,8 +139,10 @@ end)
 
 test.case("a service waits for health, with no deployment, and is not held once it runs", function()
   local world <close> = new_world("a")
-  submit(world, "db", { type = "service" })
+  submit(world, "db", { type = "service", count = 0 })
   submit(world, "web", { type = "service", job = after("db") })
+  test.contains(reason(world, "web"), 'job "db" has a count of 0')
+  submit(world, "db", { type = "service" })
   submit(world, "agent", { type = "system", job = after("db") })
   submit(world, "never", { job = after("db", "complete") })
   test.contains(reason(world, "never"), "is a service job, which never completes")
@@ -276,6 +278,55 @@ test.case("a long line is woken in slices, by its dependency and its queue alone
   test.equal(counts(world), { 230, 0 })
 end)
 
+test.case("the collector reads no job that only waits, and all of them in the end", function()
+  local world <close> = new_world("a")
+  local function cost()
+    return world:rows_read(function()
+      collect(world)
+    end)
+  end
+  write(world, "Queue.Apply", { Name = "q", MaxRunning = 1, Paused = true })
+  local when_empty, ids = cost(), { "later", "turn", "purged", "stopped" }
+  for _, id in ipairs(ids) do
+    submit(world, id, { job = id == "later" and after("turn") or QUEUED })
+  end
+  test.equal(cost(), when_empty)
+
+  write(world, "Job.Evaluate", { JobID = "turn" })
+  submit(world, "later", { code = 1, job = after("turn") })
+  assert(cost() > when_empty, "their evaluations are garbage")
+  test.equal({ cost(), world:look(Db.has_any, keys.job_evals("default", "turn")) }, { when_empty, false })
+
+  write(world, "Job.Deregister", { JobID = "purged", Purge = true })
+  write(world, "Job.Deregister", { JobID = "stopped" })
+  write(world, "Queue.Apply", { Name = "q", Paused = false })
+  report(world, "turn", "complete")
+  report(world, "later", "complete")
+  collect(world)
+  for _, name in ipairs({ "swept_jobs", "job_versions", "evals", "allocs" }) do
+    test.equal(world:look(Db.scan, keys[name]()), {}, name)
+  end
+end)
+
+test.case("many launches are judged in slices, and a failure in a later one counts", function()
+  local world <close> = new_world("a")
+  submit(world, "fan", NO_RETRY, { count = 0, job = "parameterized {}" })
+  for _ = 1, 410 do
+    assert(world:write("Job.Dispatch", { JobID = "fan" }))
+  end
+  submit(world, "fan", NO_RETRY, { job = "parameterized {}" })
+  world.now = world.now + duration.SECOND
+  local last = write(world, "Job.Dispatch", { JobID = "fan" }).DispatchedJobID
+  report(world, last, "failed")
+
+  assert(world:register("join", { type = "batch", job = after("fan") }))
+  test.contains(reason(world, "join"), "has launches that are being checked")
+  settle(world)
+  test.contains(reason(world, "join"), ('job "%s" has failed'):format(last))
+  write(world, "Job.Deregister", { JobID = last, Purge = true })
+  test.equal(#live(world, "join"), 1)
+end)
+
 test.case("a gang gets all its copies or none, over groups and beyond a slice", function()
   local world <close> = new_world("a")
   submit(world, "pair", { count = 2, memory = 300, twin = true, job = GANG })
@@ -335,6 +386,11 @@ local function check_invariants(world, ids)
       hold ~= nil,
       job ~= nil and (job.Status ~= "dead" or hold ~= nil and hold.State == "released"),
       id
+    )
+    local rests = hold and hold.State ~= "released"
+    assert(
+      not job or rests or world:look(Db.get, keys.swept_jobs("default", id)),
+      id .. " is never collected"
     )
     if hold then
       found[hold.State] = found[hold.State] + 1

@@ -79,6 +79,20 @@ function children.forget(db, head)
   end
 end
 
+--- The first child that is kept, from a key on.
+---@param db server.Db
+---@param parent table
+---@param from string?
+---@return table? head, string? key
+function children.first(db, parent, from)
+  local found, values = db:scan(keys.jobs(parent.Namespace) .. parent.ID .. "/", from, 1)
+  local head = found[1] and assert(schema.type("JobHead"):unpack(values[1]))
+  if head and head.ParentID ~= parent.ID then
+    return children.first(db, parent, found[1] .. "\0")
+  end
+  return head, found[1]
+end
+
 --- The children that are kept, in the order of their IDs.
 ---@param db server.Db
 ---@param parent table

@@ -10,13 +10,18 @@ require("schema.queue")
 ---@class state.dependencies
 local dependencies = {}
 
-local MOST_AT_ONCE = 100
+local MOST_AT_ONCE, LAUNCHES_AT_ONCE = 100, 200
 local PERIODIC = "/periodic-"
 
 schema.record("AwaitedJob", {
   { "Verdicts", "map[DependencyVerdict]", doc = 'By condition, and under "" for the usual one.' },
   { "Stale", "bool", doc = "The job has changed since, and a timer is set." },
   { "Cursor", "bytes", doc = "The key of the next dependent that has not heard of the verdicts." },
+  {
+    "Unchecked",
+    "bytes",
+    doc = "The key of the next dispatched job to judge. Those before it are complete.",
+  },
 })
 
 local Awaited = schema.type("AwaitedJob")
@@ -31,15 +36,39 @@ local function is_due(db, namespace, id)
 end
 
 ---@param db server.Db
----@param parent table its head
----@return table[] heads
-local function launches_of(db, parent)
-  if parent.ParameterizedJob then
-    return state.children.of(db, parent)
-  end
+---@param parent table the head of a periodic job
+---@return table? head
+local function last_launch(db, parent)
   local _, last = db:scan(keys.jobs(parent.Namespace) .. parent.ID .. PERIODIC, nil, 1, true)
   local head = last[1] and assert(schema.type("JobHead"):unpack(last[1]))
-  return { head and head.ParentID == parent.ID and head or nil }
+  return head and head.ParentID == parent.ID and head or nil
+end
+
+--- The part of a parameterized job's launches that one write judges.
+---@class state.LaunchSlice
+---@field from string? the key of its first
+---@field next string? that of the first beyond it, once all of it has been gone through
+
+--- Goes through the heads of the launches that a parent stands for.
+---@param db server.Db
+---@param parent table its head
+---@param slice state.LaunchSlice
+---@return fun(): table?
+local function launches_of(db, parent, slice)
+  local from, given = slice.from, 0
+  return function()
+    given = given + 1
+    if not parent.ParameterizedJob then
+      return given == 1 and last_launch(db, parent) or nil
+    end
+    local head, key = state.children.first(db, parent, from)
+    if db.edits and given > LAUNCHES_AT_ONCE then -- a read gives way as it goes, and a write cannot
+      slice.next = key
+      return nil
+    end
+    from = key and key .. "\0"
+    return head
+  end
 end
 
 ---@generic T
@@ -55,11 +84,13 @@ end
 
 ---@param db server.Db
 ---@param head table?
+---@param slice state.LaunchSlice?
 ---@return drover.Upstream?
-local function upstream_of(db, head)
+local function upstream_of(db, head, slice)
   if not head then
     return nil
   end
+  slice = slice or {}
   local namespace, id = head.Namespace, head.ID
   return {
     head = head,
@@ -78,11 +109,13 @@ local function upstream_of(db, head)
       return state.allocs.of_job(db, namespace, id)
     end),
     launches = function()
-      local heads, position = launches_of(db, head), 0
+      local next_head = launches_of(db, head, slice)
       return function()
-        position = position + 1
-        return upstream_of(db, heads[position])
+        return upstream_of(db, next_head())
       end
+    end,
+    has_more = function()
+      return slice.next ~= nil
     end,
   }
 end
@@ -111,10 +144,15 @@ end
 ---@param id string
 ---@param awaited table an AwaitedJob
 local function refresh(db, namespace, id, awaited)
-  local upstream, before = upstream_of(db, state.jobs.head(db, namespace, id)), awaited.Verdicts
+  local slice = { from = not awaited.Stale and awaited.Unchecked ~= "" and awaited.Unchecked or nil }
+  local upstream, before = upstream_of(db, state.jobs.head(db, namespace, id), slice), awaited.Verdicts
   awaited.Stale, awaited.Verdicts = false, { [""] = policy.judge(upstream, id, "") }
   for _, condition in ipairs(policy.CONDITIONS) do
     awaited.Verdicts[condition] = policy.judge(upstream, id, condition)
+  end
+  awaited.Unchecked = slice.next
+  if slice.next then
+    wake_at(db, namespace, id, 0)
   end
   if before and not tables.deep_equal(before, awaited.Verdicts) then
     awaited.Cursor = keys.dependents(namespace, id)
@@ -186,7 +224,7 @@ end
 function dependencies.on_timer(db, name)
   local namespace, id = name:match("^([^/]*)/(.*)$")
   local awaited = db:get_as(keys.awaited(namespace, id), "AwaitedJob")
-  if awaited and awaited.Stale then
+  if awaited and (awaited.Stale or (awaited.Unchecked or "") ~= "") then
     refresh(db, namespace, id, awaited)
   end
   if not awaited or (awaited.Cursor or "") == "" then
@@ -212,7 +250,7 @@ function dependencies.need(db, head)
     and db:get(keys.awaited(head.Namespace, head.ParentID))
     and state.jobs.head(db, head.Namespace, head.ParentID)
   return db:get(keys.awaited(head.Namespace, head.ID)) ~= nil
-    or parent and (parent.ParameterizedJob or (launches_of(db, parent)[1] or {}).ID == head.ID)
+    or parent and (parent.ParameterizedJob or (last_launch(db, parent) or {}).ID == head.ID)
     or false
 end
 

@@ -68,7 +68,10 @@ function evals.create(db, job, trigger, fields)
   end
   db:put(keys.open_evals(eval.Namespace, eval.JobID, eval.ID), "")
   evals.rows:insert(db, eval.ID, eval.Namespace, eval.JobID, Stored:pack(eval))
-  summaries.edit(db, eval.Namespace, eval.JobID)
+  local summary = summaries.edit(db, eval.Namespace, eval.JobID)
+  if summary and (summary.Hold or "") ~= "" and summary.CreateIndex ~= db.index then
+    db:put(keys.swept_jobs(eval.Namespace, eval.JobID), "") -- a job that waits has garbage now
+  end
   return eval.ID
 end
 

@@ -73,7 +73,7 @@ local function collect_versions(db, namespace, id, head, needed)
     needed[version.JobModifyIndex] = true
   end
   local versions = db:scan(keys.job_versions(namespace, id))
-  -- The collector finds jobs by their versions, so one stays while anything else does.
+  -- The collector visits a job until it has no version, so one stays while anything else does.
   local last = #versions - (next(needed) and 1 or 0)
   for _, key in ipairs(table.move(versions, 1, last, 1, {})) do
     if not needed[tonumber(keys.last_part(key), 16)] and not is_full(db) then
@@ -110,7 +110,7 @@ local function collect_allocs(db, from, is_old)
       state.allocs.remove(db, alloc)
     end
   end
-  return found[ALLOCS_AT_ONCE + 1] or keys.job_versions(namespace, id)
+  return found[ALLOCS_AT_ONCE + 1] or keys.swept_jobs(namespace, id)
 end
 
 --- A job is tidy if nothing of it can become garbage by age alone. It stays so for as long as this is the same.
@@ -134,10 +134,6 @@ end
 ---@param is_old fun(time: integer, kind: string): boolean
 ---@return string? next if the slice is full
 local function collect_job(db, namespace, id, is_old)
-  local hold = db:get(keys.holds(namespace, id))
-  if hold and require("server.state.holds").is_dormant(db, namespace, id, hold) then
-    return
-  end
   local head, was_tidy = state.jobs.head(db, namespace, id), db:get(keys.tidy_jobs(namespace, id))
   if was_tidy and was_tidy == stamp_of(db, head) then
     return
@@ -201,7 +197,12 @@ local function collect_job(db, namespace, id, is_old)
   end
   collect_versions(db, namespace, id, head, needed)
   if is_full(db) then
-    return keys.job_versions(namespace, id)
+    return keys.swept_jobs(namespace, id)
+  elseif not head and not db:has_any(keys.job_versions(namespace, id)) then
+    db:delete(keys.swept_jobs(namespace, id))
+  elseif db:get(keys.holds(namespace, id)) then
+    local holds = require("server.state.holds")
+    holds.rest(db, assert(holds.get(db, namespace, id)))
   end
   local stamp = tidy and stamp_of(db, head)
   if stamp then
@@ -227,7 +228,7 @@ function garbage.jobs(db, from, force)
     return collect_allocs(db, from, age_test(db, force))
   end
   for _ = 1, MOST_JOBS do
-    local key = db:scan(keys.job_versions(), from, 1)[1]
+    local key = db:scan(keys.swept_jobs(), from, 1)[1]
     if not key then
       return nil
     end
@@ -236,7 +237,7 @@ function garbage.jobs(db, from, force)
     if unfinished then
       return unfinished
     end
-    from = keys.job_versions(namespace, id) .. "\255"
+    from = key .. "\255"
   end
   return from
 end

@@ -1,6 +1,5 @@
 --- Holds a job back until its dependencies are met and its queue has room. Such a job has no open evaluation: it
 --- gets one from the write that releases it. A hold lasts until the job has ended, so each run waits once.
-local codec = require("core.codec")
 local crypto = require("core.crypto")
 local dependencies = require("server.state.dependencies")
 local keys = require("server.state.keys")
@@ -13,8 +12,6 @@ local tables = require("util.tables")
 
 ---@class state.holds
 local holds = {}
-
-local RELEASED = schema.type("string"):pack("released")
 
 ---@param db server.Db
 ---@param namespace string
@@ -31,10 +28,29 @@ local function place_of(hold)
   return rank(hold) .. crypto.hex(crypto.digest("sha256", hold.JobID)):sub(1, 24)
 end
 
---- Takes a hold out of the lines that it is in.
+--- Has the collector pass over a job that waits, if nothing of it is worth removing.
+---@param db server.Db
+---@param hold table
+function holds.rest(db, hold)
+  local namespace, id = hold.Namespace, hold.JobID
+  local function has_over(most, rows)
+    return db:scan(rows(namespace, id), nil, most + 1)[most + 1] ~= nil
+  end
+  if
+    hold.State ~= "released"
+    and not has_over(0, keys.job_allocs)
+    and not has_over(1, keys.job_evals)
+    and not has_over(db.settings.tracked_versions, keys.job_versions)
+  then
+    db:delete(keys.swept_jobs(namespace, id))
+  end
+end
+
+--- Takes a hold out of the lines that it is in, and ends its rest.
 ---@param db server.Db
 ---@param hold table
 local function unlist(db, hold)
+  db:put(keys.swept_jobs(hold.Namespace, hold.JobID), "")
   if hold.State == "dependencies" then
     dependencies.unwatch(db, hold, place_of(hold))
   elseif hold.Queue ~= "" then
@@ -57,6 +73,7 @@ end
 local function move(db, hold, standing)
   hold.State, hold.Dependencies = standing, standing == "dependencies" and hold.Dependencies or nil
   put(db, hold)
+  holds.rest(db, hold)
   if standing == "dependencies" then
     dependencies.watch(db, hold, place_of(hold))
   elseif hold.Queue ~= "" then
@@ -164,16 +181,6 @@ function holds.admit(db, plan)
     holds.follow(db, assert(state.jobs.head(db, plan.Namespace, plan.JobID)))
   end
   return not places or hold ~= nil and hold.State == "released"
-end
-
---- Whether a job waits at its only version. It then has no garbage, and the collector need not read it.
----@param db server.Db
----@param namespace string
----@param id string
----@param packed string its hold
----@return boolean
-function holds.is_dormant(db, namespace, id, packed)
-  return codec.field(packed, "State") ~= RELEASED and not db:scan(keys.job_versions(namespace, id), nil, 2)[2]
 end
 
 --- From 1, if the job is queued.

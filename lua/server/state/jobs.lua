@@ -200,6 +200,9 @@ function jobs.store(db, packed, submission)
     JobModifyIndex = db.index,
   }))
   db:put(keys.job_versions(namespace, id, keys.number(db.index)), packed)
+  if not old then
+    db:put(keys.swept_jobs(namespace, id), "")
+  end
 
   local head = Head:copy(codec.raw(packed, {
     Periodic = outline.Periodic ~= nil,

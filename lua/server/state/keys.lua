@@ -85,6 +85,7 @@ local keys = {
   utilization = stored(93), -- time: UtilizationSnapshot
   draining_jobs = stored(94), -- namespace, job: it may have allocations that wait to leave a draining node
   tidy_jobs = stored(95), -- namespace, job: how it stood when the collector last found nothing to wait for
+  swept_jobs = stored(96), -- namespace, job: the collector visits it, as it does all but those that only wait
   holds = stored(105), -- namespace, job: JobHold
   awaited = stored(106), -- namespace, job: AwaitedJob
   dependents = stored(107), -- namespace, job, place: the ID of a job that waits for it

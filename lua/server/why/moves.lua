@@ -70,7 +70,7 @@ local function of_turns(turns, group)
       and "The rolling restart of group %s is paused, with %d waiting; `drover job rolling-restarts -resume` goes on."
     or "Group %s is in a rolling restart for a changed template, with %d waiting."
   return {
-    Kind = "restart",
+    Kind = "rolling-restart",
     Group = group.Name,
     Message = message:format(quote(group.Name), waiting),
     Details = details_of(turns, function(turn)

@@ -37,7 +37,7 @@ return {
     local agent <close> = subject:agent("server"):start()
     agent:wait_until_ready()
     local count = math.ceil(NODES * scale)
-    local nodes <close> = copies.fleet(count)
+    local nodes <close> = copies.plain_fleet(count)
     copies.place(agent, 1, math.ceil(JOBS * scale), COPIES)
     submit_misfit(agent, "too-large", 40 * 1024, "^rack-")
     submit_misfit(agent, "unsuited", 256, "^shelf-")
