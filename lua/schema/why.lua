@@ -5,7 +5,7 @@ schema.record("WhyReason", {
   {
     "Kind",
     "string",
-    doc = "Such as dependency, queue, gang, placement, deployment or task. More may be added.",
+    doc = "Such as dependency, queue, gang, placement, deployment or failed. More may be added.",
   },
   { "Group", "string", doc = "Empty if it is about the whole job." },
   { "Message", "string" },
