@@ -23,6 +23,30 @@ test.case("a job writes to a volume, moves to another node, and reads it back", 
 end, 180)
 
 test.case(
+  "a volume that was expanded while idle grows when it is mounted, once the provider lets go",
+  function()
+    cluster.only_drover("Nomad grows only volumes that are mounted")
+    local provider, agent = csi.provider(), cluster.single(SMALL)
+    provider:deploy(agent, 1)
+    csi.create(agent, "v", 'capacity_min = "1MiB"')
+    csi.create(agent, "v", 'capacity_min = "2MiB"')
+    test.contains(table.concat(select(2, provider:calls()), " "), "ControllerExpandVolume")
+
+    provider:fault("ControllerPublishVolume", "fail FAILED_PRECONDITION it is attached to another node")
+    agent:run(job("app", csi.user("v", SLEEP)))
+    provider:met("ControllerPublishVolume")
+    provider:fault("ControllerPublishVolume")
+    agent:wait_allocs("app", "running")
+    test.equal(#agent:allocs("app"), 1, "allocations, none of which may fail")
+    local calls, names = provider:calls()
+    test.equal({ table.unpack(names, #names - 1) }, { "NodePublishVolume", "NodeExpandVolume" })
+    test.equal(tonumber(calls[#calls].capacity_range.required_bytes), 2 << 20)
+    stop(agent, "app")
+    provider:wait_free(agent, "v")
+  end
+)
+
+test.case(
   "placement follows access modes, topology and a node's limit; a drain takes the plugin last",
   function()
     cluster.only_drover("Nomad counts a claim only once a node has made it")

@@ -21,7 +21,11 @@ api.method("CSIVolume.Claim", {
     { "Claim", "int" },
     { embed = "CSIVolumeCapability" },
   },
-  reply = { { "Volume", "?CSIVolume" }, { "PublishContext", "map[string]" } },
+  reply = {
+    { "Volume", "?CSIVolume" },
+    { "PublishContext", "map[string]" },
+    { "Grow", "bool", omitempty = true, doc = "The node is to grow what is on it, once it is published." },
+  },
   reveal = true,
   allow = "client",
   leader = function(request, ctx)

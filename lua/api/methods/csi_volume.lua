@@ -140,6 +140,7 @@ api.method("CSIVolume.Store", {
   request = {
     { "Volume", "CSIVolume" },
     { "Created", "bool", doc = "It is meant to be new at the provider." },
+    { "GrowsOnNodes", "bool", doc = "It has been expanded, and each node that mounts it must follow." },
   },
   reply = { { "Volume", "CSIVolume" } },
   allow = "internal",
@@ -151,6 +152,7 @@ api.method("CSIVolume.Store", {
         ("the name %q is taken: the plugin gave the data of another volume"):format(volume.Name),
         409
     elseif volume then
+      volume.GrowsOnNodes = volume.GrowsOnNodes or request.GrowsOnNodes
       volumes().save(db, volume)
     end
     return volume and { Volume = volume }, problem, 400

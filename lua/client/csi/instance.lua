@@ -95,7 +95,9 @@ function Instance:call(name, request)
   local capability = request.volume_capability or (request.volume_capabilities or {})[1] or {}
   problem = problems.redact(problem, request.secrets, (capability.mount or {}).mount_flags)
   problem = ("plugin %q: %s: %s: %s"):format(self.id, name, code, problem:sub(1, 1024))
-  return nil, PASSING[code] and problems.passing(problem) or problem, code
+  -- The provider may still be taking the volume from the node that had it last.
+  local elsewhere = name == "ControllerPublishVolume" and code == "FailedPrecondition"
+  return nil, (PASSING[code] or elsewhere) and problems.passing(problem) or problem, code
 end
 
 --- A call about the plugin itself.

@@ -123,6 +123,22 @@ local function intend(client, claim, volume, use, instance)
   return ok and record, problem or target
 end
 
+--- Grows what is on a volume that may have been expanded while no node had it. One that cannot grow is still used.
+---@param instance client.CSIInstance
+---@param call table as it was published
+---@param volume table
+---@return string? problem only one that may pass
+local function grow(instance, call, volume)
+  local range = { required_bytes = volume.RequestedCapacityMin, limit_bytes = volume.RequestedCapacityMax }
+  local request = tables.merge(call, { volume_path = call.target_path, capacity_range = range })
+  local _, problem = instance:call("NodeExpandVolume", request)
+  if problem and not problems.is_passing(problem) then
+    logger:warn("cannot grow what is on an expanded volume", "volume_id", volume.ID, "error", problem)
+    return nil
+  end
+  return problem
+end
+
 ---@param client client.Client
 ---@param claim client.CSIClaim
 ---@param request table a VolumeRequest
@@ -154,6 +170,9 @@ function mounts.publish(client, claim, request, granted)
     problem = select(2, instance:call("NodeStageVolume", call))
   end
   problem = problem or select(2, instance:call("NodePublishVolume", call))
+  if not problem and granted.Grow and use.Mode == modes.WRITE and instance.info.NodeInfo.SupportsExpand then
+    problem = grow(instance, call, volume)
+  end
   if problem then
     return problem
   end

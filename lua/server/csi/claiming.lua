@@ -125,7 +125,12 @@ function claiming.grant(server, name)
     return nil, failure or ("allocation %s has ended"):format(name.AllocationID)
   end
   volume = server:look(csi_volumes.with_plugin, volume)
-  return { Index = granted.Index, Volume = volume, PublishContext = attached.PublishContext }
+  return {
+    Index = granted.Index,
+    Volume = volume,
+    PublishContext = attached.PublishContext,
+    Grow = volume.GrowsOnNodes,
+  }
 end
 
 return claiming

@@ -62,7 +62,7 @@ end
 --- The new capacity counts only once every node has followed, so that asking again repeats what failed.
 ---@param server server.Server
 ---@param volume table
----@return integer? capacity, string? problem, integer? status
+---@return table? grown, string? problem, integer? status
 local function expand(server, volume)
   local range = { RequiredBytes = volume.RequestedCapacityMin, LimitBytes = volume.RequestedCapacityMax }
   local claims = server:look(csi_claims.of_volume, volume)
@@ -85,7 +85,7 @@ local function expand(server, volume)
       done[claim.NodeID], problem = calls.node(server, "NodeExpandVolume", tables.merge(claim, request))
     end
   end
-  return not problem and assert(grown).CapacityBytes or nil, problem, status
+  return not problem and grown or nil, problem, status
 end
 
 --- Creates or registers a volume, or changes and perhaps expands one that is there.
@@ -111,13 +111,19 @@ function operations.define(server, given, creating)
   end
   -- The size of a registered volume is not known until a controller has been asked to change it.
   local known = exists and (exists.Capacity > 0 and exists.Capacity or exists.RequestedCapacityMin)
+  local grown ---@type table?
   if not problem and known and given.RequestedCapacityMin > known then
-    given.Capacity, problem, status = expand(server, volume)
+    grown, problem, status = expand(server, volume)
+    given.Capacity = grown and grown.CapacityBytes or 0
   end
   if problem then
     return nil, problem, status
   end
-  return server:write_and_read("CSIVolume.Store", { Volume = given, Created = creating and not exists })
+  return server:write_and_read("CSIVolume.Store", {
+    Volume = given,
+    Created = creating and not exists,
+    GrowsOnNodes = grown and grown.NodeExpansionRequired,
+  })
 end
 
 ---@param server server.Server

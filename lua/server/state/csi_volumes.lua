@@ -22,6 +22,12 @@ schema.record("CSIVolumeEvent", {
 schema.record("StoredCSIVolume", {
   { embed = "CSIVolumeEvent" },
   { "Deleting", "bool", doc = "A controller is being asked to delete it, so it takes no claim." },
+  {
+    "GrowsOnNodes",
+    "bool",
+    omitempty = true,
+    doc = "A controller has expanded it, and needs nodes to follow.",
+  },
 })
 
 local Stored = schema.type("StoredCSIVolume")
