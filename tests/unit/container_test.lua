@@ -28,7 +28,8 @@ end
 local function plan(name, options, given, more)
   local driver = assert(new_driver(name, options))
   driver.node = { ID = "node", NodeResources = { Cpu = { CpuShares = 4000, TotalCpuCores = 2 } } }
-  driver.status = { attributes = { ["driver.docker.bridge_ip"] = "172.17.0.1" } }
+  local attributes = { ["driver.docker.bridge_ip"] = "172.17.0.1" }
+  driver.status = { attributes = tables.merge(attributes, more and more.attributes) }
   local root = assert(fs.realpath(test.directory()))
   local own = {
     Cpu = { CpuShares = 500, ReservedCores = { 1, 2 } },
@@ -81,6 +82,43 @@ test.case("a container gets its devices, and for NVIDIA's GPUs their runtime", f
   test.equal(plan("docker", {}, {}).body.HostConfig.Runtime, "")
   test.equal(plan("docker", { nvidia_runtime = "nv" }, {}, gpus).body.HostConfig.Runtime, "nv")
   test.fails('need the runtime "nvidia"', plan("docker", {}, { runtime = "runc" }, gpus))
+end)
+
+test.case("Podman is told of no swappiness where cgroups have none", function()
+  local function swappiness(version, given)
+    local more = { attributes = { ["driver.podman.cgroupVersion"] = version } }
+    return plan("podman", {}, given, more).body.HostConfig.MemorySwappiness
+  end
+  test.equal(swappiness("v2", {}), nil)
+  test.equal(swappiness("v1", {}), 0)
+  test.equal(swappiness("v1", { memory_swappiness = 7 }), 7)
+end)
+
+test.case("a relay goes on when it is cut off, though every question is answered", function()
+  local new, asked, running = engine.new, {}, true
+  test.cleanup(function()
+    engine.new = new
+  end)
+  local function silence() end
+  local stream = setmetatable({ read = silence }, { __close = silence })
+  local stand_in = {
+    hijack = function()
+      return stream, silence
+    end,
+    inspect = function()
+      return { State = { Running = running } }
+    end,
+    open = function(_, _, path)
+      asked[#asked + 1], running = path, false
+      return stream
+    end,
+  }
+  engine.new = function()
+    return stand_in
+  end
+  local errand = { id = "c", ready = test.directory() .. "/ready" }
+  test.equal(require("drivers.container.relay").run(errand), nil)
+  test.equal(asked, { "/containers/c/logs" })
 end)
 
 test.case("reads the names of images", function()
@@ -180,6 +218,7 @@ test.case("refuses a bad setting by its name", function()
     ["port_map needs"] = { port_map = { http = 80 } },
     ["the type of a mount"] = { mount = { { type = "pipe", target = "/x" } } },
     ["cpu_cfs_period"] = { cpu_cfs_period = 2000000 },
+    ["the kernel's shortest"] = { cpu_cfs_period = 999, cpu_hard_limit = true },
     ["seccomp profile"] = { security_opt = { "seccomp=" .. test.directory() } },
     ["isolation is for Windows"] = { isolation = "process" },
   }) do

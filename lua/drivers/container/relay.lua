@@ -15,6 +15,8 @@ local relay = {}
 local ATTACH_PATIENCE = duration.MINUTE
 local LAST_OUTPUT = 10 * duration.SECOND
 local RECONNECT_PAUSE = 200 * duration.MILLISECOND
+--- A container may be shown as running for a moment after its output has ended.
+local LOOKS_AT_THE_END = 10
 
 ---@class drivers.container.Errand
 ---@field endpoint drivers.container.Endpoint
@@ -70,6 +72,26 @@ local function catch_up(engine, errand, since)
   return response ~= nil
 end
 
+--- The container, if its output ended because the connection was lost. An engine that restarts need not be seen
+--- to be away: systemd holds its socket open meanwhile.
+---@param engine drivers.container.Engine
+---@param id string
+---@return table?
+local function cut_off(engine, id)
+  local was_away, looks = false, 0
+  while true do
+    local found, _, status = engine:inspect(id)
+    looks = looks + 1
+    if found and (was_away or found.State.Running and looks >= LOOKS_AT_THE_END) then
+      return found
+    elseif status or found and not found.State.Running then
+      return nil
+    end
+    was_away = was_away or not found
+    async.sleep(RECONNECT_PAUSE)
+  end
+end
+
 --- The relay's own life.
 ---@param errand drivers.container.Errand
 ---@return string? problem
@@ -88,14 +110,9 @@ function relay.run(errand)
     return not report(problem) and problem or nil
   end
   while not problem do
-    local ended, was_away = sys.now(), false
-    local found, _, status = engine:inspect(errand.id)
-    while not found and not status do
-      was_away = true
-      async.sleep(RECONNECT_PAUSE)
-      found, _, status = engine:inspect(errand.id)
-    end
-    if not found or not was_away then
+    local ended = sys.now()
+    local found = cut_off(engine, errand.id)
+    if not found then
       break
     elseif not catch_up(engine, errand, ended) and found.State.Running then
       problem = attach(engine, errand)

@@ -12,7 +12,7 @@ local spec = {
   ALLOC_LABEL = "com.hashicorp.nomad.alloc_id",
 }
 
-local DEFAULT_PERIOD, LONGEST_PERIOD, LEAST_QUOTA = 100000, 1000000, 1000
+local DEFAULT_PERIOD, SHORTEST_PERIOD, LONGEST_PERIOD, LEAST_QUOTA = 100000, 1000, 1000000, 1000
 local LEAST_SHARES, MOST_SHARES = 2, 262144
 local READABLE = tonumber("644", 8)
 
@@ -208,6 +208,8 @@ local function limits(run, node)
   local period = config.cpu_cfs_period or 0
   if period < 0 or period > LONGEST_PERIOD then
     spec.refuse("cpu_cfs_period must be from 0 to %d", LONGEST_PERIOD)
+  elseif config.cpu_hard_limit and period > 0 and period < SHORTEST_PERIOD then
+    spec.refuse("cpu_cfs_period must be at least %d, the kernel's shortest", SHORTEST_PERIOD)
   elseif config.cpu_hard_limit then
     local cpu = node.NodeResources.Cpu
     host.CpuPeriod = period > 0 and period or DEFAULT_PERIOD

@@ -229,12 +229,14 @@ function dialect.plan(driver, run)
     LogConfig = logging(config.logging),
     MemoryReservation = bytes(config, "memory_reservation"),
     MemorySwap = bytes(config, "memory_swap"),
-    MemorySwappiness = config.memory_swappiness,
     PidsLimit = config.pids_limit,
     ShmSize = bytes(config, "shm_size"),
     Tmpfs = {},
     UsernsMode = config.userns,
   })
+  -- Version 2 of cgroups has no swappiness. Docker drops it there, but Podman's runtime would not start the container.
+  local has_swappiness = driver.status.attributes["driver.podman.cgroupVersion"] == "v1"
+  host.MemorySwappiness = config.memory_swappiness or has_swappiness and host.MemorySwappiness or nil
   for _, entry in ipairs(config.tmpfs or {}) do
     local path, options = entry:match("^([^:]*):?(.*)$")
     host.Tmpfs[path] = options
