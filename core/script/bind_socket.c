@@ -10,6 +10,8 @@
 
 #define SOCKET "core.Socket"
 
+enum { KEEPALIVE_SECONDS = 60 };
+
 /* An open socket anchors its userdata, which holds the callback, so that only closing ends it. */
 struct socket {
     union {
@@ -132,6 +134,9 @@ static int socket_connect(lua_State *L) {
                  : strlen(place) < sizeof((struct sockaddr_un){0}.sun_path) ? 0
                                                                             : UV_ENAMETOOLONG;
     struct socket *socket = new_socket(L, local ? UV_NAMED_PIPE : UV_TCP, 3);
+    /* Or one that waits for a silent peer, as for a container's end, would never see it vanish. */
+    if (!local)
+        uv_tcp_keepalive(&socket->tcp, 1, KEEPALIVE_SECONDS);
     uv_connect_t *request = dv_alloc(1, sizeof *request);
     if (status == 0 && local)
         uv_pipe_connect(request, &socket->pipe, place, on_connected);

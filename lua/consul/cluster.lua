@@ -14,6 +14,8 @@ local FIRST_PAUSE, LONGEST_PAUSE = 250 * duration.MILLISECOND, 8 * duration.SECO
 
 --- Consul adds up to a sixteenth to the time of a blocking query.
 local WAIT_SLACK = 16
+--- What Consul takes a wait of 0 for.
+local USUAL_WAIT = 5 * duration.MINUTE
 
 ---@class consul.Access
 ---@field address string "host:port" or "unix:PATH"
@@ -182,6 +184,7 @@ function Cluster:call(verb, path, request)
   -- Consul's free edition refuses the parameter, and "default" needs none.
   local query = tables.merge(request.query, { ns = namespace ~= "default" and namespace or nil })
   if (request.index or 0) > 0 then
+    wait = wait >= duration.MILLISECOND and wait or USUAL_WAIT
     query.index, query.wait = request.index, ("%dms"):format(wait // duration.MILLISECOND)
   end
   local target = "/v1/" .. path:gsub("[^/]+", url.escape) .. url.format_query(query)

@@ -11,6 +11,8 @@ local api = {}
 
 local PATIENCE = 30 * duration.SECOND
 local LONGEST_REASON = 1000
+--- These tell of the server, not of the request: a timeout, data that has not reached it, a quota, and two standbys.
+local PASSING = tables.set({ 408, 412, 429, 472, 473 })
 local BOOLEANS = { ["true"] = true, t = true, ["1"] = true, ["false"] = false, f = false, ["0"] = false }
 
 --- An empty text is as good as none.
@@ -177,7 +179,7 @@ function Api:call(verb, path, request)
   local reason = table.concat(tables.map(json.is_array(reply.errors) and reply.errors or {}, tostring), "; ")
   reason =
     reason:sub(1, LONGEST_REASON):gsub("[%s%c]+", " "):gsub("^1 error occurred: %* ", ""):gsub(" $", "")
-  local refused = status // 100 == 4 and status ~= 412 and status ~= 429
+  local refused = status // 100 == 4 and not PASSING[status]
   return nil, answered .. (reason ~= "" and ": " .. reason or ""), refused and status or nil
 end
 

@@ -5,6 +5,7 @@
 local async = require("async")
 local bridge = require("client.network.bridge")
 local cni = require("client.network.cni")
+local duration = require("util.duration")
 local files = require("util.files")
 local netns = require("core.netns")
 local tables = require("util.tables")
@@ -13,6 +14,8 @@ local logger = require("log").named("client.network")
 local attachment = {}
 
 local MOST_AT_ONCE, ATTEMPTS = 8, 3
+--- Before the second attempt, if a plugin was busy. It is twice as long before the third.
+local BUSY_PAUSE = 2 * duration.SECOND
 
 --- The plugins race to make what a network's members share, so the first of each mode goes alone.
 local proven, busy, freed = {}, 0, async.signal()
@@ -52,9 +55,13 @@ function attachment.undo(runner, saved)
     tables.merge(saved, { Namespace = not survives and "" or nil, Result = rebooted and "" or nil })
   for position = #(saved.Plugins or {}), 1, -1 do
     local done, problem
-    for _ = 1, ATTEMPTS do
-      if not done then
-        done, problem = cni.call("DEL", saved.Plugins[position], leaving)
+    for attempt = 1, ATTEMPTS do
+      local later
+      done, problem, later = cni.call("DEL", saved.Plugins[position], leaving)
+      if done then
+        break
+      elseif later and attempt < ATTEMPTS then
+        async.sleep(attempt * BUSY_PAUSE)
       end
     end
     if not done then
@@ -111,22 +118,23 @@ end
 ---@param mode string
 ---@param saved table
 ---@return string? problem
+---@return boolean? later a plugin was busy
 local function add(runner, mode, saved)
   local store = runner.client.store
   local _ <close> = take_turn(proven[mode] and MOST_AT_ONCE or 1)
   local problem = mode == "bridge" and bridge.admit_traffic(runner.client.settings.client) or nil
+  local result, later
   for _, plugin in ipairs(saved.Plugins) do
     problem = problem or select(2, store:save_network(runner.id, saved))
     if problem then
-      return problem
+      return problem, later
     end
-    local result
-    result, problem = cni.call("ADD", plugin, saved)
+    result, problem, later = cni.call("ADD", plugin, saved)
     saved.Result = result or saved.Result
   end
   saved.Complete = not problem
   proven[mode] = proven[mode] or saved.Complete
-  return problem or select(2, store:save_network(runner.id, saved))
+  return problem or select(2, store:save_network(runner.id, saved)), later
 end
 
 ---@param runner client.AllocRunner
@@ -144,7 +152,7 @@ function attachment.make(runner, mode, namespace, own_arguments, last)
   if not network or not args then
     return nil, problem or ("%s describes no network %q"):format(client.CNIConfigDir, mode:sub(5))
   end
-  for _ = 1, ATTEMPTS do
+  for attempt = 1, ATTEMPTS do
     local saved = {
       ID = runner.id,
       Namespace = namespace,
@@ -155,11 +163,15 @@ function attachment.make(runner, mode, namespace, own_arguments, last)
       Plugins = cni.configure(network, { portMappings = port_mappings(runner) }),
       Result = "",
     }
-    problem = add(runner, mode, saved)
+    local later
+    problem, later = add(runner, mode, saved)
     if not problem then
       return saved
     end
     attachment.undo(runner, saved)
+    if later and attempt < ATTEMPTS then
+      async.sleep(attempt * BUSY_PAUSE)
+    end
   end
   return nil, problem
 end

@@ -10,6 +10,9 @@ local tables = require("util.tables")
 local cni = {}
 
 local PATIENCE = duration.MINUTE
+--- Of the specification, newest first.
+local VERSIONS = { "1.1.0", "1.0.0", "0.4.0", "0.3.1", "0.3.0", "0.2.0", "0.1.0" }
+local TRY_AGAIN_LATER = 11
 local SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 ---@param text string
@@ -17,6 +20,12 @@ local SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bi
 local function object_of(text)
   local value = json.decode(text)
   return type(value) == "table" and value ~= json.null and value or nil
+end
+
+---@param value any
+---@return table
+local function list(value)
+  return type(value) == "table" and value or {}
 end
 
 --- Runs a program that the network needs, with the system's tools in its PATH.
@@ -95,13 +104,26 @@ function cni.networks(directory)
   return networks, unusable
 end
 
+--- The newest version that a network offers and that is known here.
+---@param network table
+---@return string?
+local function version_of(network)
+  local offered = tables.set(tables.extend({ network.cniVersion }, list(network.cniVersions)))
+  for _, version in ipairs(VERSIONS) do
+    if offered[version] then
+      return version
+    end
+  end
+  return network.cniVersion
+end
+
 --- What each of a network's plugins is given, as JSON.
 ---@param network table
 ---@param offered table<string, any> values for the capabilities that a plugin may declare
 ---@return string[]
 function cni.configure(network, offered)
   return tables.map(network.plugins, function(plugin)
-    local config = tables.merge(plugin, { name = network.name, cniVersion = network.cniVersion })
+    local config = tables.merge(plugin, { name = network.name, cniVersion = version_of(network) })
     for name, value in pairs(type(plugin.capabilities) == "table" and offered or {}) do
       if plugin.capabilities[name] == true then
         config.runtimeConfig = tables.merge(config.runtimeConfig, { [name] = value })
@@ -117,6 +139,7 @@ end
 ---@param attachment table a ClientNetwork
 ---@return string? result as JSON
 ---@return string?
+---@return boolean? busy the plugin asks to be called again later
 function cni.call(command, text, attachment)
   local config = assert(object_of(text))
   config.prevResult = object_of(attachment.Result)
@@ -139,13 +162,20 @@ function cni.call(command, text, attachment)
     problem = reply and reply.msg and ("%s %s"):format(reply.msg, reply.details or "")
       or ("exit status %d and no result %s"):format(result.code, result.stderr:sub(1, 1000))
   end
-  return nil, ("the CNI plugin %q failed: %s"):format(config.type, (tostring(problem):gsub("%s+$", "")))
+  problem = ("the CNI plugin %q failed: %s"):format(config.type, (tostring(problem):gsub("%s+$", "")))
+  return nil, problem, reply and reply.code == TRY_AGAIN_LATER
 end
 
----@param value any
----@return table
-local function list(value)
-  return type(value) == "table" and value or {}
+--- Before version 0.3, a result has one address of each family and no list of them.
+---@param result table
+---@return table[]
+local function addresses_in(result)
+  local found = tables.extend({}, list(result.ips))
+  for _, family in ipairs({ "ip4", "ip6" }) do
+    local address = list(result[family]).ip
+    found[#found + 1] = address and { address = address }
+  end
+  return found
 end
 
 --- The allocation's addresses in a result. Those of an interface inside the namespace come first.
@@ -154,11 +184,12 @@ end
 function cni.status(text)
   local result, status = object_of(text) or {}, { InterfaceName = "", Address = "", AddressIPv6 = "" }
   for _, must_be_inside in ipairs({ true, false }) do
-    for _, entry in ipairs(list(result.ips)) do
+    for _, entry in ipairs(addresses_in(result)) do
       local interface = list(list(result.interfaces)[(math.tointeger(entry.interface) or -1) + 1])
       local address = tostring(entry.address):match("^[^/]*")
       local field = address:find(":") and "AddressIPv6" or "Address"
-      if status[field] == "" and interface.name ~= "lo" and (interface.sandbox or not must_be_inside) then
+      local inside = type(interface.sandbox) == "string" and interface.sandbox ~= ""
+      if status[field] == "" and interface.name ~= "lo" and (inside or not must_be_inside) then
         status[field], status.InterfaceName = address, interface.name or "eth0"
       end
     end

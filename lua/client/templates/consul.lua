@@ -95,7 +95,8 @@ local function asker(cluster, namespace, name, wanted)
     end, function()
       cluster.reloaded:wait()
     end)
-    if which == 2 then
+    -- An index that goes back, as from a restored Consul or a server that lags, starts the watch afresh.
+    if which == 2 or value ~= nil and blocks and detail < index then
       value, detail = fetch(cluster, namespace, wanted, task, 0)
     end
     if value ~= nil then

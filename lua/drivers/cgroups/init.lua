@@ -194,7 +194,7 @@ local function limits(granted, unified)
   end
   return {
     { "memory", "memory.limit_in_bytes", hard },
-    { "memory", "memory.soft_limit_in_bytes", soft },
+    { "memory", "memory.soft_limit_in_bytes", soft, optional = true }, -- real-time kernels refuse it
     { "memory", "memory.swappiness", 0 },
     { "cpu", "cpu.shares", shares },
     { "cpuset", "cpuset.cpus", cores },

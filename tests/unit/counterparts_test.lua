@@ -1,0 +1,145 @@
+--- What the documents of CNI, Consul, Vault, libuv and the kernel allow, and the other tests never meet.
+local cni = require("client.network.cni")
+local duration = require("util.duration")
+local files = require("util.files")
+local fs = require("core.fs")
+local json = require("json")
+local server = require("net.http.server")
+local sys = require("core.sys")
+local tables = require("util.tables")
+local test = require("tests.lib.test")
+
+local function replace(module, name, stand_in)
+  local original = module[name]
+  module[name] = stand_in
+  test.cleanup(function()
+    module[name] = original
+  end)
+end
+
+--- Returns the address of a server that answers with `handle`.
+local function serve(handle)
+  local listener = assert(server.listen("127.0.0.1", 0, handle, {}))
+  test.cleanup(function()
+    listener:close()
+  end)
+  return "127.0.0.1:" .. listener.port
+end
+
+test.case("CNI: a network is run at the newest version that it offers and drover knows", function()
+  local function chosen(network)
+    network.plugins = { { type = "bridge" } }
+    return json.decode(cni.configure(network, {})[1]).cniVersion
+  end
+  test.equal(chosen({ cniVersion = "0.4.0" }), "0.4.0")
+  test.equal(chosen({ cniVersion = "0.4.0", cniVersions = { "1.0.0", "0.3.1", "9.0.0" } }), "1.0.0")
+  test.equal(chosen({ cniVersions = { "0.3.1", "0.4.0" } }), "0.4.0")
+end)
+
+test.case("CNI: finds the address in an old result, and passes over one of the host's", function()
+  local old = cni.status('{"ip4": {"ip": "10.1.0.5/16"}, "ip6": {"ip": "fd00::5/64"}}')
+  test.equal(old, { InterfaceName = "eth0", Address = "10.1.0.5", AddressIPv6 = "fd00::5" })
+  local result = {
+    interfaces = { { name = "br0", sandbox = "" }, { name = "eth0", sandbox = "/run/netns/a" } },
+    ips = { { address = "10.1.0.1/16", interface = 0 }, { address = "10.1.0.5/16", interface = 1 } },
+  }
+  test.equal(cni.status(json.encode(result)).Address, "10.1.0.5")
+end)
+
+test.case("CNI: a plugin that asks to be tried later is given time", function()
+  local directory = test.directory()
+  local script = [[#!/bin/sh
+cat >/dev/null
+if [ $CNI_COMMAND = ADD ] && mkdir "$0.asked" 2>/dev/null; then echo '{"code": 11, "msg": "busy"}'; exit 1; fi
+echo '{}'
+]]
+  assert(fs.write(directory .. "/slow", script, tonumber("755", 8)))
+  assert(fs.write(directory .. "/n.conf", '{"cniVersion": "1.0.0", "name": "n", "type": "slow"}'))
+  replace(require("client.network.bridge"), "sweep", function() end)
+  local runner = {
+    id = "a",
+    alloc = { AllocatedResources = { Shared = {} } },
+    client = {
+      settings = { agent = {}, client = { CNIPath = directory, CNIConfigDir = directory } },
+      store = { save_network = function() end },
+    },
+  }
+  local began = sys.steady()
+  assert(
+    assert(require("client.network.attachment").make(runner, "cni/n", directory .. "/none", {})).Complete
+  )
+  assert(sys.steady() - began >= 2 * duration.SECOND)
+end)
+
+test.case(
+  "Consul: a watch starts afresh when its index goes back, and waits as long as Consul does",
+  function()
+    local targets, indexes = {}, { 50, 20, 21 }
+    local address = serve(function(exchange)
+      table.insert(targets, exchange.target)
+      exchange:respond(200, ("X-Consul-Index: %d\r\n"):format(indexes[#targets]), "{}")
+    end)
+    local block = { Name = "default", Declared = true, Addr = address, Timeout = duration.MINUTE }
+    local settings = {
+      agent = { Consuls = { block } },
+      client = { TemplateConfig = { MaxStale = 0, BlockQueryWaitTime = 0 } },
+    }
+    local task =
+      { definition = {}, owner = { group = {}, alloc = { Job = {} }, client = { settings = settings } } }
+    local ask
+    require("client.templates.consul")({
+      task = task,
+      depend = function(_, asker)
+        ask = asker
+      end,
+    }).services()
+    test.equal(select(2, ask(0, task)), 50)
+    test.equal(select(2, ask(50, task)), 21)
+    local path = "/v1/catalog/services"
+    test.equal(targets, { path, path .. "?index=50&wait=300000ms", path })
+    require("consul").opened().default.link:close()
+  end
+)
+
+test.case("Vault: only a status that is about the request is a refusal", function()
+  local address = serve(function(exchange)
+    exchange:respond(tonumber(exchange.target:match("%d+$")), "", '{"errors": []}')
+  end)
+  local vault <close> = assert(require("vault.api").new({ address = "http://" .. address }))
+  local refusals = tables.filter(
+    { 400, 403, 404, 408, 412, 429, 472, 473, 500, 501, 502, 503 },
+    function(status)
+      return select(3, vault:call("GET", tostring(status)))
+    end
+  )
+  test.equal(refusals, { 400, 403, 404 })
+end)
+
+test.case("cgroups: a task starts on a kernel that takes no soft limit", function()
+  local root = test.directory()
+  replace(require("drivers.cgroups.tree"), "places", function()
+    return { memory = { mount = root, own = root } }
+  end)
+  assert(files.make_directories(root .. "/p/a.t/memory.soft_limit_in_bytes")) -- so that it cannot be written
+  local manager =
+    require("drivers.cgroups").of({ client = { CgroupParent = "p", Reserved = { Cores = "" } } })
+  local granted = { Cpu = { CpuShares = 100 }, Memory = { MemoryMB = 10, MemoryMaxMB = 20 } }
+  local alloc = { ID = "a", NodeID = "n", AllocatedResources = { Tasks = { t = granted } } }
+  assert(manager:create({ alloc = alloc, task = { Name = "t" } }))
+  test.equal(files.read(root .. "/p/a.t/memory.limit_in_bytes"), tostring(20 << 20))
+end)
+
+test.case("libuv: the kernel probes a connection that drover has made, while it is idle", function()
+  local address = serve(function(exchange)
+    exchange:respond(200, "", "")
+  end)
+  local link <close> = require("net.http.client").new(address)
+  assert(link:request("GET", "/"))
+  -- The peer, the state "established", the queues, and the kind of timer.
+  local row = (" 0100007F:%04X 01 %%x+:%%x+ (%%x+):"):format(tonumber(address:match("%d+$")))
+  test.wait_for("the keep-alive timer", function()
+    return assert(files.read("/proc/net/tcp")):match(row) == "02"
+  end)
+end)
+
+return test.run()
