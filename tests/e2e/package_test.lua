@@ -94,6 +94,7 @@ test.case("the package installs, and its service runs a job with the checkout go
     ROOT = root,
     CHECKOUT = fs.realpath("."),
     OFFLINE = work .. "/offline.hcl",
+    NOMAD_CLI_SHOW_HINTS = "0",
     PATH = "/usr/bin:/usr/sbin",
   }
   test.cleanup(function(failed)
