@@ -90,7 +90,7 @@ end
 ---@param path string
 ---@return string
 function api.escape(path)
-  return (path:match("^/*(.-)/*$"):gsub("[^/]+", url.escape))
+  return (path:gsub("^/+", ""):gsub("%f[/]/+$", ""):gsub("[^/]+", url.escape))
 end
 
 --- Reads the files for TLS, and does not connect yet.

@@ -101,7 +101,7 @@ local function csi_plugin(plugin, at)
       at:reject("the directory %q must be absolute and not the root, with no . or .. in it", path)
     end
   end
-  local mount_dir = plugin.MountDir:gsub("/+$", "") .. "/"
+  local mount_dir = plugin.MountDir:gsub("%f[/]/+$", "") .. "/"
   if (plugin.StagePublishBaseDir .. "/"):sub(1, #mount_dir) == mount_dir then
     at:reject("stage_publish_base_dir must not be inside mount_dir")
   end

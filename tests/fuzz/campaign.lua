@@ -118,7 +118,12 @@ return function(target, options)
   end
 
   local longest = math.max(table.unpack(tables.map(corpus, string.len)))
-  tables.extend(corpus, options.found)
+  tables.extend(
+    corpus,
+    tables.filter(options.found or {}, function(input)
+      return #input < longest + GROWTH
+    end)
+  )
   local mutator, deadline, round = Mutator.new(random, corpus), os.clock() + (options.seconds or 0), 0
   while self.guided and os.clock() < deadline or not self.guided and round < target.rounds do
     local input = target.invent and random:one_in(2) and target.invent(random)

@@ -80,9 +80,9 @@ end
 ---@param config table
 ---@return table? metadata, string? problem
 function provider.discover(config)
-  local base = config.OIDCDiscoveryURL:gsub("/+$", "")
+  local base = config.OIDCDiscoveryURL:gsub("%f[/]/+$", "")
   local found, problem = document(base .. "/.well-known/openid-configuration", provider.authorities(config))
-  if found and tostring(found.issuer):gsub("/+$", "") ~= base then
+  if found and tostring(found.issuer):gsub("%f[/]/+$", "") ~= base then
     return nil, ("the provider at %s calls itself %q"):format(base, tostring(found.issuer))
   end
   return found, problem

@@ -27,7 +27,10 @@ return function(from, insecure, into)
   end
   local function git(words, ...)
     local result = assert(process.run(tables.extend(tables.extend({ "git" }, words), { ... }), { env = env }))
-    assert(result.code == 0, "git failed: " .. result.stderr:gsub("://[^/%s]*@", "://"):gsub("%s+$", ""))
+    assert(
+      result.code == 0,
+      "git failed: " .. result.stderr:gsub("://[^/%s]*@", "://"):gsub("%f[%s]%s+$", "")
+    )
   end
 
   local address = ("%s://%s%s%s"):format(

@@ -57,7 +57,7 @@ function Instance.new(task)
     directory = directory,
     socket = SOCKET,
     volumes = volumes,
-    base = loaded and loaded.driver.isolates and config.StagePublishBaseDir:gsub("/+$", "") or volumes,
+    base = loaded and loaded.driver.isolates and config.StagePublishBaseDir:gsub("%f[/]/+$", "") or volumes,
     age = owner.alloc.CreateIndex,
     info = { PluginID = config.ID, AllocID = owner.id, Healthy = false },
     doubted = async.signal(),

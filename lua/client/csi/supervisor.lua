@@ -21,7 +21,7 @@ local OPEN = tonumber("777", 8)
 ---@param instance client.CSIInstance
 ---@return table<string, drivers.Mount>
 local function mounts_of(config, instance)
-  local wanted = { { source = instance.directory, target = config.MountDir:gsub("/+$", "") } }
+  local wanted = { { source = instance.directory, target = config.MountDir:gsub("%f[/]/+$", "") } }
   if instance.roles.node then
     wanted[2] = { source = instance.volumes, target = instance.base, propagation = "bidirectional" }
     wanted[3] = { source = "/dev", target = "/dev" }
@@ -51,7 +51,7 @@ local function prepare(task)
     task.mounts = tables.merge(task.mounts, mounts_of(config, instance))
   end
   if not (task.definition.Env or {}).CSI_ENDPOINT then
-    local directory = isolated and config.MountDir:gsub("/+$", "") or instance.directory
+    local directory = isolated and config.MountDir:gsub("%f[/]/+$", "") or instance.directory
     task.added_env.CSI_ENDPOINT = ("unix://%s/%s"):format(directory, instance.socket)
   end
 end

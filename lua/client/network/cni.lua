@@ -162,7 +162,7 @@ function cni.call(command, text, attachment)
     problem = reply and reply.msg and ("%s %s"):format(reply.msg, reply.details or "")
       or ("exit status %d and no result %s"):format(result.code, result.stderr:sub(1, 1000))
   end
-  problem = ("the CNI plugin %q failed: %s"):format(config.type, (tostring(problem):gsub("%s+$", "")))
+  problem = ("the CNI plugin %q failed: %s"):format(config.type, (tostring(problem):gsub("%f[%s]%s+$", "")))
   return nil, problem, reply and reply.code == TRY_AGAIN_LATER
 end
 

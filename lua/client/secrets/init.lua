@@ -20,7 +20,7 @@ local function read_variable(task, secret)
     end
     namespace = value ~= "" and value or namespace
   end
-  local path = secret.Path:match("^/*(.-)/*$")
+  local path = secret.Path:gsub("^/+", ""):gsub("%f[/]/+$", "")
   local ask = watches.query(client, "Variables.Read", { Namespace = namespace, Path = path })
   local index, failures, told = 0, 0, false
   while true do

@@ -23,7 +23,7 @@ local function read_value(text)
       piece = after and json.decode((text:sub(at, after - 1):gsub("\t", "\\t")))
     else
       piece, after = text:match("^([^\"'#]+)()", at)
-      piece = (after > #text or text:sub(after, after) == "#") and piece:gsub("[ \t]+$", "") or piece
+      piece = (after > #text or text:sub(after, after) == "#") and piece:gsub("%f[ \t][ \t]+$", "") or piece
     end
     if not piece then
       return nil, "a quote is not closed, or has a bad escape"

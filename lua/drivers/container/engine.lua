@@ -96,7 +96,7 @@ function Engine:open(method, path, request)
   end
   local _ <close> = response
   local text = response:read_all() or ""
-  local message = tostring(engine.decode(text).message or text):gsub("%s+$", "")
+  local message = tostring(engine.decode(text).message or text):gsub("%f[%s]%s+$", "")
   return nil, ("API error (%d): %s"):format(response.status, message), response.status
 end
 
