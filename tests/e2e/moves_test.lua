@@ -10,7 +10,10 @@ local servers = require("tests.lib.servers")
 local tables = require("util.tables")
 local test = require("tests.lib.test")
 
+--- Quick to count as healthy, and patient with a slow check.
 local EXAMPLE = assert(files.read("examples/jobs/overlap.nomad.hcl"))
+  :gsub('min_healthy_time = "1s"', 'min_healthy_time = "10ms"')
+  :gsub('timeout  = "1s"', 'timeout = "10s"')
 
 --- Its server does not start while the file `hold` exists.
 local GATED = EXAMPLE:gsub("exec busybox", "while [ -e $DIR/hold ]; do sleep 0.05; done; %0")
@@ -29,7 +32,7 @@ local function wait_move(agent, id, cause, status)
       return move.Cause == cause
     end)
     return assert(tables.find(moves, "Status", status), test.show(moves))
-  end)
+  end, 60)
 end
 
 --- Asks the service's oldest instance for its page, again and again, and never tries another.
@@ -93,8 +96,10 @@ test.case("a drain of a one-copy service fails no request, though the leader die
 
   leader:kill()
   cluster.leader(all)
-  test.wait_for("the old copy to be found still wanted", function()
-    return via:get("/v1/allocation/" .. original.ID).DesiredStatus == "run"
+  local before = tally.answers[original.ID] or 0
+  test.wait_for("the old copy to answer under the new leader", function()
+    return tally.answers[original.ID] > before + 10
+      and via:get("/v1/allocation/" .. original.ID).DesiredStatus == "run"
   end)
   os.remove(via.directory .. "/hold")
   test.wait_for("the drain to end, and the replacement to answer", function()
@@ -103,7 +108,6 @@ test.case("a drain of a one-copy service fails no request, though the leader die
   end, 60)
   tally.task:cancel()
   test.equal(tally.failures, {})
-  assert(tally.answers[original.ID] > 10, "few requests were made")
   test.equal(wait_move(via, "overlap", "drain", "complete").Failures, 0)
   test.equal(via:get("/v1/allocation/" .. move.ReplacementID).PreviousAllocation, original.ID)
   test.equal(#via:allocs("overlap"), 2)

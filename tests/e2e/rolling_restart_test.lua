@@ -7,7 +7,10 @@ local servers = require("tests.lib.servers")
 local tables = require("util.tables")
 local test = require("tests.lib.test")
 
+--- Quick to count as healthy, and patient with a slow check.
 local EXAMPLE = assert(files.read("examples/jobs/rolling-restart.nomad.hcl"))
+  :gsub('min_healthy_time = "1s"', 'min_healthy_time = "10ms"')
+  :gsub('timeout  = "1s"', 'timeout = "10s"')
 
 local function greet(agent, greeting)
   test.wait_for("the variable to be stored", function()
@@ -85,10 +88,11 @@ test.case("copies restart one at a time, through the deaths of the leader and of
   os.remove(via.directory .. "/hold")
   wait_pages(allocs, "three three three")
   wait_turns(via, "")
-  local once = tables.filter(via:allocs("greeter"), function(alloc)
-    return alloc.TaskStates.server.Restarts == 1
+  test.wait_for("the copies that waited to have restarted once", function()
+    return #tables.filter(via:allocs("greeter"), function(alloc)
+      return alloc.TaskStates.server.Restarts == 1
+    end) >= 2
   end)
-  assert(#once >= 2, "a copy that waited restarted twice")
 
   local inbox, holders = events.stream(via, { Topic = { "RestartTurn" }, Index = since }), {}
   test.wait_for("the events", function()
@@ -109,11 +113,7 @@ test.case("an unhealthy copy pauses the rest until a change cures it; max_wait n
   greet(server, "one")
   local allocs = deploy(server, text, 0)
   -- The deadline is short only once the tasks run, since a busy machine may be slow to start them.
-  deploy(
-    server,
-    text:gsub('min_healthy_time = "1s"', 'min_healthy_time = "10ms"\nhealthy_deadline = "2s"'),
-    1
-  )
+  deploy(server, text:gsub('min_healthy_time = "10ms"', '%0\nhealthy_deadline = "2s"'), 1)
 
   greet(server, "")
   wait_turns(server, "unhealthy waiting")

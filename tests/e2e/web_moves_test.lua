@@ -3,7 +3,10 @@ local cluster = require("tests.lib.cluster")
 local browser = require("tests.lib.browser")
 local test = require("tests.lib.test")
 
-local EXAMPLE = assert(require("util.files").read("examples/jobs/rolling-restart.nomad.hcl"))
+local EXAMPLE = assert(require("util.files").read("examples/jobs/rolling-restart.nomad.hcl")):gsub(
+  'timeout  = "1s"',
+  'timeout = "10s"'
+) -- or a slow check would fail the short deadline
 local QUICK = 'min_healthy_time = "10ms"'
 
 test.case("a rebalance is previewed, a drain overlaps, and a paused restart is resumed", function()

@@ -46,11 +46,11 @@ function World:write(method, request)
   return reply, problem
 end
 
---- How many rows the writer looks up while `work` runs.
-function World:rows_read(work)
+--- How many rows the writer looks up while `work` runs; with `scanned`, how many it goes through in order.
+function World:rows_read(work, scanned)
   local function so_far()
     local _, count = require("async").await(function(wake)
-      self.replica:submit("rows read", wake)
+      self.replica:submit(scanned and "scanned" or "read", wake)
     end)
     return tonumber(count)
   end

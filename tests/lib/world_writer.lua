@@ -8,18 +8,24 @@ return function(settings)
     made = made + 1
     return ("%08x-0000-0000-0000-000000000000"):format(made)
   end
-  local Db, rows_read = require("server.db"), 0
+  local Db, rows = require("server.db"), { read = 0, scanned = 0 }
   local get = Db.get
   function Db.get(db, key)
-    rows_read = rows_read + 1
+    rows.read = rows.read + 1
     return get(db, key)
+  end
+  local scan = Db.scan
+  function Db.scan(...)
+    local found, values = scan(...)
+    rows.scanned = rows.scanned + #found
+    return found, values
   end
   function core.current()
     return {
       serve_writes = function(_, handler)
         replica:serve_writes(function(txn, message)
-          if message == "rows read" then
-            return false, tostring(rows_read)
+          if rows[message] then
+            return false, tostring(rows[message])
           end
           local now, start = string.unpack("i8", message)
           function sys.now()

@@ -279,6 +279,14 @@ test.case("a rebalance gives up on a node that has filled, and can be cancelled"
   test.equal(world:look(state.evals.blocked, "default", "web"), nil)
 end)
 
+test.case("a rebalance begins no move that could never start", function()
+  local world <close> = World.new()
+  run_on(world, "a", "web", { count = 2, ["migrate.max_parallel"] = 0 })
+  world:add_node("b")
+  local result = assert(world:rebalance({ JobID = "web" }))
+  test.equal({ routes(result), reasons(result) }, { {}, { " web: its migrate.max_parallel is 0" } })
+end)
+
 test.case("a node is freed whole or not at all, and never onto an empty one", function()
   local world <close> = World.new()
   run_on(world, "a", "small", { memory = 100 })
@@ -302,6 +310,37 @@ test.case("a node is freed whole or not at all, and never onto an empty one", fu
   test.equal(nodes_of(world, "small"), result.Moves[1].ToNodeName)
   test.fails("not found", world:rebalance({ NodeIDs = { "none" } }))
   test.fails("not found", world:rebalance({ NodePool = "none" }))
+end)
+
+test.case("a node that is named and not tried says why", function()
+  local world <close> = World.new()
+  world:add_node("a")
+  world:add_node("b")
+  world:set_node("b", "down")
+  test.equal(
+    reasons(world:rebalance({ NodeIDs = { World.node_id("a"), World.node_id("b") } })),
+    { "a nil: it runs nothing that has to move", "b nil: it is down" }
+  )
+end)
+
+test.case("a long plan lets other writes in, and gives no room out twice", function()
+  local world <close> = World.new()
+  run_on(world, "a", "web", { count = 100, memory = 10 })
+  run_on(world, "b", "ballast", { memory = 600 })
+  local write, pauses = world.write, 0
+  function world.write(_, method, request)
+    if request.Continue then
+      pauses = pauses + 1
+      local doomed = tables.find(world:allocs("web"), "Name", "web.g[67]")
+      assert(world:report(doomed, "failed"))
+    end
+    return write(world, method, request)
+  end
+  local result = assert(world:rebalance({ JobID = "web", DryRun = true }))
+  assert(pauses > 0, "it was planned in one write")
+  test.equal(#result.Moves, 40)
+  test.equal(tables.find(result.Moves, "Name", "web.g[67]"), nil)
+  test.fails("interrupted", write(world, "Move.Rehearse", { Ticket = "lost", Continue = true }))
 end)
 
 test.case("a rebalance heeds scripts' filters", function()

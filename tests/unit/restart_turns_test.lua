@@ -90,6 +90,35 @@ test.case("with on_unhealthy = continue, unhealthy, silent and lost copies pass 
   test.equal(statuses(world), "unhealthy unhealthy")
 end)
 
+test.case("a pause ends when the job is changed to continue, or to allow more at a time", function()
+  for _, change in ipairs({
+    { ["rolling_restart.on_unhealthy"] = "continue" },
+    { ["update.max_parallel"] = 2 },
+  }) do
+    local world <close> = World.new()
+    assert(say(world, waiting_three(world), "unhealthy"))
+    assert(world:register("web", tables.merge({ count = 3, ["rolling_restart.max_wait"] = "0s" }, change)))
+    world:schedule()
+    test.contains(statuses(world), " restarting* waiting")
+  end
+end)
+
+test.case("asking for a turn costs no more behind a long queue", function()
+  local world <close> = World.new()
+  world:add_node("a", nil, { Attributes = { ["drover.version"] = "1" } })
+  assert(world:register("web", { count = 90, memory = 10, hcl = "rolling_restart {}\n" }))
+  world:schedule()
+  local allocs = world:allocs("web")
+  local costs = tables.map(allocs, function(alloc)
+    return world:rows_read(function()
+      assert(say(world, alloc, "waiting"))
+    end, true)
+  end)
+  test.equal(costs[90], costs[40])
+  assert(say(world, allocs[1], "done"))
+  test.equal(world:look(turns.of_alloc, allocs[2]).Status, "restarting")
+end)
+
 test.case("the turn of a copy whose node dies is kept until its replacement is healthy", function()
   local world <close> = World.new()
   local first = waiting_three(world)

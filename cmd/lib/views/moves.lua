@@ -100,17 +100,19 @@ function moves.rebalance(cli, result, request)
   if result.Truncated then
     cli:say("\nIt stopped at a limit, so another run may find more.")
   end
+  local readable = tables.filter(list, function(move)
+    return move.AllocID ~= ""
+  end)
   if list[1] and cli.options.dry_run then
-    cli:say("\nThis was a dry run: nothing has moved.")
-  elseif
-    list[1]
-    and not cli.options.detach
-    and tables.filter(list, function(move)
-      return move.AllocID ~= ""
-    end)[1]
-  then
+    return cli:say("\nThis was a dry run: nothing has moved.")
+  elseif cli.options.detach then
+    return nil
+  elseif #readable < #list then
+    cli:say("\nThe moves of jobs that you may not read have begun, and are not followed.")
+  end
+  if readable[1] then
     cli:say("")
-    return follow(cli, list, request)
+    return follow(cli, readable, request)
   end
 end
 

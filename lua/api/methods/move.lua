@@ -70,7 +70,7 @@ api.method("Move.RebalanceNodes", {
     local result, problem, status = require("server.rebalance").nodes(assert(ctx.server), request)
     for _, list in ipairs(result and request.visible and { result.Moves or {}, result.Obstacles or {} } or {}) do
       for position, each in ipairs(list) do
-        if not request.visible(each.Namespace) then
+        if (each.JobID or "") ~= "" and not request.visible(each.Namespace) then
           list[position] = tables.merge(each, {
             AllocID = "",
             Namespace = "",
@@ -132,6 +132,8 @@ api.method("Move.CancelNodes", {
 api.method("Move.Rehearse", {
   doc = "Finds the moves of a rebalance: of a job, or else of the candidates among the nodes.",
   request = {
+    { "Ticket", "string", doc = "The caller's name for this trial." },
+    { "Continue", "bool", doc = "Go on with one that was unfinished. Only Ticket is read." },
     JOB_ID,
     { "Group", "string" },
     { "Candidates", "[]string" },
@@ -139,14 +141,11 @@ api.method("Move.Rehearse", {
     { "Limit", "int" },
     { "Ratings", "map[PlanRating]" },
   },
-  reply = REBALANCE,
+  reply = { { embed = "Rebalance" }, { "Unfinished", "bool" } },
   allow = "internal",
   dry = true,
   write = function(db, request)
-    return require(request.JobID ~= "" and "server.rebalance.spreading" or "server.rebalance.freeing")(
-      db,
-      request
-    )
+    return require("server.rebalance.slices")(db, request)
   end,
 })
 

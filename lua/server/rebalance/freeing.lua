@@ -2,6 +2,7 @@
 --- worse spread, so that `job rebalance` has nothing to undo.
 local Trial = require("server.rebalance.trial")
 local moves = require("server.state.moves")
+local policy = require("policies.rebalance")
 local state = require("server.state")
 
 local FAILURES = {
@@ -9,14 +10,6 @@ local FAILURES = {
   refused = "it would be worse spread, or further from its affinities",
 }
 
---- A node that takes no new work has no score to keep up.
----@param gain number?
----@return boolean
-local function is_no_worse(gain)
-  return gain == nil or gain > -Trial.NOISE
-end
-
---- The largest first, while there is most room.
 ---@param db server.Db
 ---@param node string
 ---@return table[]
@@ -27,9 +20,7 @@ local function work_of(db, node)
       allocs[#allocs + 1], memory[alloc] = alloc, state.allocs.use(alloc).memory
     end
   end
-  table.sort(allocs, function(a, b)
-    return memory[a] > memory[b] or memory[a] == memory[b] and a.Name .. a.ID < b.Name .. b.ID
-  end)
+  policy.sort_work(allocs, memory)
   return allocs
 end
 
@@ -45,7 +36,7 @@ local function clear(trial, allocs, in_use)
     local group = job and job.groups[alloc.TaskGroup]
     local reason = not group and "it is stopping" or trial:obstacle(assert(group), alloc)
     if group and not reason then
-      local node, undo, failure = trial:relocate(group, alloc, in_use, is_no_worse)
+      local node, undo, failure = trial:relocate(group, alloc, in_use, policy.is_no_worse)
       reason = FAILURES[failure]
       planned[position] = node and moves.new(trial.db, alloc, "node-rebalance", node)
       undoings[position] = undo
@@ -60,22 +51,18 @@ local function clear(trial, allocs, in_use)
   return planned
 end
 
----@param db server.Db
+---@param trial rebalance.Trial
 ---@param request table with `Candidates` in the order to try, and the nodes `InUse`
 ---@return table Rebalance
-return function(db, request)
-  local trial, in_use, receiving, freed =
-    Trial.new(db, request), { reason = "is to stay free", nodes = {} }, {}, 0
+return function(trial, request)
+  local in_use, receiving, freed = { reason = "is to stay free", nodes = {} }, {}, 0
   local result = trial.result
   for _, id in ipairs(request.InUse or {}) do
     in_use.nodes[id] = math.maxinteger
   end
   for _, id in ipairs(request.Candidates or {}) do
-    local allocs = not receiving[id]
-        and not trial:is_spent()
-        and state.nodes.brief(db, id)
-        and work_of(db, id)
-      or {}
+    local wanted = not receiving[id] and trial:proceed() and state.nodes.brief(trial.db, id)
+    local allocs = wanted and work_of(trial.db, id) or {}
     trial:charge(#allocs)
     local planned, culprit, reason = clear(trial, allocs, in_use)
     if culprit then
@@ -84,7 +71,7 @@ return function(db, request)
         JobID = culprit.JobID,
         TaskGroup = culprit.TaskGroup,
         NodeID = id,
-        NodeName = state.nodes.name(db, id),
+        NodeName = state.nodes.name(trial.db, id),
         Reason = reason,
       })
     elseif allocs[1] and (freed == trial.limit or #result.Moves >= Trial.MOST_MOVES) then

@@ -1,8 +1,11 @@
 --- A rebalance, on the leader: gathers what would hold the writer up, has the writer try the moves out, and
 --- then begins them.
 local Trial = require("server.rebalance.trial")
+local async = require("async")
+local policy = require("policies.rebalance")
 local schema = require("schema")
 local state = require("server.state")
+local sys = require("core.sys")
 local tables = require("util.tables")
 
 local rebalance = {}
@@ -17,6 +20,7 @@ local MOST_CANDIDATES = 500
 local function ratings_of(server, jobs)
   local ratings = {}
   for _, each in pairs(jobs) do
+    async.give_way()
     local scripts = server:scripts(each.Namespace)
     local job = (scripts.filter_node or scripts.score_node)
       and server:look(function(db)
@@ -42,7 +46,12 @@ local function carry_out(server, request, trial)
     return nil, ("Limit must be between 0 and %d, not %d"):format(Trial.MOST_MOVES, request.Limit), 400
   end
   trial.Limit = request.Limit > 0 and request.Limit or Trial.MOST_MOVES
+  trial.Ticket = sys.uuid()
   local result, problem, status = server:write_and_read("Move.Rehearse", trial)
+  while result and result.Unfinished do
+    result, problem, status =
+      server:write_and_read("Move.Rehearse", { Ticket = trial.Ticket, Continue = true })
+  end
   if not result or request.DryRun or not result.Moves then
     return result, problem, status
   end
@@ -74,9 +83,8 @@ local function survey(server)
   server:each_row(state.keys.nodes(), function(packed, db)
     local node = assert(schema.type("RebalancedNode"):unpack(packed))
     node.memory, node.jobs = 0, {}
-    for _, alloc in
-      ipairs(node.Status == "ready" and not node.Drain and state.allocs.of_node(db, node.ID) or {})
-    do
+    async.give_way()
+    for _, alloc in ipairs(not policy.obstacle_of_node(node) and state.allocs.of_node(db, node.ID) or {}) do
       if state.allocs.is_live(alloc) and alloc.JobType ~= "system" then
         node.memory = node.memory + state.allocs.use(alloc).memory
         node.jobs[state.keys.jobs(alloc.Namespace, alloc.JobID)] =
@@ -85,9 +93,7 @@ local function survey(server)
     end
     used[#used + 1] = next(node.jobs) and node or nil
   end)
-  table.sort(used, function(a, b)
-    return a.memory < b.memory or a.memory == b.memory and a.Name .. a.ID < b.Name .. b.ID
-  end)
+  policy.sort_nodes(used)
   return used
 end
 
@@ -107,6 +113,21 @@ local function check(db, request)
   end
 end
 
+--- Says why each node that was named and not tried is left as it is.
+---@param db server.Db
+---@param ids table<string, true?>
+---@param pool string?
+---@return table[] RebalanceObstacles
+local function passed_over(db, ids, pool)
+  local obstacles = {}
+  for id in tables.sorted(ids) do
+    local node = db:get_as(state.keys.nodes(id), "RebalancedNode")
+    local reason = node and (policy.obstacle_of_node(node, pool) or "it runs nothing that has to move")
+    obstacles[#obstacles + 1] = node and { NodeID = id, NodeName = node.Name, Reason = reason }
+  end
+  return obstacles
+end
+
 ---@param server server.Access
 ---@param request table
 ---@return table? Rebalance, string? problem, integer? status
@@ -116,11 +137,11 @@ function rebalance.nodes(server, request)
     return nil, problem, status
   end
   local trial, jobs, more = { Candidates = {}, InUse = {} }, {}, false
-  local named, any_pool =
-    request.NodeIDs and request.NodeIDs[1] and tables.set(request.NodeIDs),
-    request.NodePool == "" or request.NodePool == "all"
+  local named, untried = tables.set(request.NodeIDs or {}), tables.set(request.NodeIDs or {})
+  local pool = request.NodePool ~= "" and request.NodePool ~= "all" and request.NodePool or nil
   for _, node in ipairs(survey(server)) do
-    local wanted = (not named or named[node.ID]) and (any_pool or request.NodePool == node.NodePool)
+    local wanted = (named[node.ID] or not next(named)) and not policy.obstacle_of_node(node, pool)
+    untried[node.ID] = not wanted and untried[node.ID] or nil
     more = more or wanted and #trial.Candidates == MOST_CANDIDATES
     if wanted and not more then
       table.insert(trial.Candidates, node.ID)
@@ -129,12 +150,16 @@ function rebalance.nodes(server, request)
       end
     end
     -- Nothing is moved onto a node that was named to be freed.
-    trial.InUse[#trial.InUse + 1] = not (named and named[node.ID]) and node.ID or nil
+    trial.InUse[#trial.InUse + 1] = not named[node.ID] and node.ID or nil
   end
   trial.Ratings = ratings_of(server, jobs)
   local result
   result, problem, status = carry_out(server, request, trial)
-  return result and tables.merge(result, { Truncated = result.Truncated or more or false }), problem, status
+  if result then
+    result.Truncated = result.Truncated or more or false
+    result.Obstacles = tables.extend(result.Obstacles or {}, server:look(passed_over, untried, pool))
+  end
+  return result, problem, status
 end
 
 --- Stores the moves of a trial, unless what it relied on has changed since.
@@ -148,7 +173,9 @@ function rebalance.begin(db, request)
     local idle = alloc and not db:get(state.keys.open_moves(alloc.Namespace, alloc.JobID, alloc.ID))
     local present = state.nodes.brief(db, planned.FromNodeID) and state.nodes.brief(db, planned.ToNodeID)
     if not (alloc and idle and present and state.allocs.is_live(alloc)) then
-      return nil, ("%s changed while the rebalance was planned; try again"):format(planned.Name), 409
+      -- It names no job, since the caller may not be allowed to read it.
+      local problem = "a copy on node %q changed while the rebalance was planned; try again"
+      return nil, problem:format(planned.FromNodeName), 409
     end
     begun[position] = moves.new(db, alloc, planned.Cause, planned.ToNodeID)
     moves.begin(db, begun[position])

@@ -1,16 +1,11 @@
 --- `job rebalance`: moves each copy for which there is now a node that is better by the group's spreads and
 --- affinities, or has fewer of its copies. How well nodes are packed is no reason to move.
-local Trial = require("server.rebalance.trial")
 local moves = require("server.state.moves")
+local policy = require("policies.rebalance")
+local state = require("server.state")
 local tables = require("util.tables")
 
----@param gain number?
----@return boolean
-local function is_better(gain)
-  return gain ~= nil and gain > Trial.NOISE
-end
-
---- The copies that may move, from the most crowded nodes first.
+--- The copies that may move, in the order to try.
 ---@param trial rebalance.Trial
 ---@param group rebalance.Group
 ---@return table[]
@@ -27,11 +22,17 @@ local function movable(trial, group)
     end
     return reason == nil
   end)
-  table.sort(copies, function(a, b)
-    local left, right = group.residents[a.NodeID], group.residents[b.NodeID]
-    return left > right or left == right and a.Name .. a.ID > b.Name .. b.ID
-  end)
+  policy.sort_copies(copies, group.residents)
   return copies
+end
+
+--- It may have ended since the job was read, in an earlier slice.
+---@param trial rebalance.Trial
+---@param alloc table
+---@return boolean
+local function still_runs(trial, alloc)
+  local now = state.allocs.get(trial.db, alloc.ID)
+  return now ~= nil and state.allocs.is_live(now)
 end
 
 --- One move can make another worth while, so it goes round until none is.
@@ -42,14 +43,14 @@ local function spread_out(trial, group)
   repeat
     local before, content, staying = #planned, {}, {}
     for _, alloc in ipairs(copies) do
-      local node = not content[alloc.NodeID]
-        and not trial:is_spent()
-        and trial:relocate(group, alloc, nil, is_better)
+      local tried = not content[alloc.NodeID] and trial:proceed()
+      local gone = tried and not still_runs(trial, alloc)
+      local node = tried and not gone and trial:relocate(group, alloc, nil, policy.is_better)
       if node and #planned == trial.limit then
         trial.result.Truncated = true
       elseif node then
         planned[#planned + 1] = moves.new(trial.db, alloc, "job-rebalance", node)
-      else
+      elseif not gone then
         content[alloc.NodeID], staying[#staying + 1] = true, alloc
       end
     end
@@ -57,11 +58,10 @@ local function spread_out(trial, group)
   until #planned == before
 end
 
----@param db server.Db
+---@param trial rebalance.Trial
 ---@param request table
 ---@return table? Rebalance, string? problem, integer? status
-return function(db, request)
-  local trial = Trial.new(db, request)
+return function(trial, request)
   local job = trial:job(request.Namespace, request.JobID)
   if not job then
     return nil, "job not found", 404

@@ -1,13 +1,15 @@
---- Tries moves out on the placer, in a write that is undone. A copy that is to move keeps its room meanwhile,
+--- Tries moves out on the placer, in writes that are undone. A copy that is to move keeps its room meanwhile,
 --- as it will, so the moves that are found fit in any order.
 local moves = require("server.state.moves")
 local place = require("core.place")
+local policy = require("policies.rebalance")
 local resources = require("server.resources")
 local state = require("server.state")
 local tables = require("util.tables")
 
---- The writer does nothing else meanwhile. A unit is about a microsecond.
-local BUDGET, COST_OF_RUN, COST_OF_ALLOC = 500000, 100, 10
+--- The work of a whole trial, and of the slice for which the writer does nothing else. A unit is about a microsecond.
+local BUDGET, SLICE = 2000000, 10000
+local COST_OF_RUN, COST_OF_ALLOC = 100, 10
 
 ---@class rebalance.Job
 ---@field head table
@@ -25,28 +27,40 @@ local BUDGET, COST_OF_RUN, COST_OF_ALLOC = 500000, 100, 10
 ---@field obstacle string? why none of its copies may move
 
 ---@class rebalance.Trial
----@field db server.Db
+---@field db server.Db of the present slice
 ---@field result table a Rebalance
 ---@field limit integer of moves
 ---@field package ratings table<string, table>
 ---@field package jobs table<string, rebalance.Job|false>
+---@field package claims table<rebalance.Option, true?> of the moves so far
 ---@field package spent integer
-local Trial = {
-  MOST_MOVES = 1000,
-  --- Differences in merit below this are rounding.
-  NOISE = 1e-4,
-}
+---@field package pause_at integer
+local Trial = { MOST_MOVES = 1000 }
 Trial.__index = Trial
 
 ---@param db server.Db
 ---@param request table with `Limit` and `Ratings`
 ---@return rebalance.Trial
 function Trial.new(db, request)
-  local result = { Moves = {}, Obstacles = {} }
-  return setmetatable(
-    { db = db, result = result, limit = request.Limit, ratings = request.Ratings or {}, jobs = {}, spent = 0 },
-    Trial
-  )
+  return setmetatable({
+    db = db,
+    result = { Moves = {}, Obstacles = {} },
+    limit = request.Limit,
+    ratings = request.Ratings or {},
+    jobs = {},
+    claims = {},
+    spent = 0,
+    pause_at = 0,
+  }, Trial)
+end
+
+--- Begins a slice, in which the moves so far have their room again.
+---@param db server.Db
+function Trial:take_up(db)
+  self.db, self.pause_at = db, self.spent + SLICE
+  for option in pairs(self.claims) do
+    place.claim(db.store, option.node, option.use, true)
+  end
 end
 
 --- What scripts' ratings of a group are found under.
@@ -58,29 +72,20 @@ function Trial.rating_key(namespace, job, group)
   return table.concat({ namespace, job, group }, "\0")
 end
 
---- Whether to stop looking, which the result then says.
+--- Whether to go on looking; the result says if not. The slice may end here, and the cluster change.
 ---@return boolean
-function Trial:is_spent()
+function Trial:proceed()
   self.result.Truncated = self.result.Truncated or self.spent > BUDGET
-  return self.result.Truncated
+  if self.spent > self.pause_at and not self.result.Truncated then
+    coroutine.yield()
+  end
+  return not self.result.Truncated
 end
 
 --- Counts the reading of allocations against the budget.
 ---@param allocs integer
 function Trial:charge(allocs)
   self.spent = self.spent + allocs * COST_OF_ALLOC
-end
-
----@param db server.Db
----@param head table
----@return string?
-local function obstacle_of_job(db, head)
-  local deployment = state.deployments.latest(db, head.Namespace, head.ID)
-  return head.Type ~= "service" and ("it is a %s job"):format(head.Type)
-    or head.Stop and "it is stopping"
-    or deployment and state.deployments.is_active(deployment) and "it is being deployed"
-    or db:has_any(state.keys.open_moves(head.Namespace, head.ID)) and "it is moving already"
-    or nil
 end
 
 ---@param group rebalance.Group
@@ -102,8 +107,12 @@ function Trial:job(namespace, id)
   if not head then
     return self.jobs[key] or nil
   end
-  local all, definition, obstacle =
-    state.allocs.of_job(db, namespace, id), state.jobs.decode(db, head), obstacle_of_job(db, head)
+  local all, definition = state.allocs.of_job(db, namespace, id), state.jobs.decode(db, head)
+  local deployment = state.deployments.latest(db, namespace, id)
+  local busy = {
+    deploying = deployment and state.deployments.is_active(deployment),
+    moving = db:has_any(state.keys.open_moves(namespace, id)),
+  }
   local job = {
     head = head,
     allocs = tables.filter(all, state.allocs.is_live),
@@ -123,7 +132,7 @@ function Trial:job(namespace, id)
         ask = ask,
         screens = rating.Screens or {},
         residents = {},
-        obstacle = obstacle or group.EphemeralDisk.Sticky and "its ephemeral disk is sticky" or nil,
+        obstacle = policy.obstacle_of_group(head, group, busy),
       }
   end
   for _, alloc in ipairs(job.allocs) do
@@ -143,16 +152,13 @@ end
 function Trial:obstacle(group, alloc)
   local head = group.job.head
   return group.obstacle
-    or alloc.JobIndex ~= head.JobModifyIndex and "it runs an older version of its job"
+    or policy.obstacle_of_copy(head, alloc, self.db:get(state.keys.draining(alloc.NodeID)) ~= nil)
     or moves.obstacle(self.db, alloc, head, group.definition)
-    or (alloc.DesiredTransition.Migrate or self.db:get(state.keys.draining(alloc.NodeID))) and "it is leaving already"
-    or alloc.ClientStatus ~= "running" and "it is not running"
-    or nil
 end
 
 ---@class rebalance.Option
 ---@field node string
----@field merit number by spreads, affinities and the group's other copies, as the placer weighs them
+---@field merit number
 ---@field use core.PlaceUse
 
 --- Claims room for a copy of the group on the best node that the quotas allow.
@@ -169,16 +175,14 @@ function Trial:claim(group, preferred, quotas)
   if not found then
     return nil
   end
-  local scores, ports = found.scores, {}
+  local ports = {}
   for position, port in ipairs(found.ports) do
     ports[position] =
       { HostIP = port.ip, Value = port.value, IgnoreCollision = ask.ports[position].ignore_collision }
   end
   return {
     node = found.node,
-    merit = (scores["job-anti-affinity"] or 0) / 2
-      + (scores["node-affinity"] or 0)
-      + (scores["allocation-spread"] or 0),
+    merit = policy.merit(found.scores),
     use = {
       cpu = ask.cpu + (found.units and found.units.cpu or 0),
       memory = ask.memory,
@@ -207,9 +211,10 @@ function Trial:merit(group, node, use)
   return option and option.node == node and option.merit or nil
 end
 
---- Finds another node for a copy. If `accepts` takes it, it stays claimed until `undo` is called.
+--- Finds another node for a copy. If `accepts` takes it, it stays claimed until `undo` is called,
+--- which must be in the same slice.
 ---@param group rebalance.Group
----@param alloc table
+---@param alloc table that is live
 ---@param allowed core.PlaceQuota?
 ---@param accepts fun(gain: number?): boolean given the change in merit; nil if the copy's node takes no new work
 ---@return string? node, function? undo, ("no room"|"refused")? failure
@@ -232,7 +237,9 @@ function Trial:relocate(group, alloc, allowed, accepts)
   if not option then
     return nil, nil, "no room"
   end
+  self.claims[option] = true
   local function undo()
+    self.claims[option] = nil
     place.release(db.store, option.node, option.use)
     count(group, option.node, -1)
     count(group, alloc.NodeID, 1)

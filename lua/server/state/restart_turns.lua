@@ -2,6 +2,7 @@
 --- says how that went. The rows are all the state there is, so a new leader goes on where the last one was.
 local duration = require("util.duration")
 local keys = require("server.state.keys")
+local policy = require("policies.order.restarts")
 local schema = require("schema")
 local state = require("server.state")
 local tables = require("util.tables")
@@ -13,6 +14,9 @@ local Turn = schema.type("RestartTurn")
 
 --- How often a lost turn is looked at, since its job can change without any of its allocations changing.
 local REVIEW = duration.MINUTE
+
+--- How many of a job's turns are read in search of one that waits.
+local GLANCE = 32
 
 --- What a node can say, and how that is shown.
 turns.DESCRIPTIONS = {
@@ -83,13 +87,10 @@ end
 ---@param group table?
 ---@param description string? if not the usual one
 local function set_status(db, turn, status, group, description)
-  local pauses = group ~= nil and group.RollingRestart.OnUnhealthy == "pause"
   turn.Status, turn.StatusDescription, turn.ReportBy = status, description or turns.DESCRIPTIONS[status], 0
-  turn.Holding = status == "restarting" or status ~= "waiting" and pauses
+  turn.Holding = policy.holds(status, group)
   if status == "restarting" and group then
-    -- The node's own deadline starts only when the old processes have ended.
-    local allowed = 2.0 * group.Update.HealthyDeadline + (group.ShutdownDelay or 0) + duration.MINUTE
-    turn.ReportBy = math.tointeger((db.now + allowed) // 1) or math.maxinteger
+    turn.ReportBy = policy.report_by(group, db.now)
     state.timers.set_for_alloc(db, turn.ReportBy, "restart_turns", turn)
   elseif status == "lost" then
     review_later(db, turn)
@@ -109,18 +110,28 @@ end
 ---@param job string
 ---@param groups table<string, table>
 local function advance(db, namespace, job, groups)
-  local all, held = turns.of_job(db, namespace, job), {}
-  for _, turn in ipairs(all) do
-    held[turn.TaskGroup] = (held[turn.TaskGroup] or 0) + (turn.Holding and 1 or 0)
+  local due = policy.due(turns.of_job(db, namespace, job), groups, function(turn)
+    return is_reachable(state.allocs.get(db, turn.AllocID))
+  end)
+  for _, turn in ipairs(due) do
+    set_status(db, turn, "restarting", groups[turn.TaskGroup])
   end
-  for _, turn in ipairs(all) do
-    local name, group = turn.TaskGroup, groups[turn.TaskGroup]
-    local free = turn.Status == "waiting" and (not group or held[name] < group.Update.MaxParallel)
-    if free and is_reachable(state.allocs.get(db, turn.AllocID)) then
-      held[name] = held[name] + 1
-      set_status(db, turn, "restarting", group)
+end
+
+--- Whether a glance finds another copy of the group waiting, in which case no turn is free. Thousands ask at
+--- once, and again each minute, so each must not read the turns of all.
+---@param db server.Db
+---@param alloc table
+---@return boolean
+local function has_queue(db, alloc)
+  local _, rows = db:scan(keys.restart_turns(alloc.Namespace, alloc.JobID), nil, GLANCE)
+  for _, packed in ipairs(rows[GLANCE] and rows or {}) do
+    local other = assert(Turn:unpack(packed))
+    if other.Status == "waiting" and other.TaskGroup == alloc.TaskGroup then
+      return other.AllocID ~= alloc.ID
     end
   end
+  return false
 end
 
 --- Takes what a node says of an allocation's turn. Saying it again changes nothing.
@@ -130,6 +141,7 @@ end
 ---@param status string a key of DESCRIPTIONS
 function turns.report(db, alloc, ticket, status)
   local turn, groups = turns.of_alloc(db, alloc), rolling_groups(db, alloc.Namespace, alloc.JobID)
+  local held = turn and turn.Holding
   if not state.allocs.is_live(alloc) then
     return
   elseif status == "done" then
@@ -152,7 +164,9 @@ function turns.report(db, alloc, ticket, status)
   elseif status ~= turn.Status and (status ~= "waiting" or turn.Status ~= "restarting") then
     set_status(db, turn, status, groups[alloc.TaskGroup])
   end
-  advance(db, alloc.Namespace, alloc.JobID, groups)
+  if held or status ~= "waiting" or not has_queue(db, alloc) then
+    advance(db, alloc.Namespace, alloc.JobID, groups)
+  end
 end
 
 --- Whether the group has made up for a copy that went while it held a turn.
@@ -162,21 +176,13 @@ end
 ---@param group table
 ---@return boolean
 local function is_made_up_for(db, turn, alloc, group)
-  local system, healthy = assert(state.jobs.head(db, turn.Namespace, turn.JobID)).Type == "system", 0
-  if system and not (alloc and alloc.ClientStatus == "failed") then
-    return true -- it left with its node, and nothing takes its place
-  end
-  for _, other in ipairs(state.allocs.of_job(db, turn.Namespace, turn.JobID)) do
-    local verdict = (other.DeploymentStatus or {}).Healthy
-    local sound = verdict or system and verdict == nil and other.ClientStatus == "running"
-    if sound and other.TaskGroup == turn.TaskGroup and is_reachable(other) then
-      healthy = healthy + 1
-      if system and other.NodeID == turn.NodeID or not system and other.Name == turn.Name then
-        return true
-      end
-    end
-  end
-  return not system and healthy >= group.Count
+  return policy.is_made_up_for({
+    turn = turn,
+    failed = alloc ~= nil and alloc.ClientStatus == "failed",
+    system = assert(state.jobs.head(db, turn.Namespace, turn.JobID)).Type == "system",
+    group = group,
+    others = tables.filter(state.allocs.of_job(db, turn.Namespace, turn.JobID), is_reachable),
+  })
 end
 
 --- Brings a job's turns in step with its allocations.
@@ -187,10 +193,13 @@ function turns.follow(db, namespace, job)
   local groups = rolling_groups(db, namespace, job)
   for _, turn in ipairs(turns.of_job(db, namespace, job)) do
     local alloc, group = state.allocs.get(db, turn.AllocID), groups[turn.TaskGroup]
-    local pauses = turn.Holding and group and group.RollingRestart.OnUnhealthy == "pause"
+    local pauses = turn.Holding and policy.holds("lost", group)
     if is_reachable(alloc) then
       if turn.Status == "lost" then
         set_status(db, turn, "restarting", group)
+      elseif turn.Holding and not policy.holds(turn.Status, group) then
+        turn.Holding = false -- the job has been changed, and no longer pauses
+        save(db, turn)
       end
     elseif not pauses or is_made_up_for(db, turn, alloc, group) then
       db:delete(key_of(turn))
