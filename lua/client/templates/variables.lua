@@ -53,8 +53,10 @@ local function items_of(data, strict)
   local parent = setmetatable(tables.merge(meta, { Items = items, Metadata = meta }), Parent)
   local helpers =
     { Metadata = meta, Parent = parent, Keys = json.array(), Values = json.array(), Tuples = json.array() }
+  -- The parent holds the items, so it is no field of theirs: a value that holds itself cannot be printed.
+  local Child = tables.merge(Item, { __index = { Parent = parent } })
   local function item(name, value)
-    return setmetatable({ Key = name, Value = value, Metadata = meta, Parent = parent }, Item)
+    return setmetatable({ Key = name, Value = value, Metadata = meta }, Child)
   end
   for name, value in tables.sorted(data.Items) do
     items[name] = item(name, value)
