@@ -46,8 +46,7 @@ static bool run_handler(struct batch *batch, struct dv_write *write, struct dv_e
     write->index = dv_state_index(txn->applied) + write->has_entry;
     if (write->has_entry)
         return dv_txn_keep(txn, batch->term, err);
-    dv_txn_discard(txn);
-    return true;
+    return dv_txn_discard(txn, err);
 }
 
 static bool run_handlers(struct batch *batch, struct dv_error *err) {

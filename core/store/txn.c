@@ -55,7 +55,7 @@ static void forget_effects(struct dv_txn *txn, size_t start) {
 static void end_batch(struct dv_txn *txn) {
     txn->outer = txn->view.txn = NULL;
     txn->count = 0;
-    txn->spoiled = txn->unpack = txn->replaced = false;
+    txn->spoiled = txn->unpack = txn->replaced = txn->redone = false;
     memset(txn->table_indexes, 0, sizeof txn->table_indexes);
     dv_buf_reset(&txn->effects);
 }
@@ -106,11 +106,15 @@ void dv_txn_free(struct dv_txn *txn) {
 }
 
 /* Gives LMDB's result, which is MDB_NOTFOUND for a delete that had nothing to do. */
-static int perform(struct dv_txn *txn, struct dv_effect effect) {
+static int change_row(struct dv_txn *txn, struct dv_effect effect) {
     MDB_val key = dv_db_value(effect.key), value = dv_db_value(effect.value);
     MDB_dbi dbi = txn->store->db.dbi;
-    int code = effect.kind == DV_PUT ? mdb_put(txn->view.txn, dbi, &key, &value, 0)
-                                     : mdb_del(txn->view.txn, dbi, &key, NULL);
+    return effect.kind == DV_PUT ? mdb_put(txn->view.txn, dbi, &key, &value, 0)
+                                 : mdb_del(txn->view.txn, dbi, &key, NULL);
+}
+
+static int perform(struct dv_txn *txn, struct dv_effect effect) {
+    int code = change_row(txn, effect);
     if (code == 0) {
         dv_effect_write(&txn->effects, effect);
         txn->unpack |= dv_slice_equal(effect.key, DV_KEY_UNPACK);
@@ -119,9 +123,28 @@ static int perform(struct dv_txn *txn, struct dv_effect effect) {
     return code;
 }
 
-/* A write gets its nested transaction with its first change, so refusals cost none. */
+/* A nested transaction copies each page that it touches, and few writes are discarded once they
+ * have changed something. So writes go straight into the batch, which is made again without one
+ * that is. That is done only once, and cannot be done after a restore: from then on each write is
+ * nested. */
+static bool nests(const struct dv_txn *txn) {
+    return txn->redone || txn->replaced;
+}
+
+static int redo(struct dv_txn *txn) {
+    txn->redone = true;
+    mdb_txn_abort(txn->outer);
+    txn->outer = NULL;
+    int code = mdb_txn_begin(txn->store->db.env, NULL, 0, &txn->outer);
+    txn->view.txn = txn->outer;
+    struct dv_reader in = {.rest = dv_buf_slice(&txn->effects)};
+    for (struct dv_effect effect; code == 0 && dv_effect_next(&in, &effect);)
+        code = change_row(txn, effect);
+    return code;
+}
+
 static int nest(struct dv_txn *txn) {
-    if (txn->view.txn != txn->outer)
+    if (!nests(txn) || txn->view.txn != txn->outer)
         return 0;
     dv_scan_stop(&txn->view);
     return mdb_txn_begin(txn->store->db.env, txn->outer, 0, &txn->view.txn);
@@ -207,18 +230,20 @@ static bool end_entry(struct dv_txn *txn, uint64_t term, struct dv_error *err) {
 
 bool dv_txn_keep(struct dv_txn *txn, uint64_t term, struct dv_error *err) {
     dv_scan_stop(&txn->view);
-    int code = mdb_txn_commit(txn->view.txn);
+    int code = txn->view.txn != txn->outer ? mdb_txn_commit(txn->view.txn) : 0;
     txn->view.txn = txn->outer;
     return dv_db_check(&txn->store->db, code, err) && end_entry(txn, term, err);
 }
 
-void dv_txn_discard(struct dv_txn *txn) {
+bool dv_txn_discard(struct dv_txn *txn, struct dv_error *err) {
+    bool in_batch = !nests(txn) && (txn->spoiled || dv_txn_size(txn) > 0);
     dv_scan_stop(&txn->view);
     if (txn->view.txn != txn->outer)
         mdb_txn_abort(txn->view.txn);
     txn->view = (struct dv_view){.db = &txn->store->db, .txn = txn->outer};
     txn->spoiled = txn->unpack = false;
     forget_effects(txn, start_of(txn, txn->count));
+    return !in_batch || dv_db_check(&txn->store->db, redo(txn), err);
 }
 
 bool dv_txn_apply(struct dv_txn *txn, uint64_t term, struct dv_slice effects,

@@ -1,6 +1,6 @@
 /* txn.h - changing the store: a batch of log entries in one LMDB transaction.
  * One thread uses it at a time. Between begin and commit or abort, each entry is either
- *   made:    puts and deletes, recorded in a nested transaction, then kept or discarded; or
+ *   made:    puts and deletes, which are recorded, then kept or discarded; or
  *   applied: effects that a leader recorded. */
 #pragma once
 #include "core/store/store.h"
@@ -21,6 +21,7 @@ struct dv_txn {
     uint64_t table_indexes[256]; /* of the batch's last write to each; 0 if there is none */
     bool unpack;                 /* the entry in hand restores a staged snapshot */
     bool replaced;               /* one in this batch has */
+    bool redone;                 /* the batch has been made again, to be rid of a write */
     bool spoiled;                /* a change failed, so the write being made must be discarded */
     struct dv_error reason;
 };
@@ -45,8 +46,8 @@ size_t dv_txn_size(const struct dv_txn *txn);
 
 /* Ends the write being made, which has effects, as the next entry. After a failure, abort. */
 [[nodiscard]] bool dv_txn_keep(struct dv_txn *txn, uint64_t term, struct dv_error *err);
-/* Ends it as if it had never been. */
-void dv_txn_discard(struct dv_txn *txn);
+/* Ends it as if it had never been. After a failure, abort. */
+[[nodiscard]] bool dv_txn_discard(struct dv_txn *txn, struct dv_error *err);
 
 /* Applies the next entry. After a failure, abort. */
 [[nodiscard]] bool dv_txn_apply(struct dv_txn *txn, uint64_t term, struct dv_slice effects,
