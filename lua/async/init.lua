@@ -25,7 +25,7 @@ async.CANCELLED = setmetatable({}, {
 ---@class async.Task
 ---@field done boolean
 ---@field package coroutine thread
----@field package wait (function|false)? what ends the current wait
+---@field package wait (function|table|false)? what ends the current wait
 ---@field package cancelled boolean? a cancellation that has not been raised yet
 ---@field package results table?
 ---@field package joiners table<function, true>?
@@ -157,6 +157,31 @@ function async.await(start)
   end
   ---@cast values table
   return table.unpack(values, 1, values.n)
+end
+
+--- A cheaper `await`, for a place where one task at a time waits, and is given no values.
+---@param spot { parked: async.Task? }
+function async.park(spot)
+  local task = coroutine.isyieldable() and current
+    or error("only a task can wait, and not under `require`", 2)
+  if task.cancelled then
+    raise_if_cancelled(task)
+  end
+  task.wait, spot.parked = spot, task
+  coroutine.yield()
+  if task.wait == nil then
+    raise_if_cancelled(task)
+  end
+end
+
+--- Wakes the task that is parked there, if one is.
+---@param spot { parked: async.Task? }
+function async.unpark(spot)
+  local task = spot.parked
+  if task and task.wait == spot then
+    task.wait = false
+    enqueue(task)
+  end
 end
 
 --- Ends the task at its current or next wait. It need not have ended when this returns.
@@ -363,6 +388,11 @@ function Queue:pop()
   local value = self[self.first]
   self[self.first], self.first = nil, self.first + 1
   return value
+end
+
+---@return any value the next that `pop` would give, if there is one
+function Queue:peek()
+  return self[self.first]
 end
 
 ---@return integer

@@ -11,8 +11,7 @@ local async = require("async")
 ---@field close fun(self: net.Stream, problem: string?)
 ---@field protected consumed fun(self: net.Stream, length: integer)
 ---@field package chunks string[]
----@field package wake_reader fun()?
----@field package on_wait fun(wake: fun())
+---@field parked async.Task? the reader, for `async.park`
 local Stream = {}
 
 ---@generic T: net.Stream
@@ -21,9 +20,6 @@ local Stream = {}
 ---@return T
 function Stream.new(class, fields)
   fields.chunks, fields.buffered, fields.ended = {}, 0, false
-  fields.on_wait = function(wake)
-    fields.wake_reader = wake
-  end
   return setmetatable(fields, class)
 end
 
@@ -44,9 +40,7 @@ function Stream:arrived(bytes)
   end
   self.chunks[#self.chunks + 1] = bytes
   self.buffered = self.buffered + #bytes
-  if self.wake_reader then
-    self.wake_reader()
-  end
+  async.unpark(self)
 end
 
 ---@param problem string?
@@ -56,9 +50,7 @@ function Stream:finished(problem)
     return
   end
   self.ended = true
-  if self.wake_reader then
-    self.wake_reader()
-  end
+  async.unpark(self)
   if self.on_end then
     self.on_end()
   end
@@ -81,7 +73,7 @@ function Stream:read()
     if self.ended then
       return nil, self.problem or self.refusal
     end
-    async.await(self.on_wait)
+    async.park(self)
   end
   local chunks = self.chunks
   local bytes = chunks[1]

@@ -4,6 +4,7 @@ local async = require("async")
 local duration = require("util.duration")
 local evals = require("server.state.evals")
 local keys = require("server.state.keys")
+local loop = require("core.loop")
 local metrics = require("util.metrics")
 local scheduling = require("server.state.scheduling")
 local schema = require("schema")
@@ -13,6 +14,17 @@ local logger = require("log").named("server.broker")
 
 local RETRY_DELAY = duration.SECOND
 
+--- This many jobs that arrive together are a burst, which lasts until there has been a lull. Their submitters are
+--- waiting, so they go first: the jobs' evaluations are put off, but only until they are this old.
+local BURST, LULL, MOST_PUT_OFF = 8, 50 * duration.MILLISECOND, 5 * duration.SECOND
+
+--- The rest of a longer queue stays in the store, and is read when there is room for a page.
+local MOST_HELD, PAGE = 50000, 1000
+
+local SUBMITTED, BLOCKED = "job-register", "queued-allocs"
+
+local Ticket = schema.type("EvalTicket")
+
 --- Nobody waits for these, so a later evaluation of the same job can stand for them.
 local ROUTINE = tables.set({ "deployment-watcher", "alloc-failure", "alloc-reschedule", "node-update" })
 
@@ -21,6 +33,11 @@ local ROUTINE = tables.set({ "deployment-watcher", "alloc-failure", "alloc-resch
 ---@field package waiting table<string, table[]> by job, while it is ready or with a scheduler
 ---@field package ready table<integer, async.Queue> jobs by priority
 ---@field package held table<string, integer> since when each evaluation has waited
+---@field package counts table<string, integer> of the waiting evaluations: `all`, and by trigger
+---@field package from string? the key at which the queue is read on
+---@field package behind boolean? there was no room for all of it
+---@field package burst { priority: integer, ends: integer }? the latest
+---@field package alarm core.Waiter? while an evaluation is put off
 ---@field package paused boolean?
 ---@field package stopped boolean?
 local Broker = {}
@@ -34,12 +51,20 @@ function Broker:make_ready(job)
 end
 
 ---@param ticket table
+---@param change integer
+function Broker:count(ticket, change)
+  local counts, trigger = self.counts, ticket.TriggeredBy
+  counts.all, counts[trigger] = counts.all + change, (counts[trigger] or 0) + change
+end
+
+---@param ticket table
 function Broker:add(ticket)
   if self.held[ticket.ID] then
     return
   end
   local job = keys.jobs(ticket.Namespace, ticket.JobID)
   self.held[ticket.ID] = sys.steady()
+  self:count(ticket, 1)
   if self.waiting[job] then
     table.insert(self.waiting[job], ticket)
   else
@@ -58,6 +83,7 @@ function Broker:take(job)
   metrics.since("nomad.nomad.broker.wait_time", self.held[tickets[first].ID])
   for position = 1, first do
     self.held[tickets[position].ID] = nil
+    self:count(tickets[position], -1)
   end
   self.waiting[job] = table.move(tickets, first + 1, #tickets, 1, {})
   tickets[first].Superseded = superseded[1] and tables.extend(superseded, tickets[first].Superseded)
@@ -100,15 +126,74 @@ function Broker:depths()
   return depths
 end
 
+--- Blocked evaluations take none of it, or they could keep the queue from ever being read.
+---@return integer
+function Broker:room()
+  return math.max(0, MOST_HELD - self.counts.all + (self.counts[BLOCKED] or 0))
+end
+
+---@param db server.Db
+function Broker:read_queue(db)
+  local room, submitted, lowest = self:room(), 0, math.maxinteger
+  local found, tickets = db:scan(keys.eval_queue(), self.from, room)
+  for _, packed in ipairs(tickets) do
+    local ticket = assert(Ticket:unpack(packed))
+    self:add(ticket)
+    if ticket.TriggeredBy == SUBMITTED then
+      submitted, lowest = submitted + 1, math.min(lowest, ticket.Priority)
+    end
+  end
+  -- What a new leader finds, or what was left in the store, has not just arrived.
+  if submitted >= BURST and self.from and not self.behind then
+    self.burst = { priority = lowest, ends = sys.steady() + LULL }
+  end
+  self.behind = #found == room
+  if not self.behind then
+    self.from = keys.eval_queue(keys.number(db.index + 1))
+  elseif found[1] then
+    self.from = found[#found] .. "\0"
+  end
+end
+
+--- Whether the next evaluation of a priority is to wait for a burst. If so, it is looked at again. None does while
+--- one with another cause, such as a failure, might be behind it.
+---@param priority integer
+---@return boolean
+function Broker:put_off(priority)
+  local burst, now = self.burst, sys.steady()
+  if
+    not burst
+    or priority > burst.priority
+    or now >= burst.ends
+    or self.counts.all ~= self.counts[SUBMITTED]
+  then
+    return false
+  end
+  local due = self.held[self.waiting[self.ready[priority]:peek()][1].ID] + MOST_PUT_OFF
+  if now < due and not self.alarm then
+    self.alarm = loop.timer(math.min(due, burst.ends) - now, function()
+      self.alarm = nil
+      self:dispense()
+    end)
+  end
+  return now < due
+end
+
 function Broker:dispense()
+  if self.behind and not self.stopped and self:room() >= PAGE then
+    self.server:look(function(db)
+      self:read_queue(db)
+    end)
+  end
   local pool = self.server.schedulers
   while not self.stopped and not self.paused and next(self.ready) do
-    local worker, priority = pool:free(), -1
-    if not worker then
-      return
-    end
+    local priority = -1
     for each in pairs(self.ready) do
       priority = math.max(priority, each)
+    end
+    local worker = not self:put_off(priority) and pool:free()
+    if not worker then
+      return
     end
     local job = self.ready[priority]:pop()
     self.ready[priority] = self.ready[priority]:size() > 0 and self.ready[priority] or nil
@@ -123,23 +208,21 @@ end
 --- Runs until it is cancelled.
 ---@param server server.Server
 function Broker.run(server)
-  local self = setmetatable({ server = server, waiting = {}, ready = {}, held = {} }, Broker)
+  local self =
+    setmetatable({ server = server, waiting = {}, ready = {}, held = {}, counts = { all = 0 } }, Broker)
   server.broker = self
   local _ <close> = async.defer(function()
     self.stopped, server.broker = true, server.broker ~= self and server.broker or nil
   end)
-  local Ticket, from, capacity = schema.type("EvalTicket"), nil, nil
-  local first = true
+  local first, capacity = true, nil
   server:follow({ keys.eval_queue(), evals.CAPACITY, scheduling.KEY }, function(db)
     self.paused = scheduling.config(db).PauseEvalBroker
-    local _, tickets = db:scan(keys.eval_queue(), from)
-    from = keys.eval_queue(keys.number(db.index + 1))
+    self:read_queue(db)
     if first or db:get(evals.CAPACITY) ~= capacity then
       first, capacity = false, db:get(evals.CAPACITY)
-      tables.extend(tickets, select(2, db:scan(keys.blocked_evals())))
-    end
-    for _, packed in ipairs(tickets) do
-      self:add(assert(Ticket:unpack(packed)))
+      for _, packed in ipairs(select(2, db:scan(keys.blocked_evals()))) do
+        self:add(assert(Ticket:unpack(packed)))
+      end
     end
     self:dispense()
   end)

@@ -47,6 +47,26 @@ test.case("a value that woke a task is not lost to a later cancellation", functi
   test.equal(got, { "first" })
 end)
 
+test.case("a parked task is woken once, can be cancelled, and is not woken from a later wait", function()
+  local spot, other, woken = {}, {}, 0
+  local task = async.spawn(function()
+    for _, each in ipairs({ spot, other }) do
+      async.park(each)
+      woken = woken + 1
+    end
+  end)
+  async.pause()
+  async.unpark(spot)
+  async.unpark(spot)
+  async.pause()
+  async.unpark(spot)
+  async.pause()
+  task:cancel()
+  async.unpark(other)
+  task:join()
+  test.equal(woken, 1)
+end)
+
 test.case("timeout gives the results, or cancels the body", function()
   local function answer()
     return 4, 2
