@@ -9,6 +9,7 @@ local log = require("core.log")
 local message = require("net.http.message")
 local overload = require("api.overload")
 local read = require("api.http_request")
+local render = require("api.render")
 local schema = require("schema")
 local sys = require("core.sys")
 
@@ -96,7 +97,7 @@ local function respond(method, reply, query, exchange)
   if type(result) == "table" and result[PIECE + 1] and not (pretty or status) then
     return send_in_pieces(method, result, JSON .. headers, exchange)
   end
-  local body = result and schema.type(method.result_type):to_json(result, pretty, method.reveal)
+  local body = result and render(method, result, pretty, exchange.target)
     or method.result_type:find("^%[%]") and "[]"
     or "null"
   exchange:respond(status or 200, JSON .. headers, pretty and body .. "\n" or body)

@@ -77,9 +77,9 @@ return function(argument)
         connection:recall()
       elseif kind == "drop" and connection then
         connection:close()
-      elseif kind == "answer" then
+      elseif kind == "answer" and asked[number] then
         asked[number](detail)
-      elseif kind == "problem" then
+      elseif kind == "problem" and asked[number] then
         asked[number](nil, detail)
       elseif kind == "dismiss" then
         async.spawn(wind_up, stop)

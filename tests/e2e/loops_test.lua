@@ -172,6 +172,8 @@ test.case(
     -- A change to who is trusted closes every connection, lent or not.
     keep_busy(agent, callers, 1, function() end)
     agent:configure(pki:block("server", { verify_https_client = false }) .. config)
+    agent.link:close() -- or the next request could be sent on a connection that is about to be closed
+    agent.client.http:close()
     agent:signal("SIGHUP")
     for _, caller in ipairs(callers) do
       test.wait_for("a connection to be closed", function()

@@ -20,7 +20,8 @@ return {
     local body, cpu = read(), servers:cpu()
     assert(body:find('"ID":"web"', 1, true), body)
     local length = ("-d%ds"):format(math.ceil(SECONDS * scale))
-    local report = assert(process.run({ "wrk", "-t1", "-c32", length, agent.client.address .. PATH })).stdout
+    local command = { "wrk", "-t1", "-c32", "--timeout=60s", length, agent.client.address .. PATH }
+    local report = assert(process.run(command)).stdout
     cpu = servers:cpu() - cpu
     local count, size, unit = report:match("(%d+) requests in %S+ ([%d.]+)(%a)B read")
     assert(count and not report:find("Non%-2xx") and not report:find("errors"), report)

@@ -30,7 +30,8 @@ local function load(servers, connections, seconds, paths)
   local leader, before = servers:leader(), #paths
   local script, cpu = leader.directory .. "/write.lua", servers:cpu()
   assert(fs.write(script, SCRIPT))
-  local command = { "wrk", "-t1", "-c" .. connections, ("-d%ds"):format(seconds), "-s", script }
+  local command =
+    { "wrk", "-t1", "--timeout=60s", "-c" .. connections, ("-d%ds"):format(seconds), "-s", script }
   tables.extend(command, { leader.client.address, "--", "c" .. connections })
   local report, listed = assert(process.run(command)).stdout:match("^(.*)acknowledged:(.*)$")
   cpu = servers:cpu() - cpu
