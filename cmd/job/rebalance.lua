@@ -17,13 +17,15 @@ It follows the moves, and exits with 2 if any did not complete.]],
     "verbose",
   },
   run = function(options, args, cli)
-    if options.cancel and (options.dry_run or options.group or options.limit) then
-      cli:misuse("-cancel can't be combined with -dry-run, -group or -limit")
+    if
+      options.cancel and (options.dry_run or options.group or options.limit or options.json or options.t)
+    then
+      cli:misuse("-cancel can't be combined with -dry-run, -group, -limit, -json or -t")
     end
     local id = require("cmd.lib.resolve").job(cli, args[1]).ID
     if options.cancel then
       return cli:say(
-        "Canceled %d moves",
+        "Moves canceled: %d",
         cli:must("Error canceling moves", cli.client.Move.CancelJob({ JobID = id })).Canceled
       )
     end

@@ -9,10 +9,13 @@ Lists the copies of groups with a rolling_restart block that have a turn to rest
 one, in order. An unhealthy or lost copy keeps its turn, and so pauses the rest.]],
   flags = { { "resume", "bool", "Pass on the turns of unhealthy and lost copies." }, "json", "t", "verbose" },
   run = function(options, args, cli)
+    if options.resume and (options.json or options.t) then
+      cli:misuse("-resume can't be combined with -json or -t")
+    end
     local request = { JobID = require("cmd.lib.resolve").job(cli, args[1]).ID }
     if options.resume then
       return cli:say(
-        "Passed on %d turns",
+        "Turns passed on: %d",
         cli:must("Error resuming restarts", cli.client.RestartTurn.Resume(request)).Passed
       )
     end

@@ -25,9 +25,11 @@ healthy. It follows the moves, and exits with 2 if any did not complete.]],
       and (args[1] or options.dry_run or options.node_pool or options.limit or options.ineligible)
     then
       cli:misuse("-cancel can't be combined with nodes, or with flags that choose them")
+    elseif options.cancel and (options.json or options.t) then
+      cli:misuse("-cancel can't be combined with -json or -t")
     elseif options.cancel then
       return cli:say(
-        "Canceled %d moves",
+        "Moves canceled: %d",
         cli:must("Error canceling moves", cli.client.Move.CancelNodes({})).Canceled
       )
     end

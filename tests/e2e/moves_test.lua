@@ -196,7 +196,8 @@ test.case(
     test.contains(server:cli({ "node", "rebalance", guest.node_id }).stdout, "1 of 1 moves are complete")
     local page = server:http("GET", "/v1/moves?per_page=1")
     test.equal(#server:get("/v1/moves?next_token=" .. page.headers["x-nomad-nexttoken"]), 1)
-    test.contains(server:cli({ "node", "rebalance", "-cancel" }).stdout, "Canceled 0 moves")
+    test.contains(server:cli({ "node", "rebalance", "-cancel" }).stdout, "Moves canceled: 0")
+    test.contains(server:cli({ "node", "rebalance", "-cancel", "-json" }, { code = 1 }).stderr, "combined")
     test.contains(
       server:cli({ "node", "drain", "-enable", "-overlap", "-force", "-self" }, { code = 1 }).stderr,
       "mutually"

@@ -124,7 +124,7 @@ test.case("an unhealthy copy pauses the rest until a change cures it; max_wait n
 
   greet(server, "")
   wait_turns(server, "unhealthy waiting")
-  test.contains(server:cli({ "job", "rolling-restarts", "-resume", "greeter" }).stdout, "Passed on 1 turns")
+  test.contains(server:cli({ "job", "rolling-restarts", "-resume", "greeter" }).stdout, "Turns passed on: 1")
   wait_pages(allocs, "- -")
   greet(server, "three")
   wait_pages(allocs, "three three")

@@ -60,6 +60,7 @@ local RENDERED = {
   { "{{ range $k, $v := . }}{{ $k }}={{ $v }};{{ end }}", "a=one;b.c=two;" },
   { "{{ . }} {{ toJSON . }}", 'map[a:one b.c:two] {"a":"one","b.c":"two"}' },
   { "{{ .Metadata }} {{ .Metadata.Namespace }} {{ .Parent.Items.a }}", "nomad/jobs/web default one" },
+  { "{{ .a.Parent.Items.a }}", "one" },
   {
     '{{ .Metadata.CreateTime.Time.Format "2006" }} {{ slice (print .Metadata.ModifyTime) 0 4 }}',
     os.date("%Y %Y"),

@@ -343,6 +343,12 @@ test.case("a long plan lets other writes in, and gives no room out twice", funct
   test.fails("interrupted", write(world, "Move.Rehearse", { Ticket = "lost", Continue = true }))
 end)
 
+test.case("a plan that is out of date is refused without naming a job", function()
+  local world <close> = World.new()
+  local moves = { { AllocID = "gone", Name = "secret.g[0]", FromNodeName = "a" } }
+  test.fails('a copy on node "a" changed', world:write("Move.Begin", { Moves = moves }))
+end)
+
 test.case("a rebalance heeds scripts' filters", function()
   local world <close> = World.new()
   run_on(world, "a", "web", { count = 3 })
