@@ -8,15 +8,13 @@ local errors = require("api.errors")
 local log = require("core.log")
 local message = require("net.http.message")
 local overload = require("api.overload")
+local pieces = require("api.pieces")
 local read = require("api.http_request")
 local render = require("api.render")
 local schema = require("schema")
 local sys = require("core.sys")
 
 local JSON = "Content-Type: application/json\r\n"
-
---- A list with more items is encoded and sent in pieces of this many.
-local PIECE = 256
 
 local LEADING = "X-Nomad-KnownLeader: true\r\nX-Nomad-LastContact: 0\r\n"
 
@@ -37,7 +35,7 @@ local function split_reply(method, reply)
   local meta = schema.type(method.headers and method.reply_type or "ReplyMeta"):unpack(reply[1]) or {}
   meta.Index = reply[2] and reply[2].Index or meta.Index
   local field = method.result and codec.field(reply[1], method.result)
-  return not method.result and reply or field and codec.raw(field), meta
+  return not method.result and reply or field and pieces.split(field), meta
 end
 
 ---@param method api.Method
@@ -63,24 +61,6 @@ local function headers_of(method, meta)
   return headers .. contact .. (token ~= "" and message.header("X-Nomad-NextToken", token) or "")
 end
 
---- So that a long list is never held as text, and other requests go between its pieces.
----@param method api.Method
----@param items any[]
----@param headers string
----@param exchange net.Exchange
-local function send_in_pieces(method, items, headers, exchange)
-  local List = schema.type(method.result_type)
-  for first = 1, #items, PIECE do
-    local last = math.min(first + PIECE - 1, #items)
-    local text = List:to_json(table.move(items, first, last, 1, {}), false, method.reveal)
-    text = (first == 1 and "[" or ",") .. text:sub(2, last == #items and -1 or -2)
-    if not exchange:stream(text, headers, true) then
-      return
-    end
-    async.give_way()
-  end
-end
-
 ---@param method api.Method
 ---@param reply any
 ---@param query table<string, string>
@@ -94,8 +74,8 @@ local function respond(method, reply, query, exchange)
     return exchange:respond(status or 200, headers, "")
   end
   local pretty = query.pretty ~= nil and query.pretty ~= "0" and query.pretty ~= "false"
-  if type(result) == "table" and result[PIECE + 1] and not (pretty or status) then
-    return send_in_pieces(method, result, JSON .. headers, exchange)
+  if type(result) == "table" and result[pieces.SIZE + 1] and not (pretty or status) then
+    return pieces.send(method, result, JSON .. headers, exchange)
   end
   local body = result and render(method, result, pretty, exchange.target)
     or method.result_type:find("^%[%]") and "[]"

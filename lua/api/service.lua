@@ -4,6 +4,7 @@ local async = require("async")
 local dispatch = require("api.dispatch")
 local errors = require("api.errors")
 local overload = require("api.overload")
+local pieces = require("api.pieces")
 local rpc = require("net.rpc")
 local schema = require("schema")
 
@@ -80,7 +81,8 @@ return function(agent)
     if reply == nil then
       return nil, errors.encode(tostring(problem), status)
     end
-    return schema.type(method.reply_type):to_wire(reply, method.reveal)
+    return turn and pieces.to_wire(method, reply)
+      or schema.type(method.reply_type):to_wire(reply, method.reveal)
   end
 
   function service.streaming(name)

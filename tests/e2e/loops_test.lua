@@ -208,6 +208,17 @@ test.case("a follower's loops answer stale reads, and its first loop forwards th
     test.equal(caller:http("GET", "/ui/").status, 200)
   end, "&stale")
 
+  -- The leader encodes a long list in pieces, and so does the follower that passes it on.
+  require("tests.bench.measure").in_parallel(CALLERS, 520, function(number)
+    leader:put("/v1/namespace/n" .. number, { Name = "n" .. number })
+  end)
+  local direct, forwarded = leader:http("GET", "/v1/namespaces"), callers[1]:http("GET", "/v1/namespaces")
+  test.equal(#json.decode(direct.body), 521)
+  test.equal(
+    { forwarded.body, forwarded.headers["x-nomad-index"], forwarded.headers["transfer-encoding"] },
+    { direct.body, direct.headers["x-nomad-index"], "chunked" }
+  )
+
   -- A connection that is lent still counts against its address.
   local opened = CALLERS + #follower.link.idle + #follower.client.http.idle
   while caller_of(follower):http("GET", "/v1/agent/health").status ~= 429 do

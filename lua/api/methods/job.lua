@@ -34,8 +34,8 @@ api.method("Job.GetJob", {
   missing = "job not found",
   allow = READ,
   read = function(db, request)
-    local head = state.jobs.head(db, request.Namespace, request.JobID)
-    return head and { Job = state.jobs.raw(db, head), Index = head.ModifyIndex } or {}
+    local job, index = state.jobs.current(db, request.Namespace, request.JobID)
+    return { Job = job, Index = index }
   end,
 })
 

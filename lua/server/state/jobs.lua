@@ -15,6 +15,10 @@ jobs.MOST_ID = 256
 
 schema.record("JobHead", { { embed = "JobListStub" }, { "Version", "uint" } })
 schema.record(
+  "JobStanding",
+  { { "Status", "string" }, { "ModifyIndex", "uint" }, { "JobModifyIndex", "uint" } }
+)
+schema.record(
   "TaskOutline",
   { { "ScalingPolicies", "[]any" }, { "CSIPluginConfig", "?TaskCSIPluginConfig" } }
 )
@@ -78,6 +82,19 @@ end
 function jobs.raw(db, head)
   local packed = assert(jobs.version(db, head.Namespace, head.ID, head.JobModifyIndex))
   return codec.raw(packed, { Status = head.Status, ModifyIndex = head.ModifyIndex })
+end
+
+--- The same, for a caller that needs nothing else of the head.
+---@param db server.Db
+---@param namespace string
+---@param id string
+---@return any job, integer? modify_index
+function jobs.current(db, namespace, id)
+  local standing = db:get_as(keys.jobs(namespace, id), "JobStanding")
+  if standing then
+    local packed = assert(jobs.version(db, namespace, id, standing.JobModifyIndex))
+    return codec.raw(packed, standing), standing.ModifyIndex
+  end
 end
 
 ---@param db server.Db
