@@ -180,11 +180,15 @@ function Trial:claim(group, preferred, quotas)
     ports[position] =
       { HostIP = port.ip, Value = port.value, IgnoreCollision = ask.ports[position].ignore_collision }
   end
+  local cpu = ask.cpu
+  for _, units in ipairs(found.units or {}) do
+    cpu = cpu + units.cpu
+  end
   return {
     node = found.node,
     merit = policy.merit(found.scores),
     use = {
-      cpu = ask.cpu + (found.units and found.units.cpu or 0),
+      cpu = cpu,
       memory = ask.memory,
       disk = ask.disk,
       ports = ports,
