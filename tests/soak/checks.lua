@@ -28,7 +28,8 @@ function checks.nodes_are_ready(work, server)
   end
 end
 
---- Each service has exactly its copies, of a version no older than the last that was acknowledged.
+--- Each service has exactly its copies, of the last version that was acknowledged; or of one that was never
+--- answered and took effect later, as when a paused server wakes.
 function checks.services_are_whole(work, server)
   local live = live_allocs(server)
   for name, deployed in pairs(work.deployed) do
@@ -36,7 +37,9 @@ function checks.services_are_whole(work, server)
     local copies = tables.filter(live, function(alloc)
       return alloc.JobID == name
     end)
-    assert(tonumber(stored.TaskGroups[1].Tasks[1].Env.VERSION) >= deployed, name .. " has lost a version")
+    local version = tonumber(stored.TaskGroups[1].Tasks[1].Env.VERSION)
+    local overtaken = work.in_doubt[version] and stored.JobModifyIndex > deployed.index
+    assert(version == deployed.version or overtaken, name .. " has lost a version")
     test.equal(
       { #copies, #ids_of(copies, "Name") },
       { stored.TaskGroups[1].Count, #copies },

@@ -46,8 +46,12 @@ function Work:deploy()
   self.versions = self.versions + 1
   next_job.TaskGroups[1].Count = math.random(2, 5)
   next_job.TaskGroups[1].Tasks[1].Env = { VERSION = tostring(self.versions) }
-  if self:ask("PUT", "/v1/jobs", { Job = next_job }) then
-    self.deployed[name], self.counts.deployments = self.versions, self.counts.deployments + 1
+  local reply = self:ask("PUT", "/v1/jobs", { Job = next_job })
+  if reply then
+    self.deployed[name] = { version = self.versions, index = reply.JobModifyIndex }
+    self.counts.deployments = self.counts.deployments + 1
+  else
+    self.in_doubt[self.versions] = true
   end
 end
 
@@ -103,13 +107,14 @@ end
 function Work.new(servers, clients)
   local self =
     setmetatable({ servers = servers, clients = clients, jobs = {}, deployed = {}, dispatched = {} }, Work)
-  self.versions, self.increments_sent = 0, 0
+  self.versions, self.increments_sent, self.in_doubt = 0, 0, {}
   self.counts = { deployments = 0, drains = 0, dispatches = 0, increments = 0 }
   local first = servers[1]
   for _, name in ipairs(Work.SERVICES) do
     self.jobs[name] = first:put("/v1/jobs/parse", { JobHCL = service(name), Canonicalize = true })
-    self.jobs[name].TaskGroups[1].Tasks[1].Env, self.deployed[name] = { VERSION = "0" }, 0
-    first:put("/v1/jobs", { Job = self.jobs[name] })
+    self.jobs[name].TaskGroups[1].Tasks[1].Env = { VERSION = "0" }
+    self.deployed[name] =
+      { version = 0, index = first:put("/v1/jobs", { Job = self.jobs[name] }).JobModifyIndex }
   end
   local errand = task("t", "echo $NOMAD_JOB_ID >>$DIR/errands")
   first:run(job("errand", 'type = "batch"', block("parameterized"), group("g", errand)))
