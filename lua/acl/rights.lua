@@ -210,7 +210,8 @@ function Rights:allow_some_variable(namespace, wanted)
   return false
 end
 
----@return table[] ACLGrant, in the order of their scopes and patterns
+--- In the order of their scopes and patterns.
+---@return table[] ACLGrant
 function Rights:list()
   local list = {}
   for scope, grants in tables.sorted(self.scopes) do

@@ -72,7 +72,7 @@ end
 local QUESTIONS = {
   call = function(self, question)
     local name, start = string.unpack("z", question)
-    return self.service.call(name, question:sub(start), nil --[[@as net.Stream]])
+    return self.service.call(name, question:sub(start))
   end,
   tokens = function(self)
     self.server.callers:catch_up_briefly()

@@ -74,6 +74,7 @@ local function send_file(exchange, name, headers)
   if plain then
     return exchange:respond(200, headers, plain)
   end
+  ---@cast gzipped string
   -- A gzip file ends with the checksum and the length of its content.
   local tag = ('"%016x"'):format((string.unpack(">i8", gzipped, -8)))
   headers = headers .. message.header("ETag", "W/" .. tag)

@@ -22,6 +22,9 @@ local REFUSED = "the request was refused, because it cannot be written to the au
 local WITHHELD = "the answer is withheld, because it cannot be written to the audit log; "
   .. "the request may have taken effect: "
 
+---@type fun(...)
+local ignore = function() end
+
 ---@class audit.Trail
 ---@field package agent api.Agent
 ---@field package exchange net.Exchange
@@ -168,7 +171,7 @@ function Trail:intercept()
       if refusal then
         exchange.respond = respond
         fail(exchange, 500, refusal)
-        exchange.respond = function() end
+        exchange.respond = ignore
       end
     end
     return refusal ~= nil

@@ -86,7 +86,7 @@ function Server:listen_udp(ip, port)
   udp, problem = socket.datagrams(ip, port, function(_, bytes, sender, sender_port)
     if self.waiting >= MOST_WAITING then
       metrics.count("drover.dns.dropped")
-      return nil
+      return
     end
     self.waiting = self.waiting + 1
     async.spawn(serve, bytes, sender, sender_port)

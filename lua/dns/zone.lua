@@ -61,7 +61,10 @@ end
 ---@return string? record
 function Zone:address_record(name, address, wanted)
   local kind = address and TYPE_BY_SIZE[#address]
-  return address and (kind == wanted or wanted == TYPES.ANY) and wire.record(name, kind, self.ttl, address)
+  return address
+      and kind
+      and (kind == wanted or wanted == TYPES.ANY)
+      and wire.record(name, kind, self.ttl, address)
     or nil
 end
 

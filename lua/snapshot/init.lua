@@ -116,7 +116,7 @@ function snapshot.save_to(server, path)
   if ok then
     ok, problem = sync(files.directory_of(path))
   end
-  return ok and { Path = path, Index = index, Size = size, Digest = digest }, not ok and problem or nil
+  return ok and { Path = path, Index = index, Size = size, Digest = digest } or nil, not ok and problem or nil
 end
 
 --- Sends the archive's digest, and then the archive in pieces.

@@ -124,7 +124,7 @@ local function printed(node, value)
   if not ok then
     fail(node, "%s", text)
   end
-  return text
+  return text --[[@as string]]
 end
 
 local pipeline, command

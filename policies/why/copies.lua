@@ -110,7 +110,7 @@ function copies.explain(case, say)
         notes[alloc] = ("Task %s has been restarted %s. %s"):format(
           quote(name),
           task.Restarts == 1 and "once" or task.Restarts .. " times",
-          words_of(event)
+          words_of(assert(event))
         )
       elseif last and task.State == "pending" and not restarting[alloc] then
         notes[alloc] = ("Task %s is at %s"):format(quote(name), words_of(last))

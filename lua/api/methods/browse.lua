@@ -36,7 +36,8 @@ local PARAMETERS = {
 ---@param name string
 ---@param list api.BrowseList
 local function browse(name, list)
-  local fields, query = { list.flag }, list.flag and { [list.flag[1]:lower()] = list.flag[1] } or {}
+  local fields = { list.flag } ---@type table[]
+  local query = list.flag and { [list.flag[1]:lower()] = list.flag[1] } or {}
   for parameter in list.by:gmatch("%S+") do
     query[parameter], fields[#fields + 1] = PARAMETERS[parameter], { PARAMETERS[parameter], "string" }
   end

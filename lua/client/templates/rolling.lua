@@ -52,7 +52,7 @@ local function await_grant(self, turn)
     if stored and stored.Status == "restarting" then
       self.granted = turn.Ticket
       return self.runner.wakeup:notify()
-    elseif not stored or stored.Status ~= "waiting" then
+    elseif not (reply and stored) or stored.Status ~= "waiting" then
       return problem or "the servers have not kept the request"
     elseif reply.Index == request.MinQueryIndex then
       return nil

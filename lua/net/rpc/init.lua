@@ -19,7 +19,7 @@ local EMPTY_MAP = "\x80"
 
 --- What answers the peer's calls. `session` is nil on a connection that is not multiplexed.
 ---@class rpc.Service
----@field call fun(name: string, packed: string, stream: net.Stream, session: rpc.Session?): string?, string?
+---@field call fun(name: string, packed: string, stream: net.Stream?, session: rpc.Session?): string?, string?
 ---@field streaming fun(name: string): (fun(packed: string, channel: rpc.Channel, session: rpc.Session?))?
 
 ---@class rpc.Session

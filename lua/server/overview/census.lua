@@ -59,7 +59,8 @@ function census.as_table(sorted, value_of)
     end
     return keys, values
   end
-  return { scan = scan } --[[@as server.Db]]
+  local scanner = { scan = scan } ---@type any
+  return scanner
 end
 
 --- Which namespaces a request is about, of those that its caller may see.

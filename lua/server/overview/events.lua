@@ -33,7 +33,7 @@ local DESCRIBE = {
     return row.JobID, row.Status, row.StatusDescription
   end,
   Allocation = function(row)
-    return row.Name, row.ClientStatus, problems.cause(row.TaskStates) or "On " .. row.NodeName
+    return row.Name, row.ClientStatus, problems.cause(row.TaskStates) or ("On " .. row.NodeName)
   end,
   Node = function(row)
     return row.Name, row.Status, row.Events and row.Events[#row.Events].Message
