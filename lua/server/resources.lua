@@ -201,7 +201,8 @@ function resources.older_form(granted)
   local tasks, shared = assert(codec.field(granted, "Tasks")), codec.field(granted, "Shared") or "\x80"
   last_sum = last_sum.packed == tasks and last_sum or sum_up_tasks(tasks)
   local packed_disk, packed_networks = codec.field(shared, "DiskMB"), codec.field(shared, "Networks")
-  local disk, networks = packed_disk and codec.raw(packed_disk), packed_networks and codec.raw(packed_networks)
+  local disk, networks =
+    packed_disk and codec.raw(packed_disk), packed_networks and codec.raw(packed_networks)
   return {
     Resources = {
       CPU = last_sum.cpu,

@@ -296,7 +296,8 @@ end
 ---@param packed string
 ---@return table
 function allocs.shown_fields(packed)
-  local alloc, granted = assert(schema.type("AllocScores"):unpack(packed)), assert(codec.field(packed, "Granted"))
+  local alloc, granted =
+    assert(schema.type("AllocScores"):unpack(packed)), assert(codec.field(packed, "Granted"))
   local fields = resources.older_form(granted)
   fields.AllocatedResources = codec.raw(granted)
   fields.Metrics = alloc.Terms
