@@ -13,6 +13,33 @@ local function tar(...)
   assert(result.code == 0, result.stderr)
 end
 
+--- What drover adds to Nomad's state.
+local function record_additions(agent)
+  require("tests.lib.scripts").apply(
+    agent,
+    require("tests.lib.scripts").text("quiet", "", "validate_job = function() end")
+  )
+  agent:cli({ "sink", "register", "-file", "events.ndjson", "-topic", "Job", "archive" })
+  require("tests.lib.volumes").create(agent, "shelf", "mkdir")
+  agent:cli({ "quota", "apply", assert(fs.realpath("examples/quotas/team.hcl")) })
+  agent:cli({ "queue", "apply", "-max-running", "2", "renders" })
+  local waits = {
+    'type = "batch"',
+    block("queue", 'name = "renders"'),
+    block('dependency "huge"', 'condition = "complete"'),
+  }
+  agent:wait_eval(agent:run(job("later", table.concat(waits, "\n"), group("g", task("t", "true")))))
+end
+
+local function check_additions(agent)
+  test.contains(agent:cli({ "script", "show", "quiet" }).stdout, "validate_job")
+  test.equal(agent:get("/v1/event/sinks")[1].Name, "archive")
+  test.equal(agent:get("/v1/volumes?type=host")[1].Name, "shelf")
+  test.equal(agent:get("/v1/quota/team").Limits[1].RegionLimit.CPU, 2000)
+  test.equal(agent:get("/v1/queue/renders").MaxRunning, 2)
+  test.contains(agent:cli({ "job", "why", "later" }, { code = false }).stdout, "huge")
+end
+
 local function record(path)
   local agent = cluster.single({ name = "old", acl = true })
   agent:put("/v1/namespace/team", { Name = "team" })
@@ -50,12 +77,14 @@ local function record(path)
       group("g", task("t", "true"))
     )
   )
+  record_additions(agent)
   agent:cli({ "operator", "snapshot", "save", "state.snap" })
   agent:stop()
   tar("-czf", path, "--exclude", "secrets", "-C", agent.directory, "data", "state.snap")
 end
 
 local function check(agent)
+  check_additions(agent)
   local versions = agent:get("/v1/job/web/versions").Versions
   test.equal(
     { #versions, versions[2].Stable, versions[1].TaskGroups[1].Tasks[1].Config.args[2] },
@@ -99,6 +128,7 @@ for name in tables.sorted(tables.set(fs.list("tests/formats"))) do
     agent:start():wait_ready()
     check(agent)
     test.equal(#agent:get("/v1/nodes"), 1)
+    require("tests.lib.events").stream(agent, { Index = 1, Topic = { "Job" } }):wait({ Key = "done" })
     test.equal(agent:cli({ "alloc", "logs", agent:allocs("done")[1].ID }).stdout, "ran\n")
     test.wait_for("the service", function()
       return agent:cli({ "alloc", "exec", agent:allocs("web", "running")[1].ID, "true" })
