@@ -58,7 +58,7 @@ end
 return {
   alone = true,
   figures = {
-    { key = "backlog", label = "Sink: a backlog of allocations", unit = "1/s", higher = true },
+    { key = "backlog", label = "Sink: a backlog of allocations", unit = "1/s", at_least = 10000 },
     { key = "cpu", label = "Sink: the server's CPU for each", unit = "us" },
     { key = "offered", label = "Sink: events made, of 10,000 asked for", unit = "1/s", higher = true },
     { key = "lag", label = "Sink: the longest that one of those waited", unit = "ms" },
