@@ -56,6 +56,10 @@ export const ROUTES = [
     load: () => import("./pages/scripts/script.js"),
   },
   { path: "/sinks/:name?", needs: { operator: "read" }, load: () => import("./pages/scripts/sinks.js") },
+  {
+    path: "/(?:administration|access-control)/namespaces/:name?",
+    load: () => import("./pages/namespaces.js"),
+  },
   { path: "/(?:administration|access-control)/:kind?/:id?", load: () => import("./pages/access/index.js") },
 ];
 
@@ -86,5 +90,6 @@ export const MENU = [
   { section: "Storage", label: "Snapshots", path: "/snapshots", icon: "clock" },
   { section: "Administration", label: "Scripts", path: "/scripts", icon: "code" },
   { section: "Administration", label: "Sinks", path: "/sinks", icon: "send" },
+  { section: "Administration", label: "Namespaces", path: "/administration/namespaces", icon: "folder" },
   { section: "Administration", label: "Access control", path: "/administration", icon: "shield" },
 ];

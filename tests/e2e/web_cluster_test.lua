@@ -46,6 +46,19 @@ local function edit_variable(page, agent)
   test.equal(items(), { password = "mine" })
 end
 
+local function edit_namespace(page, agent)
+  page:follow("/ui/administration/namespaces")
+  answer(page, "New namespace", { Name = "team" }, "Save")
+  page:click("team")
+  agent:put("/v1/namespace", { Name = "team", Meta = { owner = "maria" } })
+  page:wait_text("maria")
+  answer(page, "Edit", { Description = "Ours" }, "Save")
+  local saved = agent:get("/v1/namespace/team")
+  test.equal({ saved.Description, saved.Meta }, { "Ours", { owner = "maria" } })
+  answer(page, "Delete", {})
+  test.equal(#agent:get("/v1/namespaces"), 1)
+end
+
 local function grant_access(page, agent)
   page:follow("/ui/administration/policies")
   page:click("New policy")
@@ -80,6 +93,7 @@ test.case("an operator looks at every page, changes a variable, grants access an
   local node, server = "/ui/clients/" .. alloc.NodeID, "/ui/servers/" .. agent.name .. ".global"
 
   edit_variable(page, agent)
+  edit_namespace(page, agent)
   local guest = grant_access(page, agent)
   for address, text in
     tables.sorted({

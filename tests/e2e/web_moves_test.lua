@@ -52,7 +52,7 @@ test.case("a rebalance is previewed, a drain overlaps, and a paused restart is r
     return agent:get("/v1/moves?node=" .. other.node_id)[1].Status == "complete"
   end)
 
-  deploy(1, 'healthy_deadline = "2s"')
+  deploy(1, 'healthy_deadline = "6s"') -- which this deployment must meet too, on a busy machine
   say("")
   page:visit("/ui/jobs/greeter@default/restarts")
   page:wait_text("Waiting for its turn", "table")

@@ -4,7 +4,7 @@
 // the focus holds up to three blocking queries. Other queries poll, and look again at once when one of those
 // three sees a change. A hidden tab asks for nothing.
 import { ApiError, reachable, region, request, token, writes } from "./api.js";
-import { withQuery } from "./router.js";
+import { navigate, withQuery } from "./router.js";
 import { Store, useStore } from "./store.js";
 import { useEffect, useState } from "./view.js";
 
@@ -21,6 +21,8 @@ const POLL_MS = 2000;
 /** Rests between reads, so that a busy cluster is not read at the rate at which it changes. */
 const REST_MS = 800;
 const REST_PER_KB_MS = 4;
+/** A browser takes a moment to cancel a request, and meanwhile still reports its reply. */
+const CANCEL_MS = 100;
 
 const readAttention = () => (document.hidden ? "hidden" : document.hasFocus() ? "focused" : "visible");
 const attention = new Store(readAttention());
@@ -32,6 +34,25 @@ addEventListener("pagehide", () => attention.set("hidden"));
 
 const changes = new Store(0);
 let blocking = 0;
+/** The path of the page whose object is being deleted. */
+const doomed = new Store("");
+
+/**
+ * Deletes what the page shows, and goes to another. Its queries rest meanwhile, or they would report it missing.
+ * @param {() => Promise<unknown>} deletion
+ * @param {string} address
+ */
+export async function leaveAfter(deletion, address) {
+  const here = location.pathname;
+  doomed.set(here);
+  try {
+    await new Promise((resolve) => setTimeout(resolve, CANCEL_MS));
+    await deletion();
+    if (location.pathname === here) navigate(address);
+  } finally {
+    doomed.set("");
+  }
+}
 
 /**
  * Ends after a time, when one of the stores changes, or with the signal.
@@ -131,13 +152,15 @@ export function useQuery(path, params, { every, keep } = {}) {
   const [state, setState] = useState({});
   /** @type {(held: any) => Query} */
   const current = (held) => (held.subject === subject ? held.query : {});
+  const rests = useStore(doomed) === location.pathname;
   useWhileVisible(
     (signal) =>
       address &&
+      !rests &&
       follow(address, every, signal, (change) => {
         if (!signal.aborted) setState((held) => ({ subject, query: change(current(held)) }));
       }),
-    [address, useStore(attention)],
+    [address, rests, useStore(attention)],
   );
   return current(state);
 }

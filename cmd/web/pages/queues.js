@@ -2,7 +2,7 @@
 import { put, remove } from "../lib/api.js";
 import { number } from "../lib/format.js";
 import { jobPage, queuePage, splitNamespace } from "../lib/links.js";
-import { useQuery } from "../lib/live.js";
+import { leaveAfter, useQuery } from "../lib/live.js";
 import { navigate, url } from "../lib/router.js";
 import { useNamespace } from "../lib/session.js";
 import { h } from "../lib/view.js";
@@ -99,7 +99,7 @@ function Actions({ queue }) {
       needs,
       unavailable: queue.Running + queue.Waiting > 0 && "It still has jobs.",
       confirm: { title: `Delete ${name}?` },
-      run: () => remove(path, { namespace }).then(() => navigate("/ui/queues")),
+      run: () => leaveAfter(() => remove(path, { namespace }), "/ui/queues"),
     }),
   ];
 }

@@ -1,13 +1,13 @@
 // Quotas, and what this region uses of each.
 import { put, region, remove } from "../lib/api.js";
 import { megabytes, megahertz, number } from "../lib/format.js";
-import { useQuery } from "../lib/live.js";
+import { leaveAfter, useQuery } from "../lib/live.js";
 import { refuseTaken } from "../lib/names.js";
-import { navigate, url } from "../lib/router.js";
+import { url } from "../lib/router.js";
 import { session } from "../lib/session.js";
 import { h } from "../lib/view.js";
 import { Action, Field } from "../parts/controls.js";
-import { Card, Empty, Facts, loaded, Notice, Page } from "../parts/layout.js";
+import { Card, Empty, Facts, Loading, loaded, Notice, Page } from "../parts/layout.js";
 import { Names } from "../parts/pairs.js";
 import { Table } from "../parts/table.js";
 import { Meter } from "../parts/values.js";
@@ -127,7 +127,7 @@ function Quota({ quota, limit, used, namespaces }) {
     needs,
     unavailable: namespaces.length > 0 && "A namespace has it.",
     confirm: { title: `Delete the quota ${quota.Name}?` },
-    run: () => remove(url`/v1/quota/${quota.Name}`).then(() => navigate(LIST)),
+    run: () => leaveAfter(() => remove(url`/v1/quota/${quota.Name}`), LIST),
     done: `${quota.Name} is deleted.`,
   });
   const regions = quota.Limits?.map((/** @type {any} */ each) => each.Region);
@@ -162,13 +162,16 @@ const COLUMNS = [
 
 /** @param {{ name: string }} props */
 export default function Quotas({ name }) {
-  const [quotas, namespaces] = [useQuery("/v1/quotas"), useQuery("/v1/namespaces").data];
-  return loaded(useQuery("/v1/quota-usages"), (usages) =>
+  const [quotas, namespaces] = [useQuery("/v1/quotas"), useQuery("/v1/namespaces")];
+  const usage = useQuery("/v1/quota-usages");
+  // Until the namespaces are known, a quota would look unused, and free to delete.
+  if (namespaces.data === undefined && !namespaces.error) return h(Loading);
+  return loaded(usage, (usages) =>
     loaded(quotas, (/** @type {any[] | null} */ all) => {
       const rows = (all ?? []).map((quota) => ({
         quota,
         ...standingOf(quota, usages),
-        namespaces: (namespaces ?? [])
+        namespaces: (namespaces.data ?? [])
           .filter((/** @type {any} */ each) => each.Quota === quota.Name)
           .map((/** @type {any} */ each) => each.Name),
       }));

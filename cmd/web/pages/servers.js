@@ -46,8 +46,18 @@ const ForceLeave = ({ member, class: size = "" }) =>
     done: `${member.Name} has left.`,
   });
 
-/** @param {any} peer */
-function peerActions(peer) {
+/** @param {any[]} peers */
+function haveQuorum(peers) {
+  const voters = peers.filter((peer) => peer.Voter);
+  return voters.filter((peer) => peer.Healthy).length > voters.length / 2;
+}
+
+/**
+ * @param {any} peer
+ * @param {any[]} peers all of them
+ */
+function peerActions(peer, peers) {
+  const isNeeded = peer.Voter && peer.Healthy && !haveQuorum(peers.filter((each) => each !== peer));
   const terms = {
     class: "small",
     needs: { management: true },
@@ -58,7 +68,8 @@ function peerActions(peer) {
     h(Action, {
       ...terms,
       label: "Make leader",
-      unavailable: terms.unavailable || (!peer.Voter && "It has no vote."),
+      unavailable:
+        terms.unavailable || (!peer.Voter && "It has no vote.") || (!peer.Healthy && "It is unhealthy."),
       confirm: {
         title: `Hand leadership to ${peer.Name}?`,
         body: "Writes wait for a moment while it takes over.",
@@ -70,6 +81,7 @@ function peerActions(peer) {
       ...terms,
       label: "Remove",
       class: "small danger",
+      unavailable: terms.unavailable || (isNeeded && "Without it, too few healthy voters would be left."),
       confirm: {
         title: `Remove ${peer.Name} from Raft?`,
         body: "This is for a server that is gone. One that is alive is added again.",
@@ -100,7 +112,6 @@ const PEER_COLUMNS = [
       Leader ? "–" : LastContact.startsWith("-") ? "never" : LastContact.replace(/\.\d+/, ""),
   },
   { title: "Index", class: "number wide", cell: (peer) => number(peer.LastIndex) },
-  { title: "", class: "number", cell: peerActions },
 ];
 
 function Raft() {
@@ -110,8 +121,11 @@ function Raft() {
   return loaded(isReport ? { data: JSON.parse(query.error?.message ?? "") } : query, (health) => {
     const spare = health.FailureTolerance;
     const verdict =
-      spare > 0 ? `It can lose ${plural(spare, "server")} and carry on.` : "It stops if it loses a voter.";
+      spare > 0
+        ? `The cluster can lose ${plural(spare, "server")} and carry on.`
+        : "The cluster stops if it loses a healthy voter.";
     const rows = health.Servers.toSorted((a, b) => a.Name.localeCompare(b.Name));
+    const actions = { title: "", class: "number", cell: (peer) => peerActions(peer, rows) };
     return [
       h(
         Notice,
@@ -119,7 +133,7 @@ function Raft() {
         health.Healthy ? "Every peer is healthy. " : "A peer is unhealthy. ",
         verdict,
       ),
-      h(Table, { rows, columns: PEER_COLUMNS }),
+      h(Table, { rows, columns: [...PEER_COLUMNS, actions] }),
     ];
   });
 }

@@ -128,7 +128,10 @@ export function LogView({ path, params, replays = true, before, after }) {
           )
         : h(
             Empty,
-            { title: "Nothing has been written yet", icon: "file" },
+            {
+              title: replays ? "Nothing has been written yet" : "Nothing new since this page opened",
+              icon: "file",
+            },
             "Lines appear here as they come.",
           );
     }

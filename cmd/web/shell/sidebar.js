@@ -13,9 +13,11 @@ const RARELY = { every: 30000 };
 const THEMES = ["", "light", "dark"];
 const theme = remembered("localStorage", "theme");
 
-/** @param {import("../routes.js").MenuItem} item */
-const isCurrent = (item) =>
-  item.path ? `${place.value.path}/`.startsWith(`/ui${item.path}/`) : place.value.path === "/ui";
+/** The first item of the menu that this page lies under. */
+const currentItem = () =>
+  MENU.find(({ path }) =>
+    path ? `${place.value.path}/`.startsWith(`/ui${path}/`) : place.value.path === "/ui",
+  );
 
 /**
  * @param {{ label: string, store: import("../lib/store.js").Store<string>, options: string[][] }} props
@@ -26,7 +28,7 @@ function Switcher({ label, store, options }) {
   /** @param {any} event */
   const onchange = (event) => {
     // The object on this page belongs to the scope that is being left.
-    navigate(`/ui${MENU.find(isCurrent)?.path || "/"}`);
+    navigate(`/ui${currentItem()?.path || "/"}`);
     store.set(event.target.value);
   };
   const all = options.some(([known]) => known === value) ? options : [...options, [value, value]];
@@ -63,7 +65,7 @@ function Menu() {
   const link = (item) =>
     h(
       "a.item",
-      { href: `/ui${item.path || "/"}`, "aria-current": isCurrent(item) ? "page" : null },
+      { href: `/ui${item.path || "/"}`, "aria-current": item === currentItem() ? "page" : null },
       h(Icon, { name: item.icon }),
       item.label,
     );

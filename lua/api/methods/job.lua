@@ -90,8 +90,12 @@ api.method("Job.GetJobVersions", {
 api.method("Job.GetJobSubmission", {
   doc = "Reads the text that a version of a job was made from.",
   route = "GET /v1/job/{JobID}/submission",
-  request = { JOB_ID, { "Version", "?uint" } },
-  query = { version = "Version" },
+  request = {
+    JOB_ID,
+    { "Version", "?uint" },
+    { "Optional", "bool", doc = "If no text was kept, give an empty one rather than 404." },
+  },
+  query = { version = "Version", optional = "Optional" },
   from_http = function(request)
     return request.Version and request, "Unable to parse job submission version parameter", 400
   end,
@@ -107,7 +111,7 @@ api.method("Job.GetJobSubmission", {
         return { Submission = submission, Index = submission.JobModifyIndex }
       end
     end
-    return {}
+    return { Submission = request.Optional and { Source = "" } or nil }
   end,
 })
 

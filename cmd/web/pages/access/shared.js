@@ -1,7 +1,7 @@
 // What the pages about tokens, roles and policies share.
 import { remove } from "../../lib/api.js";
-import { useQuery } from "../../lib/live.js";
-import { navigate, url } from "../../lib/router.js";
+import { leaveAfter, useQuery } from "../../lib/live.js";
+import { url } from "../../lib/router.js";
 import { h } from "../../lib/view.js";
 import { Action, Field, Search } from "../../parts/controls.js";
 import { Page } from "../../parts/layout.js";
@@ -49,7 +49,7 @@ export const Delete = ({ kind, id, name, effect }) =>
     class: "danger",
     needs,
     confirm: { title: `${kind === "token" ? "Revoke" : "Delete"} the ${kind} ${name}?`, body: effect },
-    run: () => remove(url`/v1/acl/${kind}/${id}`).then(() => navigate(LISTS[kind].href)),
+    run: () => leaveAfter(() => remove(url`/v1/acl/${kind}/${id}`), LISTS[kind].href),
     done: `${name} is gone.`,
   });
 

@@ -1,6 +1,7 @@
 // What can be done to a job as a whole, and to the count of a group.
 import { get, put, remove } from "../../lib/api.js";
 import { jobPage } from "../../lib/links.js";
+import { leaveAfter } from "../../lib/live.js";
 import { navigate, url } from "../../lib/router.js";
 import { h } from "../../lib/view.js";
 import { Action, Field } from "../../parts/controls.js";
@@ -18,12 +19,11 @@ export const change = (job, route, body) =>
  * @param {any} job
  * @returns {Promise<any>}
  */
-export const sourceOf = (job) =>
-  get(url`/v1/job/${job.ID}/submission`, { namespace: job.Namespace, version: job.Version }).catch(
-    (error) => {
-      if (error.status !== 404) throw error;
-    },
-  );
+export async function sourceOf(job) {
+  const params = { namespace: job.Namespace, version: job.Version, optional: true };
+  const submission = await get(url`/v1/job/${job.ID}/submission`, params);
+  return submission.Source ? submission : undefined;
+}
 
 /**
  * Stopping a job turned its scaling policies off, so they are taken from the last version that ran.
@@ -114,7 +114,7 @@ export function JobActions({ job }) {
           title: `Purge ${job.Name}?`,
           body: "The job and all its versions are forgotten for good.",
         },
-        run: () => remove(path, { namespace, purge: true }).then(() => navigate("/ui/jobs")),
+        run: () => leaveAfter(() => remove(path, { namespace, purge: true }), "/ui/jobs"),
         done: `Purged ${job.Name}`,
       }),
     job.Stop && h(Action, { label: "Start", class: "primary", needs: register, run: () => start(job) }),

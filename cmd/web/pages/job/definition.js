@@ -30,7 +30,7 @@ export function useSource(job) {
   const [query, setQuery] = useState({});
   /** @type {(submission: any) => JobText} */
   const read = (submission) => {
-    if (!submission?.Source) return { text: asJson(job), variables: "", isStored: true };
+    if (!submission) return { text: asJson(job), variables: "", isStored: true };
     const flags = Object.entries(submission.VariableFlags ?? {}).map(assignment);
     return { text: submission.Source, variables: [submission.Variables, ...flags].join("\n").trim() };
   };

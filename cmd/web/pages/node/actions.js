@@ -1,6 +1,7 @@
 // Draining a node, and keeping new allocations from it.
 import { put } from "../../lib/api.js";
-import { navigate, url } from "../../lib/router.js";
+import { leaveAfter } from "../../lib/live.js";
+import { url } from "../../lib/router.js";
 import { h } from "../../lib/view.js";
 import { Action, Field } from "../../parts/controls.js";
 
@@ -108,7 +109,7 @@ export function Actions({ node }) {
           title: `Purge ${node.Name}?`,
           body: "The cluster forgets it. If it comes back, it registers as new.",
         },
-        run: () => put(url`/v1/node/${node.ID}/purge`).then(() => navigate("/ui/clients")),
+        run: () => leaveAfter(() => put(url`/v1/node/${node.ID}/purge`), "/ui/clients"),
         done: `${node.Name} is purged.`,
       }),
   ];

@@ -1,9 +1,9 @@
 import { put, remove } from "../../lib/api.js";
 import { number } from "../../lib/format.js";
-import { useQuery } from "../../lib/live.js";
+import { leaveAfter, useQuery } from "../../lib/live.js";
 import { refuseTaken } from "../../lib/names.js";
 import { may } from "../../lib/rights.js";
-import { navigate, url } from "../../lib/router.js";
+import { url } from "../../lib/router.js";
 import { h } from "../../lib/view.js";
 import { Action, Field } from "../../parts/controls.js";
 import { Card, Empty, Facts, Guard, loaded, Page } from "../../parts/layout.js";
@@ -67,7 +67,7 @@ function Pool({ name }) {
         title: `Delete the pool ${name}?`,
         body: "It must have no nodes, and no jobs but dead ones.",
       },
-      run: () => remove(url`/v1/node/pool/${name}`).then(() => navigate(LIST)),
+      run: () => leaveAfter(() => remove(url`/v1/node/pool/${name}`), LIST),
       done: `${name} is deleted.`,
     });
     const items = {

@@ -1,7 +1,7 @@
 import { put, remove } from "../../lib/api.js";
 import { duration, megabytes } from "../../lib/format.js";
-import { useQuery } from "../../lib/live.js";
-import { navigate, url, useParam } from "../../lib/router.js";
+import { leaveAfter, useQuery } from "../../lib/live.js";
+import { url, useParam } from "../../lib/router.js";
 import { h } from "../../lib/view.js";
 import { Action, Choice, Copy, Search } from "../../parts/controls.js";
 import { Card, Empty, Facts, Guard, loaded, Notice, Page } from "../../parts/layout.js";
@@ -129,7 +129,7 @@ export default function Script({ name, tab }) {
       title: `Delete the script ${name}?`,
       body: "Its rules stop applying at once. Its versions and its log go with it.",
     },
-    run: () => remove(url`/v1/script/${name}`).then(() => navigate("/ui/scripts")),
+    run: () => leaveAfter(() => remove(url`/v1/script/${name}`), "/ui/scripts"),
     done: `${name} is deleted.`,
   });
   const tabs = TABS.map((each) => ({

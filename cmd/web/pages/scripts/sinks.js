@@ -1,8 +1,8 @@
 import { remove } from "../../lib/api.js";
 import { bytes, duration, number, plural } from "../../lib/format.js";
-import { useQuery } from "../../lib/live.js";
+import { leaveAfter, useQuery } from "../../lib/live.js";
 import { may } from "../../lib/rights.js";
-import { navigate, url } from "../../lib/router.js";
+import { url } from "../../lib/router.js";
 import { h } from "../../lib/view.js";
 import { Action } from "../../parts/controls.js";
 import { Card, Empty, Facts, loaded, Notice, Page, Stat } from "../../parts/layout.js";
@@ -42,7 +42,7 @@ function Sink({ listed }) {
       title: `Deregister the sink ${name}?`,
       body: "What it has not been given yet is never delivered.",
     },
-    run: () => remove(url`/v1/event/sink/${name}`).then(() => navigate("/ui/sinks")),
+    run: () => leaveAfter(() => remove(url`/v1/event/sink/${name}`), "/ui/sinks"),
     done: `${name} is deregistered.`,
   });
   const items = {

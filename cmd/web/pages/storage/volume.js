@@ -1,8 +1,8 @@
 import { remove } from "../../lib/api.js";
 import { bytes } from "../../lib/format.js";
 import { allocPage, nodePage, splitNamespace } from "../../lib/links.js";
-import { useQuery } from "../../lib/live.js";
-import { navigate, url, useParam } from "../../lib/router.js";
+import { leaveAfter, useQuery } from "../../lib/live.js";
+import { url, useParam } from "../../lib/router.js";
 import { h } from "../../lib/view.js";
 import { Action } from "../../parts/controls.js";
 import { Card, Facts, loaded, Page } from "../../parts/layout.js";
@@ -41,7 +41,7 @@ function HostVolume({ volume }) {
       title: `Delete the volume ${name}?`,
       body: "Its plugin removes it from the node, with all its data.",
     },
-    run: () => remove(url`/v1/volume/host/${id}`, { namespace }).then(() => navigate(LISTS.host.href)),
+    run: () => leaveAfter(() => remove(url`/v1/volume/host/${id}`, { namespace }), LISTS.host.href),
     done: `${name} is deleted.`,
   });
   const items = {
@@ -80,7 +80,7 @@ function CsiVolume({ volume }) {
     unavailable: volume.Claims?.length > 0 && "An allocation has a claim on it.",
   };
   /** @param {string} path */
-  const end = (path) => remove(path, { namespace }).then(() => navigate(LISTS.csi.href));
+  const end = (path) => leaveAfter(() => remove(path, { namespace }), LISTS.csi.href);
   const actions = [
     h(Action, {
       ...terms,

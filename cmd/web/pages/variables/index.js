@@ -1,7 +1,7 @@
 import { remove } from "../../lib/api.js";
 import { jobPage, splitNamespace } from "../../lib/links.js";
-import { useQuery } from "../../lib/live.js";
-import { navigate, useParam } from "../../lib/router.js";
+import { leaveAfter, useQuery } from "../../lib/live.js";
+import { useParam } from "../../lib/router.js";
 import { h } from "../../lib/view.js";
 import { Action, Copy } from "../../parts/controls.js";
 import { Card, Empty, Facts, Guard, loaded, Page } from "../../parts/layout.js";
@@ -14,14 +14,12 @@ import { crumbsOf, LIST, variablePage, variableRoute } from "./shared.js";
 function Variable({ variable }) {
   const { Path: path, Namespace: namespace, ModifyIndex: cas, Lock: lock } = variable;
   const unavailable = lock && "Only the holder of its lock can change it.";
-  const erase = async () => {
-    await remove(variableRoute(path), { namespace, cas }).catch((error) => {
+  const erase = () =>
+    remove(variableRoute(path), { namespace, cas }).catch((error) => {
       throw error.status === 409
         ? new Error("It has changed since you asked. Cancel, and look at it again.")
         : error;
     });
-    navigate(LIST);
-  };
   const actions = [
     h(Action, {
       label: "Edit",
@@ -38,7 +36,7 @@ function Variable({ variable }) {
         title: `Delete ${path}?`,
         body: "Its items cannot be brought back. Templates that read it are rendered again.",
       },
-      run: erase,
+      run: () => leaveAfter(erase, LIST),
       done: `${path} is deleted.`,
     }),
   ];
