@@ -39,7 +39,7 @@ test.case("the functions give what is recorded in tests/templates.txt", function
   agent:run(job("all", group("g", ONCE, task("t", nil, table.unpack(blocks)))))
   local alloc = test.wait_for("the task to start or fail", function()
     return agent:allocs("all")[1].ClientStatus ~= "pending" and agent:allocs("all")[1]
-  end)
+  end, 200) -- on a busy machine Nomad takes most of a minute over so many
   assert(
     alloc.ClientStatus == "running",
     (tables.find(alloc.TaskStates.t.Events, "FailsTask", true) or {}).DisplayMessage
@@ -52,7 +52,7 @@ test.case("the functions give what is recorded in tests/templates.txt", function
     )
   end
   require("tests.lib.generated")("tests/templates.txt", table.concat(lines, "\n") .. "\n")
-end)
+end, 240)
 
 test.case("writeToFile stays in the allocation, and plugin needs the sandbox to be off", function()
   cluster.only_drover("Nomad lets both reach the whole machine")
