@@ -133,7 +133,8 @@ end
 ---@return boolean go false if the task was stopped meanwhile
 function Runner:wait_for_turn()
   local owner, progress = self.owner, self.progress
-  local due = sys.steady() + progress.NotBefore - sys.now()
+  -- A clock that has been set back does not lengthen the delay.
+  local due = sys.steady() + progress.NotBefore - math.max(sys.now(), progress.State.LastRestart)
   while not progress.Killing do
     local remaining = due - sys.steady()
     if remaining <= 0 and owner:admits(self) then
