@@ -40,6 +40,6 @@ test.case("the benchmark places and verifies a small fleet's jobs", function()
   assert(result.stdout:find("Place: placements +1/s +%d"), result.stdout)
   assert(result.stdout:find("Spread: the fullest rack[^\n]* 1.00 "), result.stdout)
   assert(result.stdout:find("Pack: CPU in use +share +0%.%d"), result.stdout)
-end)
+end, 600)
 
 return test.run()

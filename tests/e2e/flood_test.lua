@@ -2,7 +2,6 @@
 local Channel = require("net.rpc.channel")
 local async = require("async")
 local cluster = require("tests.lib.cluster")
-local confined = require("tests.lib.confined")
 local net = require("net")
 local process = require("process")
 local rpc = require("net.rpc")
@@ -19,7 +18,7 @@ local function capped_server(config)
   cluster.only_drover("Nomad has no such limits")
   local server = cluster.server({ config = config })
   -- The sanitizer's own memory would count.
-  if not confined.is_sanitized() then
+  if not test.sanitized() then
     local pid = server.process.pid
     local now = require("util.files").read(("/proc/%d/status"):format(pid)):match("VmData:%s*(%d+)") * 1024
     test.equal(process.run({ "prlimit", "--pid", tostring(pid), "--data=" .. now + ROOM }).code, 0)

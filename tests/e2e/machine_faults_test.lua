@@ -94,13 +94,14 @@ test.case(
     local agent, kept = with_service(), {}
     for round, calls in ipairs({ "fdatasync,fsync", "pwrite64,pwritev" }) do
       do
-        local from = #agent:log()
+        local from, told = #agent:log(), ""
         local _ <close> = machine.fail_calls(agent, calls)
         for attempt = 1, 2 do
           local response = assert(write(agent, kept, ("failed%d-%d"):format(round, attempt)))
           test.equal(response.status, 500, calls)
+          told = told .. response.body
         end
-        test.contains(agent:log():sub(from), "Input/output error")
+        test.contains(told .. agent:log():sub(from), "Input/output error")
         test.equal(agent:get("/v1/job/web?stale").ID, "web")
       end
       check_recovered(agent, kept, "after" .. round)

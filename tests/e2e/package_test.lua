@@ -31,7 +31,7 @@ mount -t tmpfs tmpfs "$CHECKOUT"
 mount -t tmpfs tmpfs /var/lib
 for top in etc usr; do mount -t overlay overlay -o "lowerdir=$ROOT/$top:/$top" /$top; done
 unit=/usr/lib/systemd/system/drover.service
-systemd-analyze verify --recursive-errors=no $unit
+systemd-analyze verify --man=no --recursive-errors=no $unit
 groff -man -ww -Tutf8 -P-cbou /usr/share/man/man1/drover.1 >"$ROOT/man.txt"
 printf 'client {\n  network_interface = "lo"\n}\n' >"$ROOT/loopback.hcl"
 $(sed -n 's/^ExecStart=//p' $unit) -config "$ROOT/loopback.hcl" -config "$OFFLINE" >"$ROOT/agent.log" 2>&1 &

@@ -131,7 +131,9 @@ end
 
 local NEEDS = {
   root = function()
-    return sys.uid() == 0, "needs root"
+    -- An ordinary user is root in the namespaces of a test, but the only user there.
+    local alone = (files.read("/proc/self/uid_map") or ""):find("^%s*0%s+%d+%s+1\n$")
+    return sys.uid() == 0 and not alone, "needs root"
   end,
   shared = function()
     return fs.realpath("../shared"), "needs ../shared"
