@@ -5,6 +5,7 @@ local async = require("async")
 ---@field ended boolean nothing more will arrive
 ---@field problem string? why it ended, unless the peer ended it in good order
 ---@field refusal string? why this side stopped reading
+---@field reader { forget: function }? holds bytes that it has read, which a refusal drops too
 ---@field on_end fun()? called once, when it ends
 ---@field buffered integer bytes that have arrived and have not been read
 ---@field write fun(self: net.Stream, bytes: string, more: string?): true?, string? waits while the peer is behind
@@ -61,6 +62,9 @@ end
 function Stream:refuse(reason)
   local unread = self.buffered
   self.refusal, self.chunks, self.buffered = reason, {}, 0
+  if self.reader then
+    self.reader:forget()
+  end
   self:consumed(unread)
   self:finished()
 end

@@ -36,10 +36,20 @@ Channel.CALLS, Channel.STREAMING, Channel.MULTIPLEX = "\1", "\5", "\6"
 function Channel.new(stream, bytes, serving)
   local splitter = codec.splitter(limits.rpc_message)
   splitter:feed(bytes or "")
-  return setmetatable(
+  local self = setmetatable(
     { stream = stream, splitter = splitter, serving = serving, pending = #(bytes or "") },
     Channel
   )
+  stream.reader = serving and self or nil
+  return self
+end
+
+--- Frees what has been read and not yet taken, since the collector does not know how much that is.
+function Channel:forget()
+  if self.pending > 0 then
+    local _ <close> = self.splitter
+    self.splitter, self.pending = codec.splitter(limits.rpc_message), 0
+  end
 end
 
 --- Feeds the splitter until it has a value. The clock starts with the first part of one.
@@ -54,6 +64,9 @@ function Channel:await_value()
       return nil, failure or "EOF"
     elseif self.serving and not stream.budget then
       guard.input:hold(stream, #bytes)
+    end
+    if stream.refusal then
+      return nil, stream.refusal
     end
     self.splitter:feed(bytes)
     self.pending = self.pending + #bytes
@@ -75,9 +88,8 @@ function Channel:receive()
   self.pending = self.pending - #(packed or "")
   if packed and self.serving then
     guard.input:release(self.stream, #packed)
-  elseif not packed and self.pending > 0 then
-    local _ <close> = self.splitter -- the collector does not know how much it holds
-    self.splitter, self.pending = codec.splitter(limits.rpc_message), 0
+  elseif not packed then
+    self:forget()
   end
   return packed, problem
 end

@@ -123,10 +123,13 @@ local function answer(stream, bytes, service, session)
   if not bytes then
     return
   end
-  local answerer = ANSWERERS[bytes:sub(1, 1)]
+  local first = bytes:sub(1, 1)
+  local answerer, channel = ANSWERERS[first], Channel.new(stream, bytes:sub(2), true)
+  -- A call may wait for long, and must not hold them meanwhile.
+  bytes = nil -- luacheck: ignore
   guard.input:release(stream, 1)
-  local problem = not answerer and ("0x%02x is not a protocol that this agent speaks"):format(bytes:byte())
-    or answerer(Channel.new(stream, bytes:sub(2), true), service, session)
+  local problem = not answerer and ("0x%02x is not a protocol that this agent speaks"):format(first:byte())
+    or answerer(channel, service, session)
   if problem and not stream.ended then
     complain(logger, "closing a stream", "error", problem)
   end
