@@ -121,8 +121,8 @@ test.case(
       local spec = variants.load(name)
       drover:put("/v1/jobs", body(spec))
       nomad:put("/v1/jobs", body(spec))
-      variants.each(spec, function(what)
-        if matches(what, OTHER_VERDICT) then
+      variants.each(spec, function(what, _, own)
+        if own or matches(what, OTHER_VERDICT) then
           return
         end
         local text = body(spec)
@@ -151,10 +151,10 @@ test.case("any change to one field replaces the same allocations", function()
     agent:wait_eval(agent:put("/v1/jobs", body(spec)).EvalID)
     agent:wait_allocs("running", "running")
   end
-  variants.each(spec, function(what)
+  variants.each(spec, function(what, _, own)
     local text = body(spec)
     local ours, theirs = plan(drover, spec, text), plan(nomad, spec, text)
-    if ours and theirs and not matches(what, OTHER_EFFECT) then
+    if ours and theirs and not own and not matches(what, OTHER_EFFECT) then
       local function replaced(planned)
         return (list(planned.Annotations.DesiredTGUpdates).app or {}).DestructiveUpdate or 0
       end

@@ -277,6 +277,8 @@ test.case("a node gets identities for its own tasks and services, and acts for n
     ["Node.GetClientAllocs"] = { NodeID = victim, SecretID = owner.record.SecretID },
     ["Node.UpdateAlloc"] = { Alloc = { { ID = id, NodeID = victim, ClientStatus = "running" } } },
     ["Node.UpdateStatus"] = { NodeID = victim, Status = "ready" },
+    ["RestartTurn.Get"] = { AllocID = id },
+    ["RestartTurn.Report"] = { AllocID = id, Ticket = "t", Status = "done" },
     ["ServiceRegistration.Upsert"] = { Services = { entry } },
   }
   for name, method in pairs(require("api").all()) do

@@ -45,7 +45,7 @@ local function walk(record, value, path, visit)
     if declared.only ~= "file" and declared.only ~= "stored" and declared.update ~= "none" then
       for _, sample in ipairs(samples(field, held)) do
         value[name] = sample[2]
-        visit(("%s.%s = %s"):format(path, name, sample[1]), record .. "." .. name)
+        visit(("%s.%s = %s"):format(path, name, sample[1]), record .. "." .. name, declared.own)
       end
       value[name] = held
       for key, item in tables.sorted(field.record and (field.container == "one" and { held } or held)) do
@@ -60,7 +60,8 @@ local function walk(record, value, path, visit)
   end
 end
 
---- Changes `spec` in place, one field at a time, and calls `visit(description, "Record.Field")` for each.
+--- Changes `spec` in place, one field at a time, and calls `visit(description, "Record.Field", own)` for each.
+--- `own` is true of a block that Nomad does not have.
 function variants.each(spec, visit)
   walk("Job", spec, spec.ID, visit)
 end

@@ -114,11 +114,3 @@ export function containing(fields, text) {
   const pattern = quote(`(?i)${text.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}`);
   return text.trim() && fields.map((field) => `${field} matches ${pattern}`).join(" or ");
 }
-
-/**
- * A filter that holds if all those do that are not empty.
- * @param {...(string | false | undefined)} filters
- */
-export function allOf(...filters) {
-  return filters.flatMap((filter) => (filter ? `(${filter})` : [])).join(" and ");
-}
