@@ -22,7 +22,7 @@ local REFUSED = "the request was refused, because it cannot be written to the au
 local WITHHELD = "the answer is withheld, because it cannot be written to the audit log; "
   .. "the request may have taken effect: "
 
----@type fun(...)
+---@type function
 local ignore = function() end
 
 ---@class audit.Trail

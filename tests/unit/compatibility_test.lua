@@ -58,7 +58,7 @@ test.case("each flag is there, and the page names exactly those that are refused
     unused[flag] = true
   end
   for name, command in pairs(commands) do
-    local rows = section:match("\n| Any [^\n]*")
+    local rows = ""
     for row in section:gmatch("[^\n]+") do
       rows = rows .. (row:find("`" .. name .. "`", 1, true) and row or "")
     end

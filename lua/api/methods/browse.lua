@@ -30,7 +30,7 @@ local PARAMETERS = {
 ---@field record string of an item
 ---@field field string of the reply
 ---@field by string the query parameters that narrow it
----@field flag { [1]: string, [2]: "bool", doc: string }? one more field of the request
+---@field flag { [1]: string, [2]: string, doc: string }? one more field of the request
 ---@field page fun(db: server.Db, request: table): table?, string?, integer?
 
 ---@param name string

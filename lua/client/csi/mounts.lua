@@ -142,7 +142,7 @@ end
 ---@param client client.Client
 ---@param claim client.CSIClaim
 ---@param request table a VolumeRequest
----@param granted { Volume: table, PublishContext: table? } the reply to the claim
+---@param granted { Volume: table, PublishContext: table?, Grow: boolean? } the reply to the claim
 ---@return string? problem
 function mounts.publish(client, claim, request, granted)
   local registry, volume, use = Registry.of(client), granted.Volume, modes.of(request)
