@@ -5,7 +5,8 @@ local tables = require("util.tables")
 local HEADLINES = {
   { "place", "Place: placements", "Placements a second" },
   { "spread", "Spread: placements, jobs of 100", "The same, spread over racks" },
-  { "write", "Write: three servers", "Durable writes a second, three servers" },
+  { "write", "Write: one server", "Durable writes a second, one server" },
+  { "write", "Write: three servers", "The same, three servers" },
   { "jobs", "New jobs: three servers", "New jobs a second, three servers" },
   { "read", "Read: one job", "Reads a second" },
   { "failover", "Fail over: until a write", "From a leader's death to a write" },

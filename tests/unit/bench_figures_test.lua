@@ -1,4 +1,5 @@
 local figures = require("tests.bench.figures")
+local files = require("util.files")
 local publish = require("tests.bench.publish")
 local test = require("tests.lib.test")
 
@@ -24,6 +25,12 @@ test.case("publishing replaces one workload's rows, and keeps the rest of the pa
   page = publish.update(page, { result("a", RUNS) })
   local row = "| 3 | Rate | 1/s | 5,000 (4,000 to 9,000) | 250 | 20× | 25×, **missed** |\n"
   test.contains(page, "|---|\n| `a` " .. row .. "| `b` " .. row .. "\n<!-- end -->\nAfter\n")
+end)
+
+test.case("the chart shows the figures of the page", function()
+  local drawn =
+    require("tests.bench.chart")(publish.read(assert(files.read("docs/performance.md")), "beside"))
+  assert(files.read("docs/performance.svg") == drawn, "tests/bench/run --publish draws it again")
 end)
 
 return test.run()
