@@ -75,7 +75,8 @@ end
 
 --- Adds to the subject's profile for as long as this process lives. An agent that wants a token is left out.
 function Agent:profile()
-  local child, rest, response = self.child, "", nil
+  local child, rest = self.child, ""
+  local response
   local client = assert(sdk.connect({ address = "http://" .. self.ip .. ":4646" }))
   repeat
     async.sleep(50 * duration.MILLISECOND)

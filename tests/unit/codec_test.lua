@@ -194,12 +194,12 @@ test.case("a byte that needs an escape gets it at any place in a long string", f
 end)
 
 test.case("two packed records are joined", function()
-  local any = codec.type("any")
+  local loose = codec.type("any")
   test.equal(
-    any:unpack(codec.join(any:pack({ a = 1 }), any:pack({ b = "x", c = 2 }))),
+    loose:unpack(codec.join(loose:pack({ a = 1 }), loose:pack({ b = "x", c = 2 }))),
     { a = 1, b = "x", c = 2 }
   )
-  test.raises("not a packed record", codec.join, any:pack({ a = 1 }), any:pack("text"))
+  test.raises("not a packed record", codec.join, loose:pack({ a = 1 }), loose:pack("text"))
 end)
 
 return test.run()
