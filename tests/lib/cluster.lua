@@ -90,13 +90,17 @@ cluster.keep_strays = false
 
 local started, swept = 0, false
 
---- Every other process in this PID namespace was started by the case, so none outlives it.
-local function end_strays()
-  swept = false
+--- Every other process in this PID namespace was started by the case.
+function cluster.kill_others()
   local strays = tables.filter(fs.list("/proc"), function(name)
     return (math.tointeger(tonumber(name)) or 0) > sys.pid() and not fs.stat("/proc/self/task/" .. name)
   end)
   process.run({ "sh", "-c", 'kill -KILL "$@"', "kill", table.unpack(strays) })
+end
+
+local function end_strays()
+  swept = false
+  cluster.kill_others()
 end
 
 --- The address of the agent that is made `ahead` agents from now.
