@@ -155,6 +155,11 @@ target_link_libraries(core PUBLIC ${LIBRARIES})
 
 add_executable(drover cmd/main.c)
 target_link_libraries(drover core)
+add_library(visible_close OBJECT EXCLUDE_FROM_ALL tests/lib/visible_close.c)
+if(DROVER_SANITIZE_THREADS)
+  target_link_libraries(drover visible_close)
+  target_link_options(drover PRIVATE LINKER:--wrap=syscall)
+endif()
 include(cmd/package/package.cmake)
 
 # C tests: `cmake --build build --target c_tests`

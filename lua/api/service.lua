@@ -2,6 +2,7 @@
 local api = require("api")
 local async = require("async")
 local dispatch = require("api.dispatch")
+local duration = require("util.duration")
 local errors = require("api.errors")
 local overload = require("api.overload")
 local pieces = require("api.pieces")
@@ -58,6 +59,15 @@ local function receiver(channel)
   end
 end
 
+--- Nomad's server loses the error that ends a conversation if the stream closes right behind it.
+---@param stream net.Stream
+local function let_caller_close(stream)
+  async.timeout(duration.SECOND, function()
+    repeat
+    until not stream:read()
+  end)
+end
+
 ---@param agent api.Agent a client passes `{ client = self }`, and so answers only node methods
 ---@return rpc.Service
 return function(agent)
@@ -101,6 +111,9 @@ return function(agent)
         local _, problem, status = run(method, packed, ctx)
         if problem then
           channel:send_frame(nil, problem, status or select(3, errors.decode(problem)))
+          if method.converses then
+            let_caller_close(channel.stream)
+          end
         end
       end
   end
