@@ -95,7 +95,8 @@ end
 --- A command gets a terminal of the size that it is given, and ends with its caller.
 local function check_terminal(agent, alloc)
   local crypto = require("core.crypto")
-  local script = "trap '' HUP; read line; until stty size | grep 33; do sleep 0.05; done; exec sleep 601"
+  local script =
+    "trap '' HUP; read line; echo ${#line} keys; until stty size | grep 33; do sleep 0.05; done; exec sleep 601"
   local request =
     { AllocID = alloc.ID, Task = "t", Tty = true, Command = json.encode({ "sh", "-c", script }) }
   local function is_running()
@@ -104,10 +105,13 @@ local function check_terminal(agent, alloc)
   do
     local socket <close>, text = assert(agent.client.Allocations.Exec(request)), ""
     socket:send('{"tty_size":{"height":33,"width":101}}')
-    socket:send(json.encode({ stdin = { data = crypto.to_base64("go\n") } }))
+    -- Ctrl-p and ctrl-q would detach by default. The terminal takes the second for flow control.
+    local keys = cluster.subject == "drover" and "g\16\17\n" or "go\n"
+    socket:send(json.encode({ stdin = { data = crypto.to_base64(keys) } }))
     while not text:find("33 101\r") do
       text = text .. crypto.from_base64((json.decode(assert(socket:receive())).stdout or {}).data or "")
     end
+    test.contains(text, "2 keys")
     assert(is_running())
   end
   test.wait_for("the command to end", function()

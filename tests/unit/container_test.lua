@@ -94,7 +94,8 @@ test.case("Podman is told of no swappiness where cgroups have none", function()
   test.equal(swappiness("v1", { memory_swappiness = 7 }), 7)
 end)
 
-test.case("a relay goes on when it is cut off, though every question is answered", function()
+--- What a relay that is cut off asks for, if the engine first answers about its container with these errors.
+local function relay_requests(statuses)
   local new, asked, running = engine.new, {}, true
   test.cleanup(function()
     engine.new = new
@@ -106,6 +107,9 @@ test.case("a relay goes on when it is cut off, though every question is answered
       return stream, silence
     end,
     inspect = function()
+      if statuses[1] then
+        return nil, "API error", table.remove(statuses)
+      end
       return { State = { Running = running } }
     end,
     open = function(_, _, path)
@@ -118,7 +122,25 @@ test.case("a relay goes on when it is cut off, though every question is answered
   end
   local errand = { id = "c", ready = test.directory() .. "/ready" }
   test.equal(require("drivers.container.relay").run(errand), nil)
-  test.equal(asked, { "/containers/c/logs" })
+  return asked
+end
+
+test.case("a relay goes on when it is cut off, though every question is answered", function()
+  test.equal(relay_requests({}), { "/containers/c/logs" })
+end)
+
+test.case("a relay outlasts an error of the engine", function()
+  test.equal(relay_requests({ 500 }), { "/containers/c/logs" })
+end)
+
+test.case("a relay ends when its container is gone", function()
+  test.equal(relay_requests({ 404 }), {})
+end)
+
+test.case("a MAC address is given where old and new daemons look for it", function()
+  local mac = "02:42:ac:11:00:09"
+  local body = assert(plan("docker", {}, { mac_address = mac })).body
+  test.equal({ body.MacAddress, body.NetworkingConfig.EndpointsConfig.bridge.MacAddress }, { mac, mac })
 end)
 
 test.case("reads the names of images", function()

@@ -1,4 +1,4 @@
---- What the documents of CNI, Consul, Vault, libuv and the kernel allow, and the other tests never meet.
+--- What the documents of CNI, Consul, Vault, Docker, libuv and the kernel allow, and the other tests never meet.
 local cni = require("client.network.cni")
 local duration = require("util.duration")
 local files = require("util.files")
@@ -113,6 +113,58 @@ test.case("Vault: only a status that is about the request is a refusal", functio
     end
   )
   test.equal(refusals, { 400, 403, 404 })
+end)
+
+local function engine_at(address)
+  local engine = assert(require("drivers.container.engine").new({ address = address }))
+  test.cleanup(function()
+    engine.http:close()
+  end)
+  return engine
+end
+
+--- Pulls "app:1" from a daemon that first answers `status` about the image, and then reports `progress`.
+local function pull(status, progress)
+  local engine = engine_at(serve(function(exchange)
+    if exchange.target:find("^/images/create") then
+      status = 200
+      exchange:respond(200, "", progress)
+    else
+      exchange:respond(status, "", '{"Id": "i"}')
+    end
+  end))
+  local driver =
+    { engines = { default = engine }, options = { auth = {}, image_pull_timeout = duration.MINUTE } }
+  local reference = assert(require("drivers.container.images").parse("app:1"))
+  return require("drivers.docker.pull")(driver, reference, {}, { notify = function() end })
+end
+
+test.case("Docker: a pull fails by either field of its progress", function()
+  test.fails("no space", pull(404, '{"status": "x"}\r\n{"errorDetail": {"message": "no space"}}\r\n{}\r\n'))
+  test.fails("no space", pull(404, '{"error": "no space"}'))
+  assert(pull(404, ('{"status": "x", "error": ""}\n'):rep(5000)))
+end)
+
+test.case("Docker: an image counts as fetched only if the daemon has said that it lacks it", function()
+  test.equal({ pull(404, "").fetched, pull(500, "").fetched }, { true, false })
+end)
+
+test.case("a reply from Consul, Vault or a container engine is read only up to a limit", function()
+  replace(require("net.http.client"), "MOST_BODY", 1000)
+  local address = serve(function(exchange)
+    local status, size = exchange.target:match("(%d+)/(%d+)$")
+    exchange:respond(tonumber(status), "", "{}" .. (" "):rep(tonumber(size) - 2))
+  end)
+  local consul = assert(require("consul.cluster").open({ Addr = address, Timeout = duration.MINUTE }))
+  local _ <close> = consul.link
+  local vault <close> = assert(require("vault.api").new({ address = "http://" .. address }))
+  local engine = engine_at(address)
+  for peer, root in pairs({ [consul] = "", [vault] = "", [engine] = "/" }) do
+    test.fails("the reply is too large: it exceeds 1000 bytes", peer:call("GET", root .. "200/1001"))
+    assert(peer:call("GET", root .. "200/1000"))
+  end
+  test.fails("API error (500): the reply is too large", engine:call("GET", "/500/70000"))
+  test.fails("a line of the engine's reply exceeds", pull(404, (" "):rep(2 << 20)))
 end)
 
 test.case("cgroups: a task starts on a kernel that takes no soft limit", function()

@@ -12,6 +12,7 @@ local DEFAULT_TIMEOUT = 5 * duration.MINUTE
 local NEWEST_KNOWN_MINOR = 44
 local STREAMS = { [0] = "stdout", "stdout", "stderr", "stderr" }
 local FRAME_HEAD = 8
+local LONGEST_ERROR = 64 << 10
 
 ---@class drivers.container.Engine
 ---@field endpoint drivers.container.Endpoint
@@ -95,7 +96,8 @@ function Engine:open(method, path, request)
     return response
   end
   local _ <close> = response
-  local text = response:read_all() or ""
+  local text, failure = response:read_all(LONGEST_ERROR)
+  text = text or failure or ""
   local message = tostring(engine.decode(text).message or text):gsub("%f[%s]%s+$", "")
   return nil, ("API error (%d): %s"):format(response.status, message), response.status
 end
@@ -110,7 +112,7 @@ function Engine:call(method, path, request)
     if not response then
       return nil, problem, status
     end
-    local text, failure = response:read_all()
+    local text, failure = response:read_all(http.MOST_BODY)
     if not text then
       return self:unanswered(failure)
     end

@@ -10,6 +10,7 @@ local logger = require("log").named("client.container")
 local images = {}
 
 local UPLOAD_PIECE = 256 * 1024
+local LONGEST_LINE = 1 << 20
 
 ---@class drivers.container.Image
 ---@field id string
@@ -55,6 +56,14 @@ function images.parse(text)
   }
 end
 
+--- Docker has deprecated `error`, and Podman's own API has nothing else.
+---@param line table
+---@return string?
+local function failure_in(line)
+  local message = type(line.errorDetail) == "table" and line.errorDetail.message or line.error or ""
+  return message ~= "" and tostring(message) or nil
+end
+
 --- Reads a stream of JSON lines to its end.
 ---@param response net.Response
 ---@param silence integer? how long it may say nothing
@@ -69,12 +78,19 @@ local function follow(response, silence)
     if not in_time or problem then
       return nil, problem or "the engine has reported no progress for too long"
     end
-    pending = (pending .. (bytes or "\n")):gsub("([^\n]*)\n", function(line)
-      last = line:find("%S") and not last.error and engines.decode(line) or last
-      return ""
-    end)
-  until not bytes or last.error
-  return not last.error and last or nil, last.error
+    for piece, ending in (bytes or "\n"):gmatch("([^\n]*)(\n?)") do
+      pending = pending .. piece
+      if #pending > LONGEST_LINE then
+        return nil, ("a line of the engine's reply exceeds %d bytes"):format(LONGEST_LINE)
+      elseif ending ~= "" then
+        last, pending = pending:find("%S") and engines.decode(pending) or last, ""
+      end
+      if failure_in(last) then
+        return nil, failure_in(last)
+      end
+    end
+  until not bytes
+  return last
 end
 
 ---@class drivers.container.Pull

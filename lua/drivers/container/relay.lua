@@ -84,7 +84,7 @@ local function cut_off(engine, id)
     looks = looks + 1
     if found and (was_away or found.State.Running and looks >= LOOKS_AT_THE_END) then
       return found
-    elseif status or found and not found.State.Running then
+    elseif status == 404 or found and not found.State.Running then
       return nil
     end
     was_away = was_away or not found

@@ -5,6 +5,9 @@ local engines = require("drivers.container.engine")
 local files = require("util.files")
 
 local END_OF_INPUT = "\4"
+--- An engine holds back the start of this sequence, and lets go of the command at its end. It cannot be
+--- turned off, and by default starts with ctrl-p, which shells and editors use.
+local DETACH_KEYS = "ctrl-^,ctrl-@,ctrl-_,ctrl-^,ctrl-@,ctrl-_"
 
 ---@class drivers.container.Session: drivers.Session
 ---@field package engine drivers.container.Engine
@@ -68,7 +71,14 @@ end
 function Session.start(engine, container, command)
   local tty = command.tty
   local made, problem = engine:call("POST", "/containers/" .. container .. "/exec", {
-    body = { Cmd = command.args, Tty = tty, AttachStdin = true, AttachStdout = true, AttachStderr = true },
+    body = {
+      Cmd = command.args,
+      Tty = tty,
+      AttachStdin = true,
+      AttachStdout = true,
+      AttachStderr = true,
+      DetachKeys = DETACH_KEYS,
+    },
   })
   if not made then
     return nil, problem

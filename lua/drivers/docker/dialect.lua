@@ -223,6 +223,8 @@ function dialect.plan(driver, run)
   local endpoint = {
     Aliases = (config.network_aliases or {})[1] and config.network_aliases,
     IPAMConfig = next(addresses) and addresses,
+    -- Version 1.52 of the API takes it only here, and those before 1.44 only from the container.
+    MacAddress = config.mac_address ~= "" and config.mac_address or nil,
   }
   plan.body = tables.merge(plan.body, {
     HostConfig = host,

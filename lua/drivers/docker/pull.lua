@@ -33,7 +33,7 @@ end
 ---@return drivers.container.Image?, string?
 return function(driver, reference, config, run)
   local engine, path = driver.engines.default, "/images/" .. reference.text .. "/json"
-  local before = engine:call("GET", path)
+  local before, _, status = engine:call("GET", path)
   if before and not config.force_pull and reference.version ~= "latest" then
     return { id = before.Id }
   end
@@ -48,5 +48,9 @@ return function(driver, reference, config, run)
   if not problem then
     found, problem = engine:call("GET", path)
   end
-  return found and { id = found.Id, fetched = found.Id ~= (before or {}).Id } or nil, problem
+  if not found then
+    return nil, problem
+  end
+  -- Only a 404 shows that the image was not there, and so is drover's to remove.
+  return { id = found.Id, fetched = status == 404 or before ~= nil and found.Id ~= before.Id }
 end

@@ -7,6 +7,9 @@ local client = {}
 
 local CONNECT_TIMEOUT = 30 * require("util.duration").SECOND
 
+--- The most bytes that `Client:request` takes.
+client.MOST_BODY = 128 << 20
+
 ---@class net.HttpClient
 ---@field address string
 ---@field dial (fun(address: string, tls: any): net.Connection?, string?)? in place of dialling the address
@@ -45,16 +48,19 @@ function Response:read()
   return nil, event ~= "end" and detail or nil
 end
 
+---@param most integer? bytes; a longer body is not read to its end, and its connection is closed
 ---@return string?, string?
-function Response:read_all()
-  local parts = {}
-  while true do
+function Response:read_all(most)
+  local parts, size = {}, 0
+  while not most or size <= most do
     local bytes, problem = self:read()
     if not bytes then
       return not problem and table.concat(parts) or nil, problem
     end
-    parts[#parts + 1] = bytes
+    parts[#parts + 1], size = bytes, size + #bytes
   end
+  self:close()
+  return nil, ("the reply is too large: it exceeds %d bytes"):format(most)
 end
 
 --- Takes over the connection of a response with status 101.
@@ -156,7 +162,7 @@ function Client:open(method, target, headers, body)
   return response
 end
 
---- As `open`, and reads the whole body into `body`.
+--- As `open`, and reads the whole body, of at most `MOST_BODY` bytes, into `body`.
 ---@param method string
 ---@param target string
 ---@param headers table<string, string>?
@@ -167,7 +173,7 @@ function Client:request(method, target, headers, body)
   if not response then
     return nil, problem
   end
-  local content, failure = response:read_all()
+  local content, failure = response:read_all(client.MOST_BODY)
   response.body = content or ""
   return content and response, failure
 end
