@@ -57,6 +57,9 @@ test.case("limits: memory_max, CPU shares and secrets are set, and usage is meas
     test.equal(setting(alloc, UNIFIED and "memory.max" or "memory.limit_in_bytes"), 128 * MIB)
     -- Newer kernels drop the soft limit of version 1.
     assert(not UNIFIED or setting(alloc, "memory.low") == 35 * MIB)
+    for _, above in ipairs(UNIFIED and { "../", "../../" } or {}) do
+      test.equal(setting(alloc, above .. "memory.low"), 35 * MIB)
+    end
     test.equal(setting(alloc, UNIFIED and "cpu.weight" or "cpu.shares"), UNIFIED and 19 or 500)
   end
   test.wait_for("its usage", function()

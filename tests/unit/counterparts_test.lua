@@ -167,6 +167,58 @@ test.case("a reply from Consul, Vault or a container engine is read only up to a
   test.fails("a line of the engine's reply exceeds", pull(404, (" "):rep(2 << 20)))
 end)
 
+--- Plain folders stand for a hierarchy of version 2, whose kernel will not enable `refused`.
+local function unified_manager(refused)
+  local root, write = test.directory(), fs.write
+  for _, name in ipairs({ "", "/p", "/p/share", "/p/reserve" }) do
+    assert(files.make_directories(root .. name))
+    assert(write(root .. name .. "/cgroup.controllers", "cpu memory\n"))
+  end
+  replace(require("drivers.cgroups.tree"), "places", function()
+    return { unified = { mount = root, own = root } }
+  end)
+  replace(fs, "write", function(path, text, ...)
+    if not path:find("subtree_control$") then
+      return write(path, text, ...)
+    elseif refused and text:find(refused, 1, true) then
+      return nil, "invalid argument", "EINVAL"
+    end
+    return write(path, (files.read(path) or "") .. text:gsub("%+", " "))
+  end)
+  local manager =
+    require("drivers.cgroups").of({ client = { CgroupParent = "p", Reserved = { Cores = "" } } })
+  return root .. "/p",
+    function(id, memory, most)
+      local granted = { Cpu = { CpuShares = 100 }, Memory = { MemoryMB = memory, MemoryMaxMB = most } }
+      local alloc = { ID = id, NodeID = "n", AllocatedResources = { Tasks = { t = granted } } }
+      return assert(manager:create({ alloc = alloc, task = { Name = "t" } }))
+    end
+end
+
+test.case("cgroups: the memory that tasks reserve is protected at the levels above them", function()
+  local parent, create = unified_manager()
+  local tree = require("drivers.cgroups.tree")
+  local function protected()
+    return { tree.number(parent .. "/share/memory.low") >> 20, tree.number(parent .. "/memory.low") >> 20 }
+  end
+  local first = create("a", 10, 20)
+  create("b", 30, -1)
+  create("c", 50, 0)
+  test.equal(protected(), { 40, 40 })
+  replace(tree, "remove", function(directory)
+    return os.rename(directory, test.directory() .. "/gone")
+  end)
+  require("drivers.cgroups.group").remove(first)
+  test.equal(protected(), { 30, 30 })
+end)
+
+test.case("cgroups: a task starts where a real-time process keeps the CPU controller off", function()
+  local parent, create = unified_manager("+cpu")
+  create("a", 10, 0)
+  test.equal(files.read(parent .. "/share/a.t/memory.max"), tostring(10 << 20))
+  test.equal(fs.stat(parent .. "/share/a.t/cpu.weight"), nil)
+end)
+
 test.case("cgroups: a task starts on a kernel that takes no soft limit", function()
   local root = test.directory()
   replace(require("drivers.cgroups.tree"), "places", function()

@@ -36,6 +36,23 @@ function group.divide_cores(pool)
   return fs.write(pool.directory .. "/share/cpuset.cpus", free[1] and ranges.format(free) or pool.cores)
 end
 
+--- Version 2 protects a cgroup's memory only as far as each ancestor's is protected. So the two levels above a
+--- task are given the sum of their children; any more would be spread over tasks that reserve nothing.
+---@param directory string a task's, which need not exist any more
+function group.pass_up_protection(directory)
+  for _ = 1, 2 do
+    directory = files.directory_of(directory)
+    local sum = 0
+    for _, child in ipairs(tree.children(directory)) do
+      sum = sum + (tree.number(child .. "/memory.low") or 0)
+    end
+    local ok, problem = fs.write(directory .. "/memory.low", tostring(sum))
+    if not ok then
+      logger:warn("cannot protect the memory that tasks reserve", "error", problem)
+    end
+  end
+end
+
 --- Whether the kernel has killed one of its processes for want of memory.
 ---@param self cgroups.Group
 ---@return boolean
@@ -87,6 +104,7 @@ end
 --- Kills whatever is still in it, such as a command of `alloc exec`.
 ---@param self cgroups.Group
 function group.remove(self)
+  local protected = self.own.unified and (tree.number(self.own.unified .. "/memory.low") or 0) > 0
   for _, directory in pairs(self.own) do
     local pause = duration.MILLISECOND
     while not tree.remove(directory, true) do
@@ -97,6 +115,9 @@ function group.remove(self)
       async.sleep(pause)
       pause = pause * 3 // 2
     end
+  end
+  if protected then
+    group.pass_up_protection(self.own.unified)
   end
   if self.pool then
     group.divide_cores(self.pool)

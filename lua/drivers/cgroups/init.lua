@@ -12,6 +12,7 @@ local ranges = require("util.ranges")
 local sys = require("core.sys")
 local tables = require("util.tables")
 local tree = require("drivers.cgroups.tree")
+local logger = require("log").named("client.cgroups")
 
 local cgroups = {}
 
@@ -59,16 +60,26 @@ end
 ---@param directory string
 ---@return true?, string?, string?
 local function delegate(directory)
-  local has, given, change =
-    read(directory .. "/cgroup.controllers"), read(directory .. "/cgroup.subtree_control"), ""
+  local has, control = read(directory .. "/cgroup.controllers"), directory .. "/cgroup.subtree_control"
+  local given = read(control)
+  -- One at a time, since a write fails whole. Memory is first: the others would not be refused for the
+  -- processes that are in the cgroup, but would make it a threaded one.
   for _, name in ipairs({ "memory", "cpu", "cpuset" }) do
     local word = "%f[%a]" .. name .. "%f[%A]"
-    change = has:find(word) and not given:find(word) and change .. " +" .. name or change
+    if has:find(word) and not given:find(word) then
+      local ok, problem, code = fs.write(control, "+" .. name)
+      if name == "cpu" and code == "EINVAL" then
+        logger:warn(
+          "tasks get no CPU weights: a real-time process is outside the root cgroup",
+          "error",
+          problem
+        )
+      elseif not ok then
+        return nil, problem, code
+      end
+    end
   end
-  if change == "" then
-    return true
-  end
-  return fs.write(directory .. "/cgroup.subtree_control", change)
+  return true
 end
 
 --- As `delegate`. If the cgroup is the agent's own, its processes first move a level down.
@@ -155,7 +166,7 @@ function Manager:set_up(node_id)
   local divided = parents.unified or parents.cpuset
   if parents.unified then
     must(delegate(divided))
-    for name in read(divided .. "/cgroup.controllers"):gmatch("%S+") do
+    for name in read(divided .. "/cgroup.subtree_control"):gmatch("%S+") do
       offered[name] = true
     end
   end
@@ -235,6 +246,9 @@ function Manager:fill(made, run, granted)
         fs.write((made.own.unified or made.own[controller]) .. "/" .. setting, tostring(value))
       must(ok or limit.optional, problem)
     end
+  end
+  if made.own.unified and granted.Memory.MemoryMaxMB ~= 0 then
+    group.pass_up_protection(made.own.unified)
   end
   if made.pool then
     must(group.divide_cores(made.pool))
