@@ -65,12 +65,15 @@ static int file_terminal(lua_State *L) {
     return 3;
 }
 
-/* A terminal is opened anew, because the shell shares the flags of the inherited descriptor. */
+/* A terminal or a pipe is opened anew: the shell shares the flags of the inherited descriptor. */
 static int file_input(lua_State *L) {
     int *fd = new_file(L);
     char path[64];
+    struct stat info;
     if (ttyname_r(STDIN_FILENO, path, sizeof path) == 0)
         *fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    else if (fstat(STDIN_FILENO, &info) == 0 && S_ISFIFO(info.st_mode))
+        *fd = open("/proc/self/fd/0", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (*fd < 0)
         *fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     return *fd >= 0 && fcntl(*fd, F_SETFL, O_NONBLOCK) == 0 ? 1

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define SOCKET "core.Socket"
+#define LOOKUP "core.Lookup"
 
 enum { KEEPALIVE_SECONDS = 60 };
 
@@ -293,14 +294,20 @@ static int socket_close(lua_State *L) {
     return 0;
 }
 
+/* It anchors its userdata until it is answered. */
 struct lookup {
     uv_getaddrinfo_t request;
-    int callback;
+    struct lookup **owner;
+    int callback, anchor;
 };
 
 static void on_resolved(uv_getaddrinfo_t *request, int status, struct addrinfo *found) {
     struct lookup *lookup = (struct lookup *)request;
     struct dv_host *host = request->loop->data;
+    if (lookup->owner)
+        *lookup->owner = NULL;
+    lookup->owner = NULL;
+    dv_callback_drop(host, &lookup->anchor);
     if (host->L) {
         lua_State *L = dv_callback_push(host, lookup->callback);
         if (status == 0)
@@ -321,16 +328,34 @@ static void on_resolved(uv_getaddrinfo_t *request, int status, struct addrinfo *
 static int socket_resolve(lua_State *L) {
     const char *name = dv_check_text(L, 1);
     int callback = dv_callback_keep(L, 2);
+    struct lookup **owner = dv_class_new(L, LOOKUP, sizeof *owner);
     struct lookup *lookup = dv_alloc(1, sizeof *lookup);
     lookup->callback = callback;
     lookup->request.loop = &dv_host_of(L)->loop;
     int status = uv_getaddrinfo(lookup->request.loop, &lookup->request, on_resolved, name, NULL,
                                 &(struct addrinfo){.ai_socktype = SOCK_STREAM});
-    if (status == 0)
-        return 0;
-    dv_callback_drop(dv_host_of(L), &lookup->callback);
-    free(lookup);
-    return push_failure(L, status);
+    if (status != 0) {
+        dv_callback_drop(dv_host_of(L), &lookup->callback);
+        free(lookup);
+        return push_failure(L, status);
+    }
+    *owner = lookup;
+    lookup->owner = owner;
+    lua_pushvalue(L, -1);
+    lookup->anchor = luaL_ref(L, LUA_REGISTRYINDEX);
+    return 1;
+}
+
+/* The pool makes two lookups at a time, and a loop cannot end before its own are over. While the
+ * resolver is silent, each that is left in the queue would add its timeout to that wait. */
+static int lookup_close(lua_State *L) {
+    struct lookup **owner = luaL_checkudata(L, 1, LOOKUP), *lookup = *owner;
+    if (lookup) {
+        *owner = NULL;
+        lookup->owner = NULL;
+        uv_cancel((uv_req_t *)&lookup->request); /* it fails if the lookup has begun */
+    }
+    return 0;
 }
 
 static int socket_is_ip(lua_State *L) {
@@ -352,7 +377,10 @@ int luaopen_core_socket(lua_State *L) {
         {"connect", socket_connect}, {"datagrams", socket_datagrams}, {"resolve", socket_resolve},
         {"is_ip", socket_is_ip},     {"adopt", socket_adopt},         {NULL, NULL},
     };
+    static const luaL_Reg lookup_methods[] = {
+        {"close", lookup_close}, {"__gc", lookup_close}, {NULL, NULL}};
     dv_class_define(L, SOCKET, methods);
+    dv_class_define(L, LOOKUP, lookup_methods);
     luaL_newlib(L, functions);
     return 1;
 }

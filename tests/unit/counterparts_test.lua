@@ -246,4 +246,32 @@ test.case("libuv: the kernel probes a connection that drover has made, while it 
   end)
 end)
 
+test.case("libuv: a lookup that is closed while it waits for the pool is never made", function()
+  local pipe, outcome = test.directory() .. "/pipe", nil
+  assert(os.execute("mkfifo " .. pipe))
+  -- Each keeps a thread until the pipe has a writer.
+  local busy = tonumber(os.getenv("UV_THREADPOOL_SIZE") or 4)
+  for _ = 1, busy do
+    require("core.disk").sync(pipe, function()
+      busy = busy - 1
+    end)
+  end
+  assert(require("core.socket").resolve("localhost", function(_, problem)
+    outcome = problem or "made"
+  end)):close()
+  local _ <close> = assert(io.open(pipe, "r+"))
+  test.wait_for("the pool", function()
+    return outcome and busy == 0
+  end)
+  test.contains(outcome, "canceled")
+end)
+
+test.case("libuv: a pipe on standard input is polled, and still blocks for its next reader", function()
+  local script = test.directory() .. "/read.lua"
+  assert(fs.write(script, 'io.write(require("process").reader(require("core.file").input()):read_all())'))
+  local shell = 'echo typed | { "$0" lua "$1"; grep flags /proc/self/fdinfo/0; }'
+  local result = assert(require("process").run({ "sh", "-c", shell, fs.realpath("/proc/self/exe"), script }))
+  test.equal(result.stdout .. result.stderr, "typed\nflags:\t00\n")
+end)
+
 return test.run()

@@ -26,10 +26,16 @@ function socket.adopt(fd, callback) end
 ---@return core.Socket?, string?
 function socket.datagrams(ip, port, callback) end
 
+---@class core.Lookup
+local Lookup = {}
+
+--- Cancels it, unless it has begun. The callback is called either way.
+function Lookup:close() end
+
 --- Returns a failure if the lookup could not start.
 ---@param name string
 ---@param callback fun(ips: string[]?, problem: string?)
----@return nil, string?
+---@return core.Lookup?, string?
 function socket.resolve(name, callback) end
 
 ---@param text string
