@@ -1,4 +1,4 @@
---- The manual's two walks through, run as they are written.
+--- The manual's walks through, run as they are written.
 local cluster = require("tests.lib.cluster")
 local faults = require("tests.lib.faults")
 local files = require("util.files")
@@ -31,6 +31,23 @@ test.case("a first job is run, changed, explained and stopped", function()
     { 5, true, 9000000 }
   )
 end)
+
+test.case(
+  "a backup is saved, checked and restored, and the steps of an upgrade find what they need",
+  function()
+    cluster.only_drover()
+    local agent = cluster.server()
+    local function follow(page, heading)
+      return run(manual.script(page, heading), agent.directory, { DROVER_ADDR = agent.address })
+    end
+    test.wait_for("a healthy server", function()
+      return agent:get("/v1/operator/autopilot/health").Healthy
+    end)
+    test.contains(follow("docs/upgrading.md", "The steps"), "leader")
+    assert(fs.stat(agent.directory .. "/before.snap"))
+    follow("docs/operations.md", "Backups")
+  end
+)
 
 --- Starts an agent on a host of its own, with a folder of the page's as its /etc/drover.d.
 local function start(directory, role)
