@@ -1,5 +1,6 @@
 local file = require("cmd.job.file")
 local format = require("cmd.lib.format")
+local strings = require("util.strings")
 
 return {
   summary = "Check a job file",
@@ -24,7 +25,7 @@ The exit status is 0 for a valid job, and otherwise 1.]],
     end
     verdict = cli:must("Error validating job", verdict, problem)
     if verdict.Error ~= "" then
-      cli:fail("Job validation errors:\n%s", (verdict.Error:gsub("\n+$", "")))
+      cli:fail("Job validation errors:\n%s", strings.trim_end(verdict.Error, "\n"))
     end
     require("cmd.lib.views.job").warnings(cli, verdict.Warnings)
     cli:say(format.paint("green", "Job validation successful"))

@@ -1,4 +1,6 @@
 --- Text for people: columns, pairs, times and colours, laid out as Nomad's CLI lays them out.
+local strings = require("util.strings")
+
 local format = {}
 
 local SECOND = 1000000000
@@ -51,14 +53,13 @@ end
 local function cell(value, empty)
   local text = tostring(value)
   if text:find("[^ -~]") then
-    text = text:match("^%s*(.*%S)") or ""
-    text = text:gsub("%c", escape):gsub("\xc2[\x80-\x9f]", escape)
+    text = strings.trim(text):gsub("%c", escape):gsub("\xc2[\x80-\x9f]", escape)
     local visible = text:gsub(MARK .. ".", "")
     if text ~= "" then
       return text, utf8.len(visible) or #visible
     end
   end
-  text = text:match("^ *(.*[^ ])") or empty
+  text = text:match("[^ ].*[^ ]") or text:match("[^ ]") or empty
   return text, #text
 end
 

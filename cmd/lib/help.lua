@@ -2,6 +2,7 @@
 local catalog = require("cmd.lib.catalog")
 local flags = require("cmd.lib.flags")
 local format = require("cmd.lib.format")
+local strings = require("util.strings")
 local tables = require("util.tables")
 
 local help = {}
@@ -14,7 +15,7 @@ local WIDTH = 80
 ---@return string
 local function fill(text, margin)
   local paragraphs = {}
-  for paragraph in (text:gsub("%s+$", "") .. "\n\n"):gmatch("(.-)\n\n+") do
+  for paragraph in (strings.trim_end(text) .. "\n\n"):gmatch("(.-)\n\n+") do
     local lines = {}
     for word in paragraph:gmatch(paragraph:find("^ ") and ".+" or "%S+") do
       if lines[1] and #margin + #lines[#lines] + 1 + #word <= WIDTH then

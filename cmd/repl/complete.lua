@@ -3,6 +3,7 @@ local client = require("sdk.client")
 local inspect = require("sdk.inspect")
 local names = require("cmd.lib.names")
 local requests = require("sdk.requests")
+local strings = require("util.strings")
 local tables = require("util.tables")
 
 --- The live names that a field takes; those that are vague go by the method's service.
@@ -113,7 +114,8 @@ end
 ---@param env table
 ---@return string[]
 local function live_names(text, quote, meaning, env)
-  local field, found = text:sub(1, quote - 1):match("([%w_]+)%s*=%s*$") or "", {}
+  local assigned = strings.trim_end(text:sub(1, quote - 1)):match("^(.*)=$")
+  local field, found = strings.after_last(strings.trim_end(assigned or ""), "^%w_"), {}
   local service = meaning and meaning.name:match("^[^.]*") or ""
   local link = (meaning or client.meaning(env.client) or {}).link
   local mark = text:sub(quote, quote)

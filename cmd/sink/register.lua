@@ -1,4 +1,5 @@
 local input = require("cmd.lib.input")
+local strings = require("util.strings")
 
 --- The flag that picks each type of sink.
 local TYPES = { url = "webhook", file = "file", script = "script" }
@@ -32,7 +33,7 @@ end
 ---@param path string
 ---@return string
 local function secret_in(cli, path)
-  local secret = input.read(cli, path):gsub("[\r\n]+$", "")
+  local secret = strings.trim_end(input.read(cli, path), "\r\n")
   if secret == "" then
     cli:fail("The file of -secret-file is empty")
   end

@@ -3,6 +3,7 @@ local format = require("cmd.lib.format")
 local input = require("cmd.lib.input")
 local json = require("json")
 local schema = require("schema")
+local strings = require("util.strings")
 local sys = require("core.sys")
 local tables = require("util.tables")
 require("schema.variable")
@@ -33,7 +34,7 @@ end
 ---@param word string
 ---@return string
 function common.path(cli, word)
-  local path = word:match("^[%s/]*(.-)[%s/]*$")
+  local path = strings.trim(word, "%s/")
   if path == "" then
     cli:misuse("The variable's path is missing")
   elseif cli.client.namespace == "*" then

@@ -2,6 +2,7 @@
 local duration = require("util.duration")
 local fs = require("core.fs")
 local log = require("core.log")
+local strings = require("util.strings")
 
 local STDOUT = 1
 local DEFAULT_NAME, DEFAULT_AGE = "nomad.log", 24 * duration.HOUR
@@ -20,7 +21,7 @@ local logging = {}
 function logging.file_of(config)
   local path = config.LogFile
   if path:find("/$") or (fs.stat(path) or {}).kind == "directory" then
-    return path:gsub("/+$", "") .. "/" .. DEFAULT_NAME
+    return strings.trim_end(path, "/") .. "/" .. DEFAULT_NAME
   end
   return path ~= "" and path or nil
 end

@@ -1,6 +1,7 @@
 --- Amazon EC2.
 local cloud = require("cloud")
 local files = require("util.files")
+local strings = require("util.strings")
 local url = require("net.url")
 
 local variable = cloud.variable
@@ -44,7 +45,7 @@ local function metadata()
   local headers = { ["X-aws-ec2-metadata-token"] = status == 200 and token or nil }
   return function(path)
     local found, text = cloud.request("GET", origin .. "/latest/meta-data/" .. path, headers)
-    return found == 200 and text:match("^%s*(%S.-)%s*$") or nil
+    return found == 200 and text:find("%S") and strings.trim(text) or nil
   end
 end
 

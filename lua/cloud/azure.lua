@@ -1,5 +1,6 @@
 --- Microsoft Azure.
 local cloud = require("cloud")
+local strings = require("util.strings")
 local url = require("net.url")
 
 local variable = cloud.variable
@@ -61,7 +62,8 @@ local function token_of(args)
   elseif not (tenant and client) then
     cloud.fail("a secret needs tenant_id and client_id")
   end
-  local authority = (variable("AZURE_AUTHORITY_HOST") or "https://login.microsoftonline.com"):gsub("/+$", "")
+  local authority =
+    strings.trim_end(variable("AZURE_AUTHORITY_HOST") or "https://login.microsoftonline.com", "/")
   return cloud.token(("%s/%s/oauth2/v2.0/token"):format(authority, url.escape(tenant)), {
     grant_type = "client_credentials",
     client_id = client,

@@ -2,6 +2,7 @@
 local cloud = require("cloud")
 local files = require("util.files")
 local json = require("json")
+local strings = require("util.strings")
 local tables = require("util.tables")
 local url = require("net.url")
 
@@ -20,7 +21,7 @@ end
 ---@param path string?
 ---@return string?
 local function last_part(path)
-  return path and path:match("[^/]*$")
+  return path and strings.after_last(path, "/")
 end
 
 ---@return table<string, string?> attributes, table<string, string> links
@@ -48,7 +49,7 @@ function gce.describe()
     attributes[cloud.attribute("platform.gce.tag.", tag)] = "true"
   end
   for name, value in pairs(instance.attributes or {}) do
-    attributes[cloud.attribute("platform.gce.attr.", name)] = value:match("^\n*(.-)\n*$")
+    attributes[cloud.attribute("platform.gce.attr.", name)] = strings.trim(value, "\n")
   end
   return attributes, { gce = id }
 end
@@ -140,7 +141,7 @@ function gce.discover(args)
   repeat
     local page = cloud.json("GET", address .. url.format_query(query), headers)
     for zone, listed in pairs(page.items or {}) do
-      for _, instance in ipairs(zones:match(zone:match("[^/]*$")) and listed.instances or {}) do
+      for _, instance in ipairs(zones:match(strings.after_last(zone, "/")) and listed.instances or {}) do
         local interface = is_wanted(instance, args) and (instance.networkInterfaces or {})[1]
         found[#found + 1] = interface and interface.networkIP or nil
       end

@@ -3,6 +3,7 @@
 local async = require("async")
 local files = require("util.files")
 local json = require("json")
+local strings = require("util.strings")
 
 local cloud = {}
 
@@ -137,7 +138,7 @@ function cloud.metadata(name, variable)
   if not cloud.is_on(name) then
     cloud.fail("the instance's metadata is needed, but this machine's firmware does not name %s", name)
   end
-  local origin = (cloud.variable(variable) or "169.254.169.254"):gsub("/+$", "")
+  local origin = strings.trim_end(cloud.variable(variable) or "169.254.169.254", "/")
   return origin:find("://", 1, true) and origin or "http://" .. origin
 end
 

@@ -2,6 +2,7 @@
 local fs = require("core.fs")
 local merge = require("config.merge")
 local schema = require("schema")
+local strings = require("util.strings")
 local sys = require("core.sys")
 local tables = require("util.tables")
 
@@ -54,7 +55,7 @@ local function files_at(path)
   local names, failure = fs.list(path)
   local found = {}
   for name in tables.sorted(tables.set(names)) do
-    local file = path:gsub("/+$", "") .. "/" .. name
+    local file = strings.trim_end(path, "/") .. "/" .. name
     local wanted = (name:find("%.hcl$") or name:find("%.json$")) and not name:find("^%.#")
     if wanted and (fs.stat(file) or {}).kind ~= "directory" then
       found[#found + 1] = file
@@ -158,7 +159,7 @@ function config.load(paths, flags)
     result.NodeName = sys.uname().host
   end
   if result.PluginDir == "" and result.DataDir ~= "" then
-    result.PluginDir = result.DataDir:gsub("/+$", "") .. "/plugins"
+    result.PluginDir = strings.trim_end(result.DataDir, "/") .. "/plugins"
   end
   remarks[result] = warnings
   return result

@@ -1,6 +1,7 @@
 --- Fills in what a submitted job leaves unset. This needs the submitted form, where null and zero differ:
 --- `attempts = 0` in a task overrides the group's, and no `attempts` inherits it.
 local fields = require("jobspec.fields")
+local strings = require("util.strings")
 
 local ZEROS = { string = "", int = 0, uint = 0, duration = 0 }
 local SECOND = 1000000000
@@ -134,8 +135,8 @@ end
 
 function prepare.TaskArtifact(artifact)
   if artifact.RelativeDest == nil then
-    local name = artifact.GetterMode == "file" and (artifact.GetterSource or ""):match("([^/]+)/*$")
-    artifact.RelativeDest = "local/" .. (name or "")
+    local path = artifact.GetterMode == "file" and artifact.GetterSource or ""
+    artifact.RelativeDest = "local/" .. strings.after_last(strings.trim_end(path, "/"), "/")
   end
 end
 

@@ -1,6 +1,7 @@
 --- A client's plugins: the Lua files of its plugin directory. docs/plugins.md describes them.
 local async = require("async")
 local fs = require("core.fs")
+local strings = require("util.strings")
 local tables = require("util.tables")
 local logger = require("log").named("client.plugin")
 
@@ -49,7 +50,7 @@ end
 ---@param provided table<string, any>
 ---@return string? problem
 local function refuse_binary(settings, path, provided)
-  local name = path:match("[^/]*$"):gsub("%.exe$", "")
+  local name = strings.after_last(path, "/"):gsub("%.exe$", "")
   if provided[name] then
     logger:warn("ignoring a plugin binary, because drover has its own", "plugin", name, "path", path)
   elseif tables.find(settings.plugins, "Name", name) then

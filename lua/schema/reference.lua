@@ -5,6 +5,7 @@
 local duration = require("util.duration")
 local layout = require("hcl.layout")
 local schema = require("schema")
+local strings = require("util.strings")
 local tables = require("util.tables")
 
 local reference = {}
@@ -99,7 +100,7 @@ end
 ---@param page schema.Page
 ---@return string markdown
 function reference.render(page)
-  local lines = { "# " .. page.title, "", page.introduction:match("^%s*(.-)%s*$") }
+  local lines = { "# " .. page.title, "", strings.trim(page.introduction) }
   local described = {}
   ---@param record string
   ---@param prefix string

@@ -1,6 +1,7 @@
 --- A script's typed settings. Each can also be given as text, as the command line gives it.
 local duration = require("util.duration")
 local json = require("json")
+local strings = require("util.strings")
 local tables = require("util.tables")
 
 local config = {}
@@ -27,7 +28,7 @@ end
 local function items_of(text)
   local items = {}
   for item in text:gmatch("[^,]+") do
-    items[#items + 1] = item:match("^%s*(.*%S)")
+    items[#items + 1] = item:find("%S") and strings.trim(item)
   end
   return items
 end

@@ -12,6 +12,7 @@ local codec = require("core.codec")
 local http = require("net.http.client")
 local parameters = require("api.parameters")
 local schema = require("schema")
+local strings = require("util.strings")
 local tables = require("util.tables")
 local url = require("net.url")
 
@@ -75,7 +76,7 @@ function Client:open(verb, path, query, body, token, more)
   if not response then
     return nil, ("%s %q: %s"):format(verb, self.address .. path, problem)
   elseif response.status // 100 ~= 2 and response.status ~= 101 then
-    local text = (response:read_all() or ""):match("^%s*(.-)%s*$")
+    local text = strings.trim(response:read_all() or "")
     local detail = text ~= "" and (" (%s)"):format(text) or ""
     return nil,
       ("Unexpected response code: %d%s"):format(response.status, detail),
@@ -255,7 +256,7 @@ function sdk.connect(options, environment)
     return nil, problem
   end
   local client = setmetatable({
-    address = (address:gsub("/+$", "")),
+    address = strings.trim_end(address, "/"),
     region = options.region or environment("REGION"),
     namespace = options.namespace or environment("NAMESPACE"),
     token = options.token or environment("TOKEN"),

@@ -2,6 +2,7 @@
 local crypto = require("core.crypto")
 local json = require("json")
 local sprig = require("template.sprig")
+local strings = require("util.strings")
 local tables = require("util.tables")
 local values = require("template.values")
 
@@ -152,11 +153,11 @@ function helpers.explodeMap(flat)
   local tree = {}
   for path, item in tables.sorted(values.expect("map", flat)) do
     local holder = tree
-    for folder in path:gmatch("([^/]*)/") do
+    for folder in (path:match("^.*/") or ""):gmatch("([^/]*)/") do
       holder[folder] = holder[folder] or {}
       holder = values.expect("map", holder[folder])
     end
-    holder[path:match("[^/]*$")] = item
+    holder[strings.after_last(path, "/")] = item
   end
   return tree
 end

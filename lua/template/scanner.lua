@@ -1,4 +1,5 @@
 --- Cuts a template into text and the tokens of its actions.
+local strings = require("util.strings")
 
 ---@class template.Token
 ---@field kind string "text", "open", "close", "literal", "word", "field", "variable", "eof", or punctuation
@@ -155,7 +156,7 @@ return function(source, left, right)
     local open = source:find(left, at, true) or #source + 1
     local trimmed = source:match("^%-%s()", open + #left)
     local text = source:sub(at, open - 1)
-    text = trimmed and (text:match("^(.*%S)") or "") or text
+    text = trimmed and strings.trim_end(text) or text
     if text ~= "" then
       tokens[#tokens + 1] = { kind = "text", value = text, at = at }
     end

@@ -1,4 +1,5 @@
 --- Copies what a Nomad cluster holds, kind by kind. It only ever reads from that cluster.
+local strings = require("util.strings")
 local tables = require("util.tables")
 
 local import = {}
@@ -73,7 +74,7 @@ local function settle(item, options)
   local reply, notes = act and import.must(act()), { item.note }
   if type(reply) == "table" and type(reply.Warnings) == "string" and reply.Warnings ~= "" then
     notes[#notes + 1] =
-      reply.Warnings:gsub("^%d+ warnings?:%s*%* ", ""):gsub("%s*\n%* ", "; "):gsub("%s+$", "")
+      strings.trim_end((reply.Warnings:gsub("^%d+ warnings?:%s*%* ", ""):gsub("%f[%s]%s*\n%* ", "; ")))
   end
   return verdict == "absent" and "created" or "updated", table.concat(notes, "; ")
 end

@@ -1,6 +1,7 @@
 --- Turns verified claims into a token, by an auth method's mappings and binding rules.
 local json = require("json")
 local state = require("server.state")
+local strings = require("util.strings")
 local tables = require("util.tables")
 local logger = require("log").named("server.login")
 
@@ -88,7 +89,8 @@ end
 ---@return string? text nil if it names a value that is absent
 local function fill(template, values, strict)
   local complete = true
-  local text = template:gsub("%${%s*(.-)%s*}", function(name)
+  local text = template:gsub("%${([^}]*)}", function(inside)
+    local name = strings.trim(inside)
     complete = complete and values[name] ~= nil and not (strict and values[name] == "")
     return values[name]
   end)

@@ -2,6 +2,7 @@
 local api = require("api")
 local duration = require("util.duration")
 local state = require("server.state")
+local strings = require("util.strings")
 local tables = require("util.tables")
 require("schema.keyring")
 
@@ -61,7 +62,7 @@ api.method("Keyring.GetConfig", {
     return {
       OIDCDiscovery = issuer ~= "" and {
         Issuer = issuer,
-        JWKS = issuer:gsub("/+$", "") .. "/.well-known/jwks.json",
+        JWKS = strings.trim_end(issuer, "/") .. "/.well-known/jwks.json",
         IDTokenAlgs = { "RS256" },
         ResponseTypes = { "code" },
         Subjects = { "public" },

@@ -1,5 +1,6 @@
 --- Functions on strings. Lengths and offsets count what a reader sees as characters.
 local scopes = require("hcl.scope")
+local strings = require("util.strings")
 local unicode = require("core.unicode")
 local value = require("hcl.value")
 
@@ -49,7 +50,7 @@ text.chomp = {
   "string",
   cost = BY_CLUSTER,
   run = function(subject)
-    return subject:match("^.*[^\r\n]") or ""
+    return strings.trim_end(subject, "\r\n")
   end,
 }
 

@@ -1,6 +1,7 @@
 --- Parses quoted strings and heredocs: escapes, interpolations, directives and their white space.
 local cursor = require("hcl.parser.cursor")
 local diagnostic = require("hcl.diagnostic")
+local strings = require("util.strings")
 local value = require("hcl.value")
 
 local template = {}
@@ -100,12 +101,6 @@ local function read_sequence(tokens, piece, expression)
   end
 end
 
----@param text string
----@return string
-local function trim_end(text)
-  return text:match("^.*%S") or ""
-end
-
 ---@param tokens hcl.Cursor  after the opening token
 ---@param closer string
 ---@param expression hcl.ParseExpression
@@ -119,7 +114,7 @@ local function read_pieces(tokens, closer, expression)
       trim_next = false
     else
       if tokens.text:byte(tokens.to) == TILDE and type(pieces[#pieces]) == "string" then
-        pieces[#pieces] = trim_end(pieces[#pieces])
+        pieces[#pieces] = strings.trim_end(pieces[#pieces])
       end
       local piece, opener = { from = tokens.from }, tokens.kind
       local outer = cursor.enter(tokens, true)

@@ -1,6 +1,7 @@
 --- The functions of Sprig that the others build on.
 local json = require("json")
 local printf = require("template.printf")
+local strings = require("util.strings")
 local tables = require("util.tables")
 local unicode = require("core.unicode")
 local values = require("template.values")
@@ -25,7 +26,7 @@ function sprig.lower(subject)
 end
 
 function sprig.trim(subject)
-  return text(subject):match("%S.*%S") or subject:match("%S") or ""
+  return strings.trim(text(subject))
 end
 
 function sprig.trimPrefix(prefix, subject)

@@ -1,6 +1,7 @@
 --- Sprig's functions of strings, paths and regular expressions.
 local basic = require("template.sprig.basic")
 local json = require("json")
+local strings = require("util.strings")
 local sys = require("core.sys")
 local tables = require("util.tables")
 local unicode = require("core.unicode")
@@ -38,9 +39,8 @@ function sprig.untitle(subject)
 end
 
 function sprig.trimAll(characters, subject)
-  local class = "[" .. text(characters):gsub("%W", "%%%0") .. "]"
-  return characters == "" and subject
-    or text(subject):gsub("^" .. class .. "*", ""):reverse():gsub("^" .. class .. "*", ""):reverse()
+  local set = text(characters):gsub("%W", "%%%0")
+  return set == "" and subject or strings.trim(text(subject), set)
 end
 
 sprig["repeat"] = function(count, subject)
@@ -200,9 +200,8 @@ function sprig.clean(path)
 end
 
 function sprig.base(path)
-  return text(path):reverse():match("[^/]+") and path:reverse():match("[^/]+"):reverse()
-    or path == "" and "."
-    or "/"
+  local name = strings.after_last(strings.trim_end(text(path), "/"), "/")
+  return name ~= "" and name or path == "" and "." or "/"
 end
 
 function sprig.dir(path)
