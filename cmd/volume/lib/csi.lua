@@ -1,5 +1,6 @@
 --- The volume commands, for CSI volumes.
 local format = require("cmd.lib.format")
+local shared = require("cmd.volume.lib")
 local tables = require("util.tables")
 
 local FORBIDDEN = 403
@@ -61,9 +62,10 @@ csi.examples.json = [[
 }
 ]]
 
+---@param _ cmd.Session
 ---@param volumes table[]
 ---@return string
-local function table_of(volumes)
+local function table_of(_, volumes)
   return format.table(volumes, {
     { "ID", "ID" },
     { "Name", "Name" },
@@ -94,17 +96,7 @@ function csi.resolve(cli, prefix)
     return prefix
   end
   found = cli:must("Error listing volumes", found, problem)
-  local exact = tables.filter(found, function(volume)
-    return volume.ID == prefix
-  end)
-  found = exact[1] and exact or found
-  if not found[1] then
-    cli:fail('No volumes with prefix or ID "%s" found', prefix)
-  elseif found[2] then
-    cli:fail("Prefix matched multiple volumes\n\n%s", table_of(found))
-  end
-  cli.client.namespace = found[1].Namespace
-  return found[1].ID
+  return shared.choose(cli, prefix, found, "ID", table_of)
 end
 
 csi.SECRET_FLAG = { "secret", "list", "A secret for the plugin.", value = "key=value" }
@@ -204,7 +196,7 @@ function csi.list(cli)
   local volumes =
     cli:must("Error querying CSI volumes", cli.client.CSIVolume.List({ PluginID = cli.options.plugin_id }))
   if not cli:formatted("[]CSIVolumeListStub", volumes) then
-    cli:say(volumes[1] and table_of(volumes) or "No CSI volumes")
+    cli:say(volumes[1] and table_of(cli, volumes) or "No CSI volumes")
     if cli.options.verbose then
       list_external(cli)
     end
@@ -263,9 +255,7 @@ local function print_details(cli, volume)
   if rows[2] then
     cli:section("Topologies", format.columns(rows))
   end
-  local columns = { { "Access Mode", "AccessMode" }, { "Attachment Mode", "AttachmentMode" } }
-  cli:section("Capabilities", format.table(volume.RequestedCapabilities or {}, columns))
-  cli:section("Allocations", require("cmd.lib.views.alloc").list(cli, volume.Allocations or {}))
+  shared.print_use(cli, volume)
   if volume.Claims then
     -- stylua: ignore
     cli:section("Claims", format.table(volume.Claims, {

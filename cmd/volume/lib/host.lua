@@ -1,5 +1,6 @@
 --- The volume commands, for dynamic host volumes.
 local format = require("cmd.lib.format")
+local shared = require("cmd.volume.lib")
 local tables = require("util.tables")
 
 ---@class cmd.HostVolumes: cmd.VolumeHalf
@@ -92,17 +93,7 @@ local function resolve(cli, prefix)
     return prefix
   end
   local found = cli:must("Error listing host volumes", host.find(cli, prefix))
-  local named = tables.filter(found, function(volume)
-    return volume.Name == prefix
-  end)
-  found = named[1] and named or found
-  if not found[1] then
-    cli:fail('No volumes with prefix or ID "%s" found', prefix)
-  elseif found[2] then
-    cli:fail("Prefix matched multiple volumes\n\n%s", table_of(cli, found))
-  end
-  cli.client.namespace = found[1].Namespace
-  return found[1].ID
+  return shared.choose(cli, prefix, found, "Name", table_of)
 end
 
 ---@param cli cmd.Session
@@ -210,9 +201,7 @@ function host.show(cli, prefix)
     { "Host Path", volume.HostPath },
   }))
   if not cli.options.short then
-    local columns = { { "Access Mode", "AccessMode" }, { "Attachment Mode", "AttachmentMode" } }
-    cli:section("Capabilities", format.table(volume.RequestedCapabilities or {}, columns))
-    cli:section("Allocations", require("cmd.lib.views.alloc").list(cli, volume.Allocations or {}))
+    shared.print_use(cli, volume)
   end
 end
 

@@ -1,4 +1,7 @@
 --- What the volume commands share. Each hands over to the half for the volume's type.
+local format = require("cmd.lib.format")
+local tables = require("util.tables")
+
 local volume = {}
 
 --- In the order in which they are listed.
@@ -22,7 +25,7 @@ local HALVES = {
 ---@param kind string
 ---@return cmd.VolumeHalf
 function volume.half(cli, kind)
-  local half = require("util.tables").find(HALVES, "type", kind:lower())
+  local half = tables.find(HALVES, "type", kind:lower())
   if not half then
     cli:fail('No such volume type "%s"', kind)
   end
@@ -32,7 +35,7 @@ end
 ---@param cli cmd.Session
 ---@return cmd.VolumeHalf[]
 function volume.halves(cli)
-  return require("util.tables").map(HALVES, function(half)
+  return tables.map(HALVES, function(half)
     return volume.half(cli, half.type)
   end)
 end
@@ -53,6 +56,36 @@ function volume.read(cli, path)
   end
   cli.client.namespace = spec.Namespace
   return spec
+end
+
+--- The one volume that a prefix names. Moves the client into its namespace.
+---@param cli cmd.Session
+---@param prefix string
+---@param found table[] those that it could name
+---@param field string a volume that has just the prefix in this field wins over the others
+---@param table_of fun(cli: cmd.Session, volumes: table[]): string
+---@return string id
+function volume.choose(cli, prefix, found, field, table_of)
+  local exact = tables.filter(found, function(candidate)
+    return candidate[field] == prefix
+  end)
+  found = exact[1] and exact or found
+  if not found[1] then
+    cli:fail('No volumes with prefix or ID "%s" found', prefix)
+  elseif found[2] then
+    cli:fail("Prefix matched multiple volumes\n\n%s", table_of(cli, found))
+  end
+  cli.client.namespace = found[1].Namespace
+  return found[1].ID
+end
+
+--- Prints how a volume may be used, and by which allocations it is.
+---@param cli cmd.Session
+---@param shown table a CSIVolume or a HostVolume
+function volume.print_use(cli, shown)
+  local columns = { { "Access Mode", "AccessMode" }, { "Attachment Mode", "AttachmentMode" } }
+  cli:section("Capabilities", format.table(shown.RequestedCapabilities or {}, columns))
+  cli:section("Allocations", require("cmd.lib.views.alloc").list(cli, shown.Allocations or {}))
 end
 
 volume.ID_FLAG = { "id", "string", "Update the host volume whose ID starts with this." }
