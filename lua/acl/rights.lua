@@ -47,7 +47,6 @@ local SCOPES = {
     policies = { read = "sentinel-read", write = "sentinel-read sentinel-submit sentinel-delete" },
   },
 }
-rights.SCOPES = SCOPES
 
 --- Nomad's manual has `write` give `list` too, but its servers do not.
 local VARIABLE_IMPLIES = { read = "list" }

@@ -68,26 +68,6 @@ export const put = (path, body, params) => call("PUT", path, { body, params });
 export const remove = (path, params) => call("DELETE", path, { params });
 
 /**
- * Reads a reply that is a line of JSON for each value, as the values come.
- * @param {string} path
- * @param {Params} params
- * @param {AbortSignal} signal
- * @returns {AsyncGenerator<any>}
- */
-export async function* jsonLines(path, params, signal) {
-  const { body } = await request("GET", path, { params, signal });
-  const reader = /** @type {ReadableStream} */ (body)
-    .pipeThrough(new TextDecoderStream())
-    .getReader();
-  let pending = "";
-  for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
-    const lines = (pending + piece.value).split("\n");
-    pending = lines.pop() ?? "";
-    for (const line of lines) if (line) yield JSON.parse(line);
-  }
-}
-
-/**
  * Opens a WebSocket. A browser cannot give it headers, so its first message holds the token.
  * @param {string} path
  * @param {Params} params
@@ -103,7 +83,7 @@ export function openSocket(path, params) {
  * A text as a literal of the filter language.
  * @param {string} text
  */
-export const quote = (text) => JSON.stringify(text);
+const quote = (text) => JSON.stringify(text);
 
 /**
  * A filter that holds if any of the fields has the text in it, in any case; empty without a text.

@@ -13,7 +13,7 @@ import { Breakdown, Id, Status, Tag, Time } from "./values.js";
 await load("styles/jobs.css");
 
 /** @param {any} deployment */
-export const isActive = (deployment) => !["successful", "failed", "cancelled"].includes(deployment.Status);
+const isActive = (deployment) => !["successful", "failed", "cancelled"].includes(deployment.Status);
 
 /** @type {(deployment: any) => any[]} */
 const groupsOf = (deployment) =>

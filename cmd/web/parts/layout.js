@@ -75,7 +75,7 @@ export const Empty = ({ title, icon = "search", children }) =>
   h("div.empty", h(Icon, { name: icon }), h("h3", title), h("div", children));
 
 /** @param {{ reason: string }} props */
-export const Denied = ({ reason }) =>
+const Denied = ({ reason }) =>
   h(
     Empty,
     { title: "Not allowed", icon: "lock" },
