@@ -99,22 +99,33 @@ function Courier:deliver(sink)
   local outlet = require("server.sinks." .. sink.Type).open(sink, self.host)
   local _ <close> = outlet.close and async.defer(outlet.close)
   local reader = Reader.new(assert(event.parse_topics(sink.Topics)), sink.Namespace, self.index, BATCH)
-  while true do
-    local batch, index = self.host:look(function(db)
-      return reader:next(db), db.index
+  local function read()
+    return self.host:look(function(db)
+      return reader:next(db), reader.after, db.index
     end)
+  end
+  local batch, reached, index = read()
+  while true do
+    -- The next batch of a backlog is made while the outlet is busy with this one.
+    local ahead <close> = batch.more
+        and async.spawn(function()
+          async.sleep(0)
+          return read()
+        end)
+      or nil
     if batch.count > 0 or batch.gap then
       self:insist(outlet, batch)
     end
-    if reader.after ~= self.index or batch.count > 0 or self.state.Failures > 0 then
-      self.index, self.state.Failures = reader.after, 0
+    if reached ~= self.index or batch.count > 0 or self.state.Failures > 0 then
+      self.index, self.state.Failures = reached, 0
       self:touch()
     end
-    if batch.more then
-      async.pause()
+    if ahead then
+      batch, reached, index = ahead:join()
     else
       async.sleep(GATHERING)
       self.host:await_change({ Reader.WATCHED }, index)
+      batch, reached, index = read()
     end
   end
 end
