@@ -46,8 +46,11 @@ end
 ---@return table<string, string>?
 function read.pairs(header)
   local found = {}
-  for key, value in (header or ""):gmatch("([^,=]+)=([^,]*)") do
-    found[key] = value
+  for pair in (header or ""):gmatch("[^,]+") do
+    local key, value = pair:match("^=*([^=]+)=(.*)$")
+    if key then
+      found[key] = value
+    end
   end
   return header and found
 end

@@ -7,6 +7,7 @@ local fs = require("core.fs")
 local installed = require("drivers.installed")
 local program = require("drivers.program")
 local schema = require("schema")
+local strings = require("util.strings")
 local tables = require("util.tables")
 local users = require("drivers.users")
 
@@ -139,7 +140,7 @@ local function machine(config, image, granted)
   -- stylua: ignore
   local args = {
     "-machine", ("type=%s,accel=%s"):format(config.machine_type, config.accelerator),
-    "-name", escaped:match("[^/]*$"),
+    "-name", strings.after_last(escaped, "/"),
     "-m", granted.Memory.MemoryMB .. "M",
     "-drive", ("file=%s,if=%s,id=image0"):format(escaped, config.drive_interface),
     "-nographic",

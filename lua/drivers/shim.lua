@@ -1,5 +1,6 @@
 --- Runs a process under a shim, and finds it again after the agent has restarted.
 --- Every driver whose tasks are processes of this machine builds on it. See core/exec/protocol.h.
+local BOOT_ID = require("util.boot_id")
 local async = require("async")
 local duration = require("util.duration")
 local exec = require("core.exec")
@@ -13,7 +14,6 @@ local tables = require("util.tables")
 local shim = {}
 
 local RECORD_VERSION = 1
-local BOOT_ID = (files.read("/proc/sys/kernel/random/boot_id") or "unknown"):match("%S+")
 
 ---@class drivers.shim.Record
 ---@field mark integer?

@@ -38,10 +38,11 @@ function net.resolve(host)
     return { host }
   end
   local ips, problem = async.await(function(wake)
-    local _, refusal = socket.resolve(host, wake)
+    local lookup, refusal = socket.resolve(host, wake)
     if refusal then
       wake(nil, refusal)
     end
+    return lookup
   end)
   return ips, problem and ("lookup %s: %s"):format(host, problem)
 end

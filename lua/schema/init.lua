@@ -149,4 +149,13 @@ function schema.type(text)
   return type
 end
 
+--- A text field of a packed record, read without the rest. It is empty if either is absent.
+---@param packed string?
+---@param name string
+---@return string
+function schema.text_of(packed, name)
+  local field = packed and codec.field(packed, name)
+  return field and schema.type("string"):unpack(field) or ""
+end
+
 return schema

@@ -1,5 +1,4 @@
 --- Finds names by any part of them, whatever the case.
-local codec = require("core.codec")
 local schema = require("schema")
 local state = require("server.state")
 
@@ -17,13 +16,7 @@ local PROGRAMS = {
 
 ---@alias server.Offer fun(kind: string, name: any, ...: string)
 
----@param packed string
----@param name string
----@return string
-local function text(packed, name)
-  local field = codec.field(packed, name)
-  return field and schema.type("string"):unpack(field) or ""
-end
+local text = schema.text_of
 
 ---@param job table
 ---@param offer server.Offer

@@ -18,7 +18,8 @@ end
 ---@param strict boolean by the rules of SemVer
 ---@return boolean
 local function is_version_term(term, strict)
-  local comparison, numbers, rest = term:match("^%s*([=!<>~]*)%s*v?(%d[%d.]*)(%S*)%s*$")
+  local comparison, numbers, rest =
+    term:match("^([=!<>~]*)%s*v?(%d[%d.]*)%f[^%d.](%S*)%s*$", (term:find("%S")))
   if not comparison or not (COMPARISONS[comparison] or comparison == "~>" and not strict) then
     return false
   end

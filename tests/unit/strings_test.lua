@@ -1,6 +1,4 @@
-local duration = require("util.duration")
 local strings = require("util.strings")
-local sys = require("core.sys")
 local test = require("tests.lib.test")
 
 test.case("each helper agrees with the pattern that it stands for", function()
@@ -18,9 +16,11 @@ test.case("each helper agrees with the pattern that it stands for", function()
   check("")
 end)
 
-test.case("long runs of one character take no time", function()
-  local spaces, letters, slashes = (" "):rep(200000), ("a"):rep(200000), ("/"):rep(200000)
-  local started = sys.steady()
+--- A pattern that tries every start anew would take an hour over this many.
+local LONG = 1000000
+
+test.case("long runs of one character are got through", function()
+  local spaces, letters, slashes = (" "):rep(LONG), ("a"):rep(LONG), ("/"):rep(LONG)
   test.equal(strings.trim(spaces), "")
   test.equal(#strings.trim("a" .. spaces .. "a "), #spaces + 2)
   test.equal(#strings.trim_end(slashes .. "a/", "/"), #slashes + 1)
@@ -30,7 +30,14 @@ test.case("long runs of one character take no time", function()
   local artifact = { GetterMode = "file", GetterSource = letters .. "/b/" }
   local job = require("jobspec.defaults")({ TaskGroups = { { Tasks = { { Artifacts = { artifact } } } } } })
   test.equal(job.TaskGroups[1].Tasks[1].Artifacts[1].RelativeDest, "local/b")
-  assert(sys.steady() - started < 5 * duration.SECOND)
+  test.equal(require("api.http_request").pairs(letters .. ",a=b=c"), { a = "b=c" })
+  local digits = ("1"):rep(LONG)
+  local ranged = { ID = "j", Constraints = {} }
+  for position, range in ipairs({ spaces .. "x", digits .. " x" }) do
+    ranged.Constraints[position] = { LTarget = "${attr.v}", Operand = "version", RTarget = range }
+  end
+  local _, errors = require("jobspec.admission").run(require("jobspec.canonical")(ranged))
+  test.equal(select(2, table.concat(errors):gsub("is not a valid version range", "")), 2)
 end)
 
 return test.run()

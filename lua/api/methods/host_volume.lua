@@ -116,13 +116,6 @@ api.method("HostVolume.Get", {
   end,
 })
 
----@param packed string
----@param field string
----@return string
-local function text(packed, field)
-  return (schema.type("string"):unpack(assert(codec.field(packed, field))))
-end
-
 --- A page of the rows of a namespace, or of all, whose fields have the values that the request gives.
 ---@param db server.Db
 ---@param request table
@@ -132,7 +125,7 @@ end
 local function page(db, request, field, list)
   local function starts(packed)
     for _, name in ipairs(list.prefixed) do
-      if text(packed, name):sub(1, #request.Prefix) == request.Prefix then
+      if schema.text_of(packed, name):sub(1, #request.Prefix) == request.Prefix then
         return true
       end
     end
@@ -142,7 +135,7 @@ local function page(db, request, field, list)
     record = list.record,
     item = function(packed)
       for name, value in pairs(list.exact) do
-        if value ~= "" and text(packed, name) ~= value then
+        if value ~= "" and schema.text_of(packed, name) ~= value then
           return nil
         end
       end
@@ -217,7 +210,7 @@ api.method("TaskGroupHostVolumeClaim.Delete", {
   write = function(db, request)
     local found, values = db:scan(state.keys.volume_claims(request.Namespace))
     for position, packed in ipairs(values) do
-      if text(packed, "ID") == request.ClaimID then
+      if schema.text_of(packed, "ID") == request.ClaimID then
         db:delete(found[position])
         state.evals.unblock(db)
         return {}

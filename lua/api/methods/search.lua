@@ -107,7 +107,7 @@ local function search(db, context, request)
     end)
   end
   return assert(state[COLLECTED[context]].rows:page(db, query, "IDs", "", function(packed)
-    return (require("schema").type("string"):unpack(assert(require("core.codec").field(packed, "ID"))))
+    return require("schema").text_of(packed, "ID")
   end)).IDs
 end
 

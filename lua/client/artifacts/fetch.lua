@@ -7,6 +7,7 @@ local glob = require("util.glob")
 local http = require("client.artifacts.http")
 local native = require("core.worker")
 local source = require("client.artifacts.source")
+local strings = require("util.strings")
 local tables = require("util.tables")
 local url = require("net.url")
 
@@ -27,9 +28,9 @@ local function look_up_sum(address, name, request)
   for line in text:gmatch("[^\r\n]+") do
     local listed, sum = line:match("^%w+ %((.*)%) = (%x+)$")
     if not sum then
-      sum, listed = line:match("^(%x+)%s*%*?(.-)%s*$")
+      sum, listed = strings.trim_end(line):match("^(%x+)%s*%*?(.*)")
     end
-    if sum and DIGESTS[#sum] and (listed == "" or listed:match("[^/]*$") == name) then
+    if sum and DIGESTS[#sum] and (listed == "" or strings.after_last(listed, "/") == name) then
       return sum
     end
   end
@@ -40,7 +41,7 @@ end
 ---@param name string
 ---@param request artifacts.Request
 local function verify(checksum, name, request)
-  local kind, wanted = checksum:match("^%s*(%w+):(.-)%s*$")
+  local kind, wanted = strings.trim(checksum):match("^(%w+):(.*)")
   if kind == "file" then
     kind, wanted = nil, look_up_sum(wanted, name, request)
   end
@@ -116,7 +117,8 @@ end
 ---@param confine fun()
 function fetch.run(order, confine)
   local from = assert(source.parse(order.source, order.options))
-  local checksum, name = source.take(from, "checksum"), assert(url.unescape(from.path)):match("[^/]*$")
+  local checksum, name =
+    source.take(from, "checksum"), strings.after_last(assert(url.unescape(from.path)), "/")
   local extension, is_archive = format_of(source.take(from, "archive"), name)
   local saved_as = source.take(from, "filename")
     or extension and name:gsub("%." .. extension .. "$", "")

@@ -2,6 +2,7 @@
 ---
 --- A record is on the disk before the plugin is called, and goes only when all is undone. Every call may
 --- be repeated, so whatever is cut short can be finished from the record, or undone.
+local BOOT_ID = require("util.boot_id")
 local Registry = require("client.csi.registry")
 local files = require("util.files")
 local modes = require("csi.modes")
@@ -12,11 +13,6 @@ local logger = require("log").named("client.csi")
 local mounts = {}
 
 ---@alias client.CSIClaim { AllocID: string, Namespace: string, VolumeID: string }
-
----@return string
-local function boot_id()
-  return files.read("/proc/sys/kernel/random/boot_id") or ""
-end
 
 ---@param claim client.CSIClaim
 ---@return string
@@ -88,7 +84,7 @@ end
 ---@return string?
 function mounts.path(client, claim, use)
   local record = records(client)[name_of(claim)]
-  local target = record and record.Boot == boot_id() and tables.find(record.Targets, "Name", target_name(use))
+  local target = record and record.Boot == BOOT_ID and tables.find(record.Targets, "Name", target_name(use))
   return target and target.Published and ("%s%s/%s"):format(record.Directory, targets_of(record), target.Name)
     or nil
 end
@@ -104,9 +100,9 @@ local function intend(client, claim, volume, use, instance)
   local name = name_of(claim)
   local record = records(client)[name] or tables.merge(claim, { Targets = {} })
   for _, target in ipairs(record.Targets) do
-    target.Published = target.Published and record.Boot == boot_id()
+    target.Published = target.Published and record.Boot == BOOT_ID
   end
-  record.PluginID, record.ExternalID, record.Boot = volume.PluginID, volume.ExternalID, boot_id()
+  record.PluginID, record.ExternalID, record.Boot = volume.PluginID, volume.ExternalID, BOOT_ID
   record.Directory, record.Staged = instance.volumes, instance.info.NodeInfo.RequiresNodeStageVolume
   local target = tables.find(record.Targets, "Name", target_name(use))
   if not target then

@@ -2,6 +2,7 @@
 --- directory first, and whatever is checked is checked on the open file.
 local file = require("core.file")
 local fs = require("core.fs")
+local strings = require("util.strings")
 local tables = require("util.tables")
 
 local files = {}
@@ -149,7 +150,8 @@ function files.stat(root, path)
     return nil, problem, status
   end
   local found = assert(opened:stat())
-  local info = describe((root .. "/" .. path):gsub("/%.%f[/%z]", ""):match("([^/]+)/*$"), found)
+  local whole = (root .. "/" .. path):gsub("/%.%f[/%z]", "")
+  local info = describe(strings.after_last(strings.trim_end(whole, "/"), "/"), found)
   info.ContentType = found.mode & KIND == REGULAR and content_type(info.Name, opened:read(512, 0) or "")
     or BINARY
   return info

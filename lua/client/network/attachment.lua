@@ -2,11 +2,11 @@
 ---
 --- All that is needed to undo a step is saved before the next. So a later agent can always clean up,
 --- whatever has become of the configuration.
+local BOOT_ID = require("util.boot_id")
 local async = require("async")
 local bridge = require("client.network.bridge")
 local cni = require("client.network.cni")
 local duration = require("util.duration")
-local files = require("util.files")
 local netns = require("core.netns")
 local tables = require("util.tables")
 local logger = require("log").named("client.network")
@@ -33,23 +33,18 @@ local function take_turn(most)
   end)
 end
 
----@return string
-local function boot_id()
-  return files.read("/proc/sys/kernel/random/boot_id") or ""
-end
-
 --- Whether the namespace that was joined is still there.
 ---@param saved table a ClientNetwork
 ---@return boolean
 function attachment.survives(saved)
-  return saved.Boot == boot_id() and saved.Number == netns.number(saved.Namespace)
+  return saved.Boot == BOOT_ID and saved.Number == netns.number(saved.Namespace)
 end
 
 ---@param runner client.AllocRunner
 ---@param saved table
 function attachment.undo(runner, saved)
   local _ <close> = take_turn(MOST_AT_ONCE)
-  local survives, rebooted = attachment.survives(saved), saved.Boot ~= boot_id()
+  local survives, rebooted = attachment.survives(saved), saved.Boot ~= BOOT_ID
   -- After a reboot its old address may be another allocation's, whose rules must stay.
   local leaving =
     tables.merge(saved, { Namespace = not survives and "" or nil, Result = rebooted and "" or nil })
@@ -157,7 +152,7 @@ function attachment.make(runner, mode, namespace, own_arguments, last)
       ID = runner.id,
       Namespace = namespace,
       Number = netns.number(namespace),
-      Boot = boot_id(),
+      Boot = BOOT_ID,
       Path = client.CNIPath,
       Args = args,
       Plugins = cni.configure(network, { portMappings = port_mappings(runner) }),

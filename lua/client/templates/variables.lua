@@ -1,6 +1,7 @@
 --- The template functions that read variables, and the values that they give.
 local json = require("json")
 local sprig_time = require("template.sprig.time")
+local strings = require("util.strings")
 local tables = require("util.tables")
 local values = require("template.values")
 local watches = require("client.templates.watches")
@@ -83,13 +84,14 @@ function variables.add(functions, rendering)
   ---@param needed boolean the template waits while the answer is empty
   ---@return table
   local function ask(kind, query, needed)
-    local path, namespace, region = values.text(query):match("^%s*/*([^@]-)/*%s*%f[@\0]@?([^.]*)%.?(.*)$")
+    local path, namespace, region = values.text(query):match("^([^@]*)@?([^.]*)%.?(.*)$")
+    path = strings.trim(strings.trim(path), "/")
     local request = {
-      Namespace = (namespace or "") ~= "" and namespace or task.owner.alloc.Namespace,
-      Region = (region or "") ~= "" and region or client.settings.agent.Region,
-      [kind == "list" and "Prefix" or "Path"] = path or "",
+      Namespace = namespace ~= "" and namespace or task.owner.alloc.Namespace,
+      Region = region ~= "" and region or client.settings.agent.Region,
+      [kind == "list" and "Prefix" or "Path"] = path,
     }
-    local name = ("nomad.var.%s(%s@%s.%s)"):format(kind, path or "", request.Namespace, request.Region)
+    local name = ("nomad.var.%s(%s@%s.%s)"):format(kind, path, request.Namespace, request.Region)
     local asker = watches.query(client, kind == "list" and "Variables.List" or "Variables.Read", request)
     local answer =
       rendering.depend(name, asker, client.settings.client.TemplateConfig.NomadRetry.Attempts, task)

@@ -5,6 +5,7 @@ local json = require("json")
 local leases = require("vault.leases")
 local secrets = require("vault.secrets")
 local sessions = require("vault.session")
+local strings = require("util.strings")
 local tables = require("util.tables")
 local values = require("template.values")
 
@@ -42,7 +43,7 @@ end
 ---@param text any
 ---@return string
 local function pem(text)
-  return type(text) == "string" and text ~= "" and text:gsub("\n*$", "\n", 1) or ""
+  return type(text) == "string" and text ~= "" and strings.trim_end(text, "\n") .. "\n" or ""
 end
 
 ---@param reply table
@@ -62,9 +63,9 @@ local function fields_of(...)
   local fields = {}
   for position = 1, select("#", ...) do
     local argument = values.text((select(position, ...)))
-    local name, value = argument:match("^%s*([^=]-)%s*=%s*(.-)%s*$")
+    local name, value = argument:match("^([^=]*)=(.*)")
     if name then
-      fields[name] = value
+      fields[strings.trim(name)] = strings.trim(value)
     elseif argument ~= "" then
       error(("argument %d is not of the form name=value"):format(position + 1), 0)
     end

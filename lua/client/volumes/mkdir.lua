@@ -1,6 +1,7 @@
 --- The built-in plugin: a directory in `host_volumes_dir` that is named by the volume's ID.
 local disk = require("client.disk")
 local fs = require("core.fs")
+local strings = require("util.strings")
 local tables = require("util.tables")
 
 local PRIVATE, UNCHANGED = tonumber("700", 8), -1
@@ -68,7 +69,7 @@ return {
   end,
   delete = function(client, volume)
     -- It is where it was made, even if host_volumes_dir has changed since.
-    local made = volume.HostPath:match("[^/]*$") == volume.ID and volume.HostPath
+    local made = strings.after_last(volume.HostPath, "/") == volume.ID and volume.HostPath
     return disk.remove(made or client.settings.volumes_dir .. "/" .. volume.ID)
   end,
 }

@@ -2,6 +2,7 @@
 ---
 --- The record is written before the container is started, and again with its exit status before it is
 --- removed. So wherever the agent is killed, nothing runs twice and no outcome is lost.
+local BOOT_ID = require("util.boot_id")
 local async = require("async")
 local disk = require("client.disk")
 local duration = require("util.duration")
@@ -18,7 +19,6 @@ local logger = require("log").named("client.container")
 local handle = {}
 
 local FORMAT = 1
-local BOOT_ID = (files.read("/proc/sys/kernel/random/boot_id") or "unknown"):match("%S+")
 local RETRY_PAUSE = 500 * duration.MILLISECOND
 local REMOVAL_ATTEMPTS = 10
 

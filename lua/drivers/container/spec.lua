@@ -4,6 +4,7 @@ local fs = require("core.fs")
 local glob = require("util.glob")
 local json = require("json")
 local ranges = require("util.ranges")
+local strings = require("util.strings")
 local tables = require("util.tables")
 
 local spec = {
@@ -100,7 +101,7 @@ local function resolve(path)
     return real
   end
   local parent = resolve(files.directory_of(path))
-  return parent and parent .. "/" .. path:match("[^/]*$")
+  return parent and parent .. "/" .. strings.after_last(path, "/")
 end
 
 --- The host's path for a bind. Unless the operator allows any, it is in the allocation's directory.

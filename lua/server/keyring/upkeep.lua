@@ -1,7 +1,6 @@
 --- What the leader does for the keyring: the first key, rotation, encrypting variables again, and
 --- collecting keys that nothing needs.
 local async = require("async")
-local codec = require("core.codec")
 local duration = require("util.duration")
 local schema = require("schema")
 local state = require("server.state")
@@ -33,14 +32,6 @@ local function each_row(server, prefix, visit)
   until not from
 end
 
----@param packed string
----@param name string
----@return string
-local function text_field(packed, name)
-  local field = codec.field(packed, name)
-  return field and schema.type("string"):unpack(field) or ""
-end
-
 --- What uses keys: the table, the field that names the key, and which of its rows count.
 local USERS = {
   { "a variable", "variables", "KeyID" },
@@ -50,7 +41,7 @@ local USERS = {
     "allocs",
     "SigningKeyID",
     function(packed)
-      return not state.allocs.has_ended({ ClientStatus = text_field(packed, "ClientStatus") })
+      return not state.allocs.has_ended({ ClientStatus = schema.text_of(packed, "ClientStatus") })
     end,
   },
 }
@@ -63,7 +54,7 @@ function upkeep.users(server, ids)
   local unused, users = tables.set(ids), {}
   for _, kind in ipairs(USERS) do
     each_row(server, state.keys[kind[2]](), function(packed)
-      local id = text_field(packed, kind[3])
+      local id = schema.text_of(packed, kind[3])
       if unused[id] and (not kind[4] or kind[4](packed)) then
         unused[id], users[id] = nil, kind[1]
       end
@@ -127,7 +118,7 @@ local function rekey(server, ids)
     batch, size = {}, 0
   end
   each_row(server, state.keys.variables(), function(packed)
-    if retired[text_field(packed, "KeyID")] then
+    if retired[schema.text_of(packed, "KeyID")] then
       local variable, failure = require("server.variables").reseal(server, packed)
       batch[#batch + 1], size, problem = variable, size + #packed, failure or problem
     end

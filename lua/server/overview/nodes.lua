@@ -176,9 +176,8 @@ function nodes.page(db, request)
       if not is_wanted(node, request) then
         return nil
       end
-      local attributes = codec.field(packed, "Attributes")
-      local own = attributes and codec.field(attributes, "drover.version")
-      node.Version = own and schema.type("string"):unpack(own) or node.Version
+      local own = schema.text_of(codec.field(packed, "Attributes"), "drover.version")
+      node.Version = own ~= "" and own or node.Version
       return node
     end,
   })

@@ -79,9 +79,7 @@ end
 ---@param packed string
 ---@return string pool, quota.Amounts
 function ledger.charge(packed)
-  local metrics = codec.field(packed, "Metrics")
-  local pool = metrics and codec.field(metrics, "NodePool")
-  return pool and schema.type("string"):unpack(pool) or "", policy.held(state.allocs.granted(packed))
+  return schema.text_of(codec.field(packed, "Metrics"), "NodePool"), policy.held(state.allocs.granted(packed))
 end
 
 ---@param db server.Db

@@ -121,8 +121,7 @@ end
 ---@param packed string
 ---@return table? brief
 function allocs.previous(db, packed)
-  local field = codec.field(packed, "PreviousAllocation")
-  local id = field and codec.type("string"):unpack(field) or ""
+  local id = schema.text_of(packed, "PreviousAllocation")
   return id ~= "" and allocs.get(db, id) or nil
 end
 

@@ -42,8 +42,7 @@ end
 ---@param packed string
 ---@return string
 function listing.namespace_of(packed)
-  local field = codec.field(packed, "Namespace")
-  return field and schema.type("string"):unpack(field) or ""
+  return schema.text_of(packed, "Namespace")
 end
 
 ---@param request table

@@ -1,5 +1,4 @@
 --- Nodes. Each change is passed on to the placer.
-local codec = require("core.codec")
 local glob = require("util.glob")
 local keys = require("server.state.keys")
 local place = require("core.place")
@@ -87,7 +86,7 @@ end
 ---@param id string of a node that exists
 ---@return string
 function nodes.name(db, id)
-  return (schema.type("string"):unpack(assert(codec.field(assert(db:get(keys.nodes(id))), "Name"))))
+  return schema.text_of(assert(db:get(keys.nodes(id))), "Name")
 end
 
 ---@param db server.Db

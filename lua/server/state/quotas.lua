@@ -1,6 +1,5 @@
 --- Where the rest of the state meets quotas. For a namespace that has none, a write reads one row, and nothing of
 --- `server.quotas` is loaded.
-local codec = require("core.codec")
 local keys = require("server.state.keys")
 local schema = require("schema")
 local tables = require("util.tables")
@@ -13,9 +12,7 @@ local quotas = {}
 ---@param namespace string
 ---@return string?
 function quotas.named_by(db, namespace)
-  local packed = db:get(keys.namespaces(namespace))
-  local field = packed and codec.field(packed, "Quota")
-  local name = field and schema.type("string"):unpack(field)
+  local name = schema.text_of(db:get(keys.namespaces(namespace)), "Quota")
   return name ~= "" and name or nil
 end
 

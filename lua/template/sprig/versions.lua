@@ -13,8 +13,8 @@ local Version = { __name = "semver.Version" }
 ---@return table? version
 ---@return integer given how many of its numbers were there
 local function parse(text, wild)
-  local rest, metadata = text:match("^v?([^+]*)%+?([%w.-]*)$")
-  local numbers, prerelease = (rest or ""):match("^([^-]+)%-?([%w.-]*)$")
+  local rest, metadata = text:match("^v?([^+]+)%f[+%z]%+?([%w.-]*)$")
+  local numbers, prerelease = (rest or ""):match("^([^-]+)%f[-%z]%-?([%w.-]*)$")
   local version =
     { Major = 0, Minor = 0, Patch = 0, Prerelease = prerelease, Metadata = metadata, Original = text }
   local given, position = 0, 0
