@@ -5,12 +5,6 @@
 #define TYPE "core.Type"
 #define SPLITTER "core.Splitter"
 
-/* Types point at each other and at Lua strings, so they live as long as the state. */
-static void keep_for_ever(lua_State *L, int index) {
-    lua_pushvalue(L, index);
-    luaL_ref(L, LUA_REGISTRYINDEX);
-}
-
 static const struct dv_type *check_type(lua_State *L, int index) {
     return luaL_checkudata(L, index, TYPE);
 }
@@ -24,12 +18,19 @@ static int codec_type(lua_State *L) {
     bool nests = kind == DV_KIND_LIST || kind == DV_KIND_MAP || kind == DV_KIND_OPTIONAL;
     const struct dv_type *element = nests ? check_type(L, 2) : NULL;
     luaL_argcheck(L, kind != DV_KIND_OPTIONAL || element->kind != kind, 2, "already optional");
+    /* Types point at each other and at Lua strings, so they live as long as the state. Each plain
+     * kind is therefore made only once. */
+    const void *name = &kinds[kind];
+    bool shared = !nests && !spelled && kind != DV_KIND_RECORD;
+    if (shared && lua_rawgetp(L, LUA_REGISTRYINDEX, name) != LUA_TNIL)
+        return 1;
     struct dv_lua_type *made = dv_class_new(L, TYPE, sizeof *made);
     made->type.kind = kind;
     made->type.spelled = spelled;
     made->type.element = kind == DV_KIND_ANY ? &made->type : element;
     made->keys = LUA_NOREF;
-    keep_for_ever(L, -1);
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, shared ? name : made);
     return 1;
 }
 

@@ -177,6 +177,9 @@ return function(agent)
     if not ok then
       problem = tostring(problem)
       exchange:fail(status or select(3, errors.decode(problem)), problem)
+      if problem == overload.REFUSAL then
+        async.sleep(overload.RESPITE)
+      end
     end
   end
 end

@@ -6,6 +6,10 @@ local overload = {}
 
 overload.REFUSAL = "the agent is overloaded: try again later"
 
+--- A connection that has been refused is not heard for this long, or callers that try again at once would have the
+--- loop spend its time on refusing them.
+overload.RESPITE = 500 * require("util.duration").MILLISECOND
+
 --- Past the first, requests are refused. Past the second, long reads wait, since each holds all that it has found.
 local MOST_UNDER_WAY, MOST_LONG = 1024, 4
 

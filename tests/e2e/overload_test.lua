@@ -98,7 +98,7 @@ test.case("too many requests get 429, a node goes first, and long lists let shor
 
   -- More lists than may run at a time, and then a short read.
   local listed, ahead = 0, nil
-  bodies = {}
+  bodies, links = {}, connect(agent, 11) -- one that has been refused would wait
   for number = 1, 10 do
     bodies[number] = function()
       local target = "/v1/jobs?filter=ID+%3D%3D+%22" .. stored[number] .. "%22"

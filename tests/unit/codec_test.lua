@@ -202,4 +202,16 @@ test.case("two packed records are joined", function()
   test.raises("not a packed record", codec.join, loose:pack({ a = 1 }), loose:pack("text"))
 end)
 
+test.case("asking for a plain type again and again keeps nothing", function()
+  local function held_after(times)
+    for _ = 1, times do
+      test.equal(codec.type("uint"):unpack("\7"), 7)
+    end
+    collectgarbage()
+    return collectgarbage("count")
+  end
+  local before = held_after(1)
+  assert(held_after(10000) - before < 50, "types pile up")
+end)
+
 return test.run()
