@@ -149,6 +149,7 @@ local function answer(agent, exchange)
   elseif method.streams then
     return ctx.send("") or true
   end
+  turn:reply_to(exchange.connection)
   respond(method, reply, query, exchange)
   return true
 end

@@ -18,6 +18,7 @@ local STALL = require("util.duration").MINUTE
 ---@field package queued integer
 ---@field package drained async.Signal
 ---@field package paused boolean?
+---@field flushing_since integer? on the steady clock, while `flush` waits for the peer
 ---@field tls core.TlsSession? what is sent and what arrives passes through it
 ---@field certificate tls.Certificate? the peer's, if it was verified
 ---@field role net.Role? nil if names are not checked, so that it may act in any role
@@ -123,10 +124,17 @@ end
 --- Waits until all is sent. A peer that does not take it in time is cut off.
 ---@return true?, string?
 function Connection:flush()
-  local _ <close> = self.queued > 0
-    and require("core.loop").timer(STALL, function()
-      self:close("the peer has stopped reading")
-    end)
+  if self.queued == 0 then
+    return self:drain(0)
+  end
+  local timer = require("core.loop").timer(STALL, function()
+    self:close("the peer has stopped reading")
+  end)
+  local _ <close> = async.defer(function()
+    self.flushing_since = nil
+    timer:close()
+  end)
+  self.flushing_since = require("core.sys").steady()
   return self:drain(0)
 end
 

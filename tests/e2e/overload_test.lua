@@ -49,9 +49,9 @@ local function at_once(agent, bodies)
   }))
 end
 
-local function job(id)
+local function job(id, meta)
   local task = { Name = "t", Driver = "raw_exec", Config = { command = "/bin/true" } }
-  return json.encode({ Job = { ID = id, TaskGroups = { { Name = "g", Tasks = { task } } } } })
+  return json.encode({ Job = { ID = id, Meta = meta, TaskGroups = { { Name = "g", Tasks = { task } } } } })
 end
 
 test.case("too many requests get 429, a node goes first, and long lists let short reads by", function()
@@ -112,6 +112,40 @@ test.case("too many requests get 429, a node goes first, and long lists let shor
   end
   at_once(agent, bodies)
   assert(ahead < 5, ahead .. " lists were answered first")
+end, 120)
+
+test.case("callers that do not read their long lists hold up no other, and only so many are kept", function()
+  cluster.only_drover("Nomad takes on all that comes")
+  local agent, jobs, kept = cluster.server({ config = CONFIG }), 1100, 4 + 8
+  -- The list is far more than the sockets' buffers hold.
+  local links, meta = connect(agent, 1), { padding = ("x"):rep(16 * 1024) }
+  measure.in_parallel(16, jobs, function(number)
+    test.equal(agent:http("PUT", "/v1/jobs", job("job-" .. number, meta)).status, 200)
+  end)
+  local idle = {}
+  for number = 1, kept do
+    idle[number] = assert(net.dial(agent.ip .. ":4646"))
+    idle[number]:send("GET /v1/jobs?meta=true HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n")
+  end
+  test.cleanup(function()
+    tables.map(idle, idle[1].close)
+  end)
+  test.wait_for("every reply to begin", function()
+    return #tables.filter(idle, function(connection)
+      return connection.buffered > 0
+    end) == kept
+  end)
+  test.equal(#json.decode(assert(links[1]:request("GET", "/v1/jobs")).body), jobs)
+
+  local whole = tables.filter(idle, function(connection)
+    local size = 0
+    repeat
+      local piece = connection:read()
+      size = size + #(piece or "")
+    until not piece
+    return size > jobs * #meta.padding
+  end)
+  test.equal(#whole, kept - 1)
 end, 120)
 
 test.case("large bodies share a bounded room", function()
