@@ -96,9 +96,9 @@ end
 local function time_changes(leader, crowd, first)
   local before, heard = usage.cpu(leader), crowd and crowd.heard
   for number = first, first + CHANGES - 1 do
+    local answers = crowd and crowd.answers
     copies.place(leader, number, number, 1)
     if crowd then
-      local answers = crowd.answers
       crowd:await("heard", heard + number - first + 1)
       assert(crowd.answers <= answers + 1, "a change woke a client that it does not concern")
     end

@@ -70,9 +70,13 @@ return {
     tables.extend(command, { "-s", directory .. "/load.lua", agent.client.address })
     tables.extend(command, { "--", Servers.job("JOB_ID"), tostring(math.ceil(JOBS * scale)) })
     local report = assert(process.run(command)).stdout
-    assert(not watcher.done, "a heartbeat failed")
+    local so_far = #beats
+    agent:poll("the last heartbeat was answered", function()
+      assert(not watcher.done, "a heartbeat failed")
+      return #beats > so_far
+    end)
     local accepted, refused, other = report:match("replies:%s+(%d+)%s+(%d+)%s+(%d+)")
-    assert(other == "0", report)
+    assert(other == "0" and not report:find("Socket errors"), report)
     local node = agent:poll("it answered again", function()
       return (agent.client.Node.List() or {})[1]
     end)
