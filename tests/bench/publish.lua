@@ -62,6 +62,7 @@ local function rows_of(result)
     for column, heading in ipairs(require("tests.bench.figures").HEADINGS) do
       row[heading] = column > 2 and typeset(cells[column]) or cells[column]
     end
+    row.Target = not result.compared and row.Target:find("×$") and "" or row.Target
     row.Target = row.Target .. (row.Verdict == "missed" and ", **missed**" or "")
     workload[number] = row
   end

@@ -31,6 +31,7 @@ local function with_services(body)
 end
 
 return {
+  alone = true,
   figures = {
     { key = "seconds", label = "Consul services: until all are registered", unit = "s" },
     { key = "cpu", label = "Consul services: processor while idle", unit = "%", at_most = 2 },
