@@ -83,7 +83,10 @@ identity.pairings(
         return select(2, verified(server, table.remove(server:lines(name)), "example.test")) == new_key
       end)
     end
-    local states = server:allocs("web")[1].TaskStates
+    local states = test.wait_for("the server to hear of the restart", function()
+      local reported = server:allocs("web")[1].TaskStates
+      return reported.r.Restarts > 0 and reported
+    end)
     test.equal(states.s.Restarts, 0)
     test.equal(
       tables.find(states.r.Events, "Type", "Restart Signaled").DisplayMessage,
