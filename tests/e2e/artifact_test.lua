@@ -18,6 +18,7 @@ local function shell(script, directory)
 end
 
 local function serve(directory, port, ...)
+  test.need("root") -- an ordinary user's namespaces have no `nobody` for the fetcher to become
   assert(os.getenv("DROVER_TEST_ISOLATED") or test.skip("needs a network of its own"))
   local command = { "python3", "tests/lib/downloads.py", directory, port or "8000", ... }
   local server = assert(process.spawn(command, { stdout = "pipe" }))
@@ -104,7 +105,6 @@ end)
 
 test.case("an artifact is fetched once, has no setuid bit, and can be given to the task's user", function()
   cluster.only_drover()
-  test.need("root")
   local directory = serve(test.directory())
   local agent = cluster.dev()
   shell("touch own; chmod 666 own", agent.directory)
@@ -294,4 +294,4 @@ test.case("downloads go through the proxy that the agent's variables name", func
   })
 end)
 
-test.run()
+return test.run()

@@ -89,4 +89,4 @@ test.case("BLAKE2b gives the digests of its specification", function()
   test.equal(crypto.hex(blake2b("", "")):sub(1, 32), "786a02f742015903c6c6fd852552d272")
 end)
 
-test.run()
+return test.run()

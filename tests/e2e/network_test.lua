@@ -213,4 +213,4 @@ test.case(
   end
 )
 
-test.run()
+return test.run()

@@ -106,4 +106,4 @@ test.case("every mistake in every hook, all at once", function()
   leader:stop() -- with hooks in the middle of their loops
 end)
 
-test.run()
+return test.run()

@@ -246,4 +246,4 @@ test.case("events and timers act through their grants, and go on after the leade
   require("tests.lib.servers").wait_peers(follower, servers)
 end)
 
-test.run()
+return test.run()

@@ -53,4 +53,4 @@ test.case("the stack is updated with no failed request, and leaves nothing", fun
   end)
 end, 120)
 
-test.run()
+return test.run()

@@ -35,4 +35,4 @@ test.case("what cannot be fetched is refused, and secrets are not shown", functi
   test.equal(source.redact("https://ann:sesame@example.com/f?key=k"), "https://example.com/f")
 end)
 
-test.run()
+return test.run()

@@ -392,4 +392,4 @@ test.case("the reference describes the API as it is", function()
   require("tests.lib.generated")("docs/script-reference.md", require("scripting.reference")())
 end)
 
-test.run()
+return test.run()
