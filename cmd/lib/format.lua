@@ -59,7 +59,8 @@ local function cell(value, empty)
       return text, utf8.len(visible) or #visible
     end
   end
-  text = text:match("[^ ].*[^ ]") or text:match("[^ ]") or empty
+  text = strings.trim(text, " ")
+  text = text ~= "" and text or empty
   return text, #text
 end
 

@@ -5,6 +5,7 @@ local codec = require("core.codec")
 local duration = require("util.duration")
 local errors = require("api.errors")
 local identities = require("server.identities")
+local schema = require("schema")
 local state = require("server.state")
 local tables = require("util.tables")
 
@@ -35,12 +36,9 @@ function workloads.new(db)
 end
 
 ---@param alloc table
----@param field string
----@param kind string
----@return any
-local function stored(alloc, field, kind)
-  local packed = codec.field(alloc.packed, field)
-  return packed and codec.type(kind):unpack(packed)
+---@return integer
+local function create_time(alloc)
+  return (schema.type("int"):unpack(assert(codec.field(alloc.packed, "CreateTime"))))
 end
 
 ---@param alloc table
@@ -55,7 +53,7 @@ end
 ---@param alloc table
 ---@return string?
 function Workloads:key_of(alloc)
-  local id = stored(alloc, "SigningKeyID", "string") or ""
+  local id = schema.text_of(alloc.packed, "SigningKeyID")
   return id ~= "" and self.db:get(state.keys.root_keys(id)) and id or nil
 end
 
@@ -109,7 +107,7 @@ function Workloads:defaults(alloc)
     if task.Identity and can_use_default(task) then
       local claims = self:claims(alloc, task.Identity, task.Name, {
         nomad_task = task.Name,
-        iat = stored(alloc, "CreateTime", "int") // duration.SECOND,
+        iat = create_time(alloc) // duration.SECOND,
         jti = derived_id(alloc.ID .. task.Name),
       })
       tokens = tokens or {}

@@ -3,6 +3,7 @@
 --- which moves the old value to the table of pasts. So each version of an object is stored once.
 local codec = require("core.codec")
 local keys = require("server.state.keys")
+local schema = require("schema")
 local topics = require("server.events.topics")
 
 local journal = {}
@@ -120,7 +121,7 @@ end
 ---@return boolean
 local function is_forgotten(db, topic, old)
   local stamp = topic ~= true and not topic.removed and codec.field(old, "ModifyIndex")
-  return stamp and codec.type("uint"):unpack(stamp) <= journal.dropped(db) or false
+  return stamp and schema.type("uint"):unpack(stamp) <= journal.dropped(db) or false
 end
 
 ---@param cause string the method of a write
