@@ -79,6 +79,18 @@ static int wait_for_host(lua_State *L) {
     return lua_yield(L, lua_gettop(L));
 }
 
+/* In the box: the name of the first parameter of a function in the script's own text. */
+static int first_parameter(lua_State *L) {
+    lua_Debug function;
+    if (!lua_isfunction(L, 1))
+        return 0;
+    lua_settop(L, 1);
+    const char *name = lua_getlocal(L, NULL, 1);
+    lua_getinfo(L, ">S", &function);
+    lua_pushstring(L, function.source[0] == '=' ? name : NULL);
+    return 1;
+}
+
 /* In the box: runs the prelude, and returns the entry and a coroutine for it. */
 static int boot(lua_State *L) {
     static const luaL_Reg libraries[] = {{LUA_GNAME, luaopen_base},
@@ -97,7 +109,8 @@ static int boot(lua_State *L) {
     lua_call(L, 0, 1);
     lua_pushcfunction(L, ask);
     lua_pushcfunction(L, wait_for_host);
-    lua_call(L, 2, 1);
+    lua_pushcfunction(L, first_parameter);
+    lua_call(L, 3, 1);
     lua_newthread(L);
     return 2;
 }
@@ -154,7 +167,7 @@ static int collect(lua_State *host) {
 
 static int step(lua_State *host, struct box *box) {
     int count = lua_gettop(host) - ANSWERER, results = 0;
-    luaL_checktype(host, ANSWERER, LUA_TFUNCTION);
+    luaL_checkany(host, ANSWERER);
     box->host = host;
     bool handed = hand_in(box);
     lua_settop(host, ANSWERER);

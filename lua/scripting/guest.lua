@@ -1,6 +1,6 @@
 --- The prelude, which runs inside each sandbox: it builds the script's globals and its `ctx`, and calls its
 --- hooks. `scripting.sandbox` is the other end, and trusts nothing that comes from here.
-local ask_host, wait
+local ask_host, wait, first_parameter
 
 --- This file's own `require` cannot reach beyond the sandbox either.
 local loaded = {}
@@ -86,9 +86,9 @@ local function environment(names)
   })
 end
 
-local script, config, relink
+local config, relink
 local errors, warnings = {}, {}
-local nodes, metatables, methods = {}, {}, {}
+local hooks, nodes, metatables, methods = {}, {}, {}, {}
 
 function methods.reject(...)
   errors[#errors + 1] = text_of(...)
@@ -222,21 +222,24 @@ local operations = {}
 ---@param globals string
 ---@param members table<string, string[]> of each hook's context
 ---@param settings table?
----@return any
+---@return table declared
+---@return table<string, string> subjects what each hook calls its subject, where nothing else here reads that
 function operations.load(chunk_name, source, globals, members, settings)
   local chunk, problem = load(source, "=" .. chunk_name, "t", environment(globals))
-  script, config = (chunk or error(problem, 0))(), setmetatable(settings or {}, SETTINGS)
+  local script = (chunk or error(problem, 0))()
+  config = setmetatable(settings or {}, SETTINGS)
   if type(script) ~= "table" or type(script.hooks) ~= "table" then
     error("a script must return a table with a name, an api and hooks", 0)
   end
-  local declared = { hooks = {} }
+  local declared, subjects = { hooks = {} }, {}
   for key, value in pairs(script) do
     declared[key] = declared[key] or value
   end
   for name, hook in pairs(script.hooks) do
     declared.hooks[name], metatables[name] = type(hook), metatable_for(name, members[name] or {})
+    hooks[name], subjects[name] = hook, not drivers[name] and first_parameter(hook) or nil
   end
-  return declared
+  return declared, subjects
 end
 
 ---@param changes table<string, table|false>
@@ -249,24 +252,25 @@ end
 ---@param name string
 ---@param subject any
 ---@param ctx table
----@return string[] errors, string[] warnings, any value
+---@return string[]? errors, string[]? warnings, any value
 function operations.run(name, subject, ctx)
-  local hook, value = script.hooks[name], nil
-  errors, warnings, ctx.config = {}, {}, config
+  local hook, value = hooks[name], nil
+  errors, warnings, ctx.config = errors[1] and {} or errors, warnings[1] and {} or warnings, config
   setmetatable(ctx, metatables[name])
   if drivers[name] then
     value = drivers[name](hook, subject, ctx)
   else
     expect_nothing(name, hook(subject, ctx))
   end
-  return errors, warnings, value
+  return errors[1] and errors, warnings[1] and warnings, value
 end
 
 ---@param ask function
 ---@param suspend function
+---@param name_parameter function
 ---@return function entry
-return function(ask, suspend)
-  ask_host, wait = ask, suspend
+return function(ask, suspend, name_parameter)
+  ask_host, wait, first_parameter = ask, suspend, name_parameter
   return function(operation, ...)
     return operations[operation](...)
   end

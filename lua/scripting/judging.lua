@@ -1,24 +1,26 @@
 --- Puts a job before operators' scripts, as `jobspec.admission` asks.
 local judging = {}
 
---- Runs one hook of one script.
----@alias scripting.Caller fun(script: table, hook: string, subject: any, fields: table): scripting.Result
+--- What runs the scripts. Each function is given the judges' `host` first.
+---@class scripting.Runner
+---@field call fun(host: any, script: table, hook: string, subject: any, fields: table): scripting.Result
+---@field would fun(host: any, script: table, hook: string, format: string, ...: any) hears of warn-only scripts
 
 ---@class scripting.Judges
 ---@field package by_hook table<string, table[]>
----@field package call scripting.Caller
----@field package would fun(script: table, hook: string, format: string, ...: any)
+---@field package runner scripting.Runner
+---@field package host any
 ---@field package operation string
 local Judges = {}
 Judges.__index = Judges
 
 ---@param by_hook table<string, table[]> the scripts
 ---@param operation string
----@param call scripting.Caller
----@param would fun(script: table, hook: string, format: string, ...: any) told what a warn-only script would do
+---@param runner scripting.Runner
+---@param host any
 ---@return scripting.Judges
-function judging.new(by_hook, operation, call, would)
-  return setmetatable({ by_hook = by_hook, operation = operation, call = call, would = would }, Judges)
+function judging.new(by_hook, operation, runner, host)
+  return setmetatable({ by_hook = by_hook, operation = operation, runner = runner, host = host }, Judges)
 end
 
 ---@param script table
@@ -27,7 +29,7 @@ end
 ---@param ctx hooks.Context of the built-in rules, which gathers what the submitter is told
 ---@return scripting.Result
 function Judges:ask(script, hook, job, ctx)
-  local result = self.call(script, hook, job, {
+  local result = self.runner.call(self.host, script, hook, job, {
     operation = self.operation,
     default_priority = ctx.default_priority or 50,
     max_priority = ctx.max_priority or 100,
@@ -52,7 +54,7 @@ function Judges:admit(job, ctx, complete)
       ctx:warn('script "%s" failed, and changed nothing: %s', script.Name, result.failure)
     elseif result.value and script.WarnOnly then
       ctx:warn('script "%s" would change the job', script.Name)
-      self.would(script, "admit_job", "change job %q in %s", job.ID, job.Namespace)
+      self.runner.would(self.host, script, "admit_job", "change job %q in %s", job.ID, job.Namespace)
     elseif result.value then
       job = result.value
       complete(job)
@@ -73,7 +75,15 @@ function Judges:validate(job, ctx)
     for _, reason in ipairs(result.errors) do
       if script.WarnOnly then
         ctx:warn('script "%s" would refuse the job: %s', script.Name, reason)
-        self.would(script, "validate_job", "refuse job %q in %s: %s", job.ID, job.Namespace, reason)
+        self.runner.would(
+          self.host,
+          script,
+          "validate_job",
+          "refuse job %q in %s: %s",
+          job.ID,
+          job.Namespace,
+          reason
+        )
       else
         ctx:reject('script "%s": %s', script.Name, reason)
       end

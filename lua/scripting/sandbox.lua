@@ -5,6 +5,7 @@ local async = require("async")
 local core = require("core.sandbox")
 local duration = require("util.duration")
 local libraries = require("scripting.libraries")
+local projection = require("scripting.projection")
 local results = require("scripting.results")
 local secrets = require("scripting.secrets")
 local sys = require("core.sys")
@@ -45,6 +46,7 @@ local NODE_BYTES = 8192
 ---@class scripting.State
 ---@field box core.Sandbox
 ---@field nodes scripting.Nodes those that it has been shown
+---@field shapes table<string, scripting.Shape> by hook, all that it can read of its subject
 
 ---@class scripting.Sandbox
 ---@field package script table a Script
@@ -71,6 +73,10 @@ end
 ---@field memory integer
 ---@field secrets string[]
 ---@field cut_short boolean? it was refused something for lack of time
+---@field sandbox scripting.Sandbox?
+---@field state scripting.State? which it has taken from `sandbox`
+---@field succeeded boolean?
+local Call = {}
 
 ---@param ... any
 ---@return boolean
@@ -84,22 +90,39 @@ local function has_long_text(...)
   return false
 end
 
----@param call scripting.Call
----@return function
-local function answerer(call)
-  return function(question, first, ...)
-    if question == "library" then
-      call.cut_short = call.cut_short or call.world.time and has_long_text(...)
-      assert(not call.cut_short, "there is no time for this")
-      return libraries.call(first, ...)
-    elseif question == "log" then
-      return results.add_line(call.logs, secrets.hide(call.secrets, first))
-    elseif question == "effect" then
-      return call.world.effect(
-        results.member(call.subject, first) or error("that is not an allocation of the job", 0)
-      )
-    end
-    return question == "relink" and libraries.bytecode("scripting.relink") or libraries.describe(first)
+--- Answers the prelude's questions.
+---@param question string
+---@param first any
+---@param ... any
+---@return any ...
+function Call:__call(question, first, ...)
+  if question == "library" then
+    self.cut_short = self.cut_short or self.world.time and has_long_text(...)
+    assert(not self.cut_short, "there is no time for this")
+    return libraries.call(first, ...)
+  elseif question == "log" then
+    return results.add_line(self.logs, secrets.hide(self.secrets, first))
+  elseif question == "effect" then
+    return self.world.effect(
+      results.member(self.subject, first) or error("that is not an allocation of the job", 0)
+    )
+  end
+  return question == "relink" and libraries.bytecode("scripting.relink") or libraries.describe(first)
+end
+
+--- Gives the state back, even if the task is cancelled.
+function Call:__close()
+  local sandbox, state = self.sandbox, self.state
+  ---@cast sandbox -?
+  ---@cast state -?
+  if self.succeeded then
+    sandbox.idle[#sandbox.idle + 1] = state
+  else
+    state.box:close()
+  end
+  sandbox.busy = sandbox.busy - 1
+  if sandbox.busy == MOST_STATES - 1 then
+    sandbox.freed:notify()
   end
 end
 
@@ -130,8 +153,8 @@ end
 ---@param ... any
 ---@return string verdict, any, any, any
 local function operate(call, box, ...)
-  local answer, deadline = answerer(call), nil
-  local verdict, first, second, third = box:call(answer, ...)
+  local deadline
+  local verdict, first, second, third = box:call(call, ...)
   while verdict == "waiting" do
     local patience = call.hook and call.hook.patience
     if first == "malformed" or not patience then
@@ -146,7 +169,7 @@ local function operate(call, box, ...)
     if not reply or sys.steady() > deadline then
       return "error", ("it was still waiting after %s"):format(duration.format(patience))
     end
-    verdict, first, second, third = box:resume(answer, table.unpack(reply, 1, reply.n))
+    verdict, first, second, third = box:resume(call, table.unpack(reply, 1, reply.n))
   end
   if call.cut_short then
     return "time", ""
@@ -156,7 +179,7 @@ end
 
 ---@param call scripting.Call
 ---@param box core.Sandbox
----@return string verdict, any declared_or_detail
+---@return string verdict, any declared_or_detail, any subjects
 local function load_into(call, box)
   local script = call.script
   local config = require("util.tables").merge(script.Config, script.Exact)
@@ -198,7 +221,7 @@ function Sandbox.inspect(name, source)
   end
   local script, memory = { Name = name, Source = source }, api.memory_mb * MEBIBYTE
   local call = { script = script, world = {}, logs = {}, secrets = {}, time = LOAD_TIME, memory = memory }
-  local verdict, declared = load_into(call, box)
+  local verdict, declared = load_into(setmetatable(call, Call), box)
   box:close()
   if verdict ~= "done" then
     return nil, failed(call, verdict, declared).failure
@@ -223,7 +246,14 @@ local function run(call, state, fresh, fields)
   local verdict, errors, warnings, value = "done", nil, nil, nil
   if fresh then
     call.time = call.world.time or LOAD_TIME
-    verdict, errors = load_into(call, state.box)
+    local subjects
+    verdict, errors, subjects = load_into(call, state.box)
+    if verdict == "done" and next(subjects) then
+      local shapes = projection.shapes(call.script.Source)
+      for name, parameter in pairs(subjects) do
+        state.shapes[name] = shapes[parameter]
+      end
+    end
     call.time = verdict == "done" and time or call.time
   end
   if verdict == "done" and nodes and nodes.edition ~= state.nodes.edition then
@@ -231,11 +261,13 @@ local function run(call, state, fresh, fields)
   end
   if verdict == "done" then
     state.box:budget(time, call.memory + state.nodes.count * NODE_BYTES)
-    verdict, errors, warnings, value = operate(call, state.box, "run", hook.name, call.subject, fields)
+    local subject = projection.apply(call.subject, state.shapes[hook.name])
+    verdict, errors, warnings, value = operate(call, state.box, "run", hook.name, subject, fields)
   end
   if verdict ~= "done" then
     return failed(call, verdict, errors)
   end
+  errors, warnings = errors or {}, warnings or {}
   if call.secrets[1] then
     secrets.hide_all(call.secrets, errors)
     secrets.hide_all(call.secrets, warnings)
@@ -266,6 +298,10 @@ end
 function Sandbox:call(name, subject, fields, world)
   local script, hook = self.script, api.hook[name]
   local time = script.TimeLimit > 0 and script.TimeLimit or hook.time
+  while self.busy == MOST_STATES do
+    self.freed:wait()
+  end
+  local idle, most_time = self.idle, world.time or time
   ---@type scripting.Call
   local call = {
     script = script,
@@ -274,34 +310,25 @@ function Sandbox:call(name, subject, fields, world)
     world = world,
     logs = {},
     secrets = self.secrets,
-    time = math.min(time, world.time or time),
+    time = time < most_time and time or most_time,
     memory = (script.MemoryMB > 0 and script.MemoryMB or api.memory_mb) * MEBIBYTE,
+    sandbox = self,
+    state = idle[#idle],
   }
-  while self.busy == MOST_STATES do
-    self.freed:wait()
-  end
-  local state, result = table.remove(self.idle), nil
-  local fresh = not state
+  local fresh = not call.state
   if fresh then
     local box, problem = new_box()
     if not box then
       return failed(call, "error", tostring(problem))
     end
-    state = { box = box, nodes = { count = 0, by_id = {} } }
+    call.state = { box = box, nodes = { count = 0, by_id = {} }, shapes = {} }
+  else
+    idle[#idle] = nil
   end
   self.busy = self.busy + 1
-  local _ <close> = async.defer(function()
-    if result and not result.failure then
-      table.insert(self.idle, state)
-    else
-      state.box:close()
-    end
-    self.busy = self.busy - 1
-    if self.busy == MOST_STATES - 1 then
-      self.freed:notify()
-    end
-  end)
-  result = run(call, state, fresh, fields)
+  local _ <close> = setmetatable(call, Call)
+  local result = run(call, call.state, fresh, fields)
+  call.succeeded = not result.failure
   return result
 end
 

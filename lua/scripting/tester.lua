@@ -66,14 +66,12 @@ end
 local DRIVERS = {}
 
 function DRIVERS.admit_job(try, job, options, result, hook)
-  local judges = require("scripting.judging").new(
-    { [hook] = { { Name = "" } } },
-    options.operation or "register",
-    function(_, _, subject, fields)
-      return { errors = {}, warnings = {}, logs = {}, value = try(subject, fields).value }
-    end,
-    error
-  )
+  local runner = { would = error }
+  function runner.call(_, _, _, subject, fields)
+    return { errors = {}, warnings = {}, logs = {}, value = try(subject, fields).value }
+  end
+  local judges =
+    require("scripting.judging").new({ [hook] = { { Name = "" } } }, options.operation or "register", runner)
   local admitted, errors = admission.run(schema.type("Job"):copy(job), nil, judges)
   result.job = admitted or error("the built-in rules refuse the job: " .. table.concat(errors, "; "), 0)
 end

@@ -3,13 +3,13 @@ local Db = require("server.db")
 local async = require("async")
 local codec = require("core.codec")
 local loop = require("core.loop")
+local scripts = require("server.state.scripts")
 local writes = require("server.writes")
 
-local NO_SCRIPTS = {}
 local PAGE = 500
 
 ---@class server.Access
----@field scriptless boolean? it leads a cluster that has no scripts
+---@field roster state.Roster? the scripts, kept current while it leads
 ---@field replica core.Replica
 ---@field config table the AgentConfig; on a thread of `api.aside`, only its Consuls
 ---@field settings server.Settings
@@ -52,7 +52,7 @@ end
 ---@param namespace string
 ---@return table<string, table[]>
 function Access:scripts(namespace)
-  return self.scriptless and NO_SCRIPTS or self:look(require("server.state").scripts.by_hook, namespace)
+  return scripts.covering(self.roster or self:look(scripts.roster), namespace)
 end
 
 --- The scripts that have a say in a namespace's jobs, if any have.
@@ -62,7 +62,7 @@ end
 function Access:judges(namespace, operation)
   local by_hook = self:scripts(namespace)
   return (by_hook.admit_job or by_hook.validate_job)
-    and require("server.scripts.jobs").judges(self, by_hook, operation)
+    and require("scripting.judging").new(by_hook, operation, require("server.scripts"), self)
 end
 
 --- Visits a table a page at a time, and lets other tasks run in between. Each page is of a snapshot of its own.

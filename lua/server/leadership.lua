@@ -88,16 +88,25 @@ local function serve_sinks(server)
   server.sinks:lead()
 end
 
+--- Saves each job a look at the store. A write wakes its watchers before it is answered, so no later request finds
+--- the roster stale.
+---@param server server.Server
+local function keep_roster(server)
+  local _ <close> = async.defer(function()
+    server.roster = nil
+  end)
+  while true do
+    local index = server:look(function(db)
+      server.roster = require("server.state.scripts").roster(db)
+      return db.index
+    end)
+    server:await_change({ keys.scripts() }, index)
+  end
+end
+
 ---@param server server.Server
 local function run_scripts(server)
-  do
-    -- A write wakes its watchers before it is answered, so no later request finds this stale.
-    server.scriptless = true
-    local _ <close> = async.defer(function()
-      server.scriptless = nil
-    end)
-    await_rows(server, { keys.scripts(), keys.gated_deployments() })
-  end
+  await_rows(server, { keys.scripts(), keys.gated_deployments() })
   require("server.scripts.duties")(server)
 end
 
@@ -139,6 +148,7 @@ return function(server)
     fire_timers,
     collector.run,
     serve_sinks,
+    keep_roster,
     run_scripts,
     record_utilization,
     migrate,

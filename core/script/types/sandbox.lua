@@ -12,8 +12,9 @@ local sandbox = {}
 ---@class core.Sandbox
 local Box = {}
 
---- The prelude is trusted. It returns a function of `ask` and `wait`, which returns the entry. `ask(...)`
---- calls the answerer, and returns as `pcall` does. `wait(...)` suspends the call until `resume`.
+--- The prelude is trusted. It returns a function of three others, which returns the entry. `ask(...)` calls
+--- the answerer, and returns as `pcall` does. `wait(...)` suspends the call until `resume`. `first_parameter(f)`
+--- gives that one's name, if the name of the function's chunk starts with "=".
 ---@param prelude string bytecode
 ---@return core.Sandbox?, string?
 function sandbox.new(prelude) end
@@ -24,12 +25,12 @@ function sandbox.new(prelude) end
 function Box:budget(time, memory) end
 
 --- Calls the entry.
----@param answerer function it may not wait, or use a sandbox
+---@param answerer function|table when called it may not wait, or use a sandbox
 ---@param ... any
 ---@return core.SandboxVerdict, any ...
 function Box:call(answerer, ...) end
 
----@param answerer function
+---@param answerer function|table
 ---@param ... any what `wait` returns
 ---@return core.SandboxVerdict, any ...
 function Box:resume(answerer, ...) end

@@ -1,24 +1,10 @@
---- The servers' scripts as judges of jobs.
+--- Puts a revert or a change of count before the scripts that judge jobs.
 local admission = require("jobspec.admission")
-local judging = require("scripting.judging")
 local schema = require("schema")
-local scripts = require("server.scripts")
 local state = require("server.state")
 local tables = require("util.tables")
 
 local jobs = {}
-
----@param server server.Access
----@param by_hook table<string, table[]>
----@param operation string
----@return scripting.Judges
-function jobs.judges(server, by_hook, operation)
-  return judging.new(by_hook, operation, function(...)
-    return scripts.call(server, ...)
-  end, function(...)
-    scripts.would(server, ...)
-  end)
-end
 
 --- The job that each request would make; nil if the write will find fault with it anyway.
 ---@type table<string, fun(db: server.Db, head: table, request: table): table?>

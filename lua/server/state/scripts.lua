@@ -11,13 +11,15 @@ local MOST_NAMESPACES, MOST_NAME = 256, 128
 --- What this thread last read. A script that has not changed stays the same table, and so keeps its sandbox.
 local known = { list = NONE, by_row = NONE }
 
---- Every script, in the order of their names. Do not change them.
+--- The scripts of one moment, which outlives `db`.
+---@alias state.Roster { list: table[], by_namespace: table<string, table>, count: integer }
+
 ---@param db server.Db
----@return table[]
-function scripts.all(db)
+---@return state.Roster
+function scripts.roster(db)
   local index = not db.edits and db.store:table_index(TABLE)
   if index and index == known.index and db.settings == known.settings then
-    return known.list
+    return known
   end
   local fresh =
     { index = index, settings = db.settings, list = {}, by_row = {}, by_namespace = {}, count = 0 }
@@ -32,7 +34,14 @@ function scripts.all(db)
     end
   end
   known = fresh
-  return fresh.list
+  return fresh
+end
+
+--- Every script, in the order of their names. Do not change them.
+---@param db server.Db
+---@return table[]
+function scripts.all(db)
+  return scripts.roster(db).list
 end
 
 ---@param db server.Db
@@ -55,12 +64,12 @@ function scripts.covers(script, namespace)
 end
 
 --- For each hook, the scripts that have it and cover a namespace.
----@param db server.Db
+---@param roster state.Roster
 ---@param namespace string
 ---@return table<string, table[]>
-function scripts.by_hook(db, namespace)
-  local list = scripts.all(db)
-  local found = not list[1] and NONE or known.by_namespace[namespace]
+function scripts.covering(roster, namespace)
+  local list = roster.list
+  local found = not list[1] and NONE or roster.by_namespace[namespace]
   if found then
     return found
   end
@@ -71,10 +80,17 @@ function scripts.by_hook(db, namespace)
       table.insert(found[hook], script)
     end
   end
-  if known.count < MOST_NAMESPACES and #namespace <= MOST_NAME then -- a request can name any
-    known.by_namespace[namespace], known.count = found, known.count + 1
+  if roster.count < MOST_NAMESPACES and #namespace <= MOST_NAME then -- a request can name any
+    roster.by_namespace[namespace], roster.count = found, roster.count + 1
   end
   return found
+end
+
+---@param db server.Db
+---@param namespace string
+---@return table<string, table[]>
+function scripts.by_hook(db, namespace)
+  return scripts.covering(scripts.roster(db), namespace)
 end
 
 return scripts

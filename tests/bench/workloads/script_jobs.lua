@@ -8,9 +8,9 @@ local sys = require("core.sys")
 --- The machine's speed drifts by more than a script costs, so the turns are short and many.
 local ROUNDS, JOBS, CONNECTIONS = 41, 400, 64
 
-local function owned(id)
+local function owned(id, count)
   local body = json.decode(Servers.job(id))
-  body.Job.Meta = { owner = "bench" }
+  body.Job.Meta, body.Job.TaskGroups[1].Count = { owner = "bench" }, count
   return json.encode(body)
 end
 
@@ -24,6 +24,25 @@ local function rate_of(agent, bodies)
   return rate
 end
 
+local function share_with(subject, scale, name, refused)
+  local plain <close> = subject:agent("server", 1):start():wait_until_ready()
+  local scripted <close> = subject:agent("server", 2):start():wait_until_ready()
+  assert(scripted.client.Script.Apply({ Source = assert(files.read("examples/scripts/" .. name .. ".lua")) }))
+  local share = measure.median(math.ceil(ROUNDS * scale), function(round)
+    local bodies, rates = {}, {}
+    for number = 1, math.ceil(JOBS * scale) do
+      bodies[number] = owned(("job-%d-%d"):format(round, number), 1)
+    end
+    for _, agent in ipairs(round % 2 == 0 and { plain, scripted } or { scripted, plain }) do
+      rates[agent] = rate_of(agent, bodies)
+    end
+    return rates[scripted] / rates[plain]
+  end)
+  assert(plain:submit(refused) and not scripted:submit(refused), "the script refuses nothing")
+  assert(scripted.client.Script.Info({ Name = name }).Failures == 0, "the script failed")
+  return share
+end
+
 return {
   alone = true,
   figures = {
@@ -33,25 +52,12 @@ return {
       unit = "share",
       at_least = 0.9,
     },
+    { key = "tasks", label = "With one that reads every task", unit = "share", at_least = 0.9 },
   },
   run = function(subject, scale)
-    local plain <close> = subject:agent("server", 1):start():wait_until_ready()
-    local scripted <close> = subject:agent("server", 2):start():wait_until_ready()
-    assert(
-      scripted.client.Script.Apply({ Source = assert(files.read("examples/scripts/require-owner.lua")) })
-    )
-    local share = measure.median(math.ceil(ROUNDS * scale), function(round)
-      local bodies, rates = {}, {}
-      for number = 1, math.ceil(JOBS * scale) do
-        bodies[number] = owned(("job-%d-%d"):format(round, number))
-      end
-      for _, agent in ipairs(round % 2 == 0 and { plain, scripted } or { scripted, plain }) do
-        rates[agent] = rate_of(agent, bodies)
-      end
-      return rates[scripted] / rates[plain]
-    end)
-    assert(not scripted:submit(Servers.job("unowned")), "the script refuses nothing")
-    assert(scripted.client.Script.Info({ Name = "require-owner" }).Failures == 0, "the script failed")
-    return { share = share }
+    return {
+      share = share_with(subject, scale, "require-owner", Servers.job("unowned")),
+      tasks = share_with(subject, scale, "limit-resources", owned("large", 100)),
+    }
   end,
 }
