@@ -17,7 +17,7 @@ enum { YOUNG_PERCENT = 50 };
 enum { ENTRY = 1, COROUTINE };
 
 /* On the host's stack, during a step. */
-enum { SELF = 1, ANSWERER, FIRST_VALUE };
+enum { SELF = 1, ANSWERER, SHAPE, FIRST_VALUE };
 
 struct box {
     struct dv_guard guard;
@@ -38,11 +38,11 @@ static void close_box(struct box *box) {
     box->L = NULL;
 }
 
-/* In the box: returns the host's values from the index that it is given. */
+/* In the box: returns the host's values from the index that it is given, and of its shape. */
 static int receive(lua_State *L) {
-    int first = (int)lua_tointeger(L, 1);
-    lua_pop(L, 1);
-    dv_cross(box_of(L)->host, first, L, SIZE_MAX);
+    int first = (int)lua_tointeger(L, 1), shape = (int)lua_tointeger(L, 2);
+    lua_settop(L, 0);
+    dv_cross(box_of(L)->host, first, L, SIZE_MAX, shape);
     return lua_gettop(L);
 }
 
@@ -50,7 +50,7 @@ static int receive(lua_State *L) {
 static int answer(lua_State *host) {
     lua_State *L = lua_touserdata(host, 2);
     lua_pop(host, 1);
-    dv_cross(L, 1, host, MOST_QUESTION);
+    dv_cross(L, 1, host, MOST_QUESTION, 0);
     lua_call(host, lua_gettop(host) - 1, LUA_MULTRET);
     return lua_gettop(host);
 }
@@ -145,7 +145,8 @@ static bool hand_in(struct box *box) {
     box->guard.most = SIZE_MAX;
     lua_pushcfunction(box->L, receive);
     lua_pushinteger(box->L, FIRST_VALUE);
-    if (lua_pcall(box->L, 1, LUA_MULTRET, 0) != LUA_OK)
+    lua_pushinteger(box->L, lua_istable(box->host, SHAPE) ? SHAPE : 0);
+    if (lua_pcall(box->L, 2, LUA_MULTRET, 0) != LUA_OK)
         return false;
     int count = lua_gettop(box->L) - COROUTINE;
     if (!lua_checkstack(box->coroutine, count))
@@ -161,13 +162,13 @@ static int collect(lua_State *host) {
     const struct box *box = lua_touserdata(host, 1);
     int count = (int)lua_tointeger(host, 2);
     lua_settop(host, 0);
-    dv_cross(box->coroutine, lua_gettop(box->coroutine) - count + 1, host, box->most_result);
+    dv_cross(box->coroutine, lua_gettop(box->coroutine) - count + 1, host, box->most_result, 0);
     return count;
 }
 
 static int step(lua_State *host, struct box *box) {
-    int count = lua_gettop(host) - ANSWERER, results = 0;
-    luaL_checkany(host, ANSWERER);
+    int count = lua_gettop(host) - SHAPE, results = 0;
+    luaL_checkany(host, SHAPE);
     box->host = host;
     bool handed = hand_in(box);
     lua_settop(host, ANSWERER);

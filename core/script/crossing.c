@@ -23,7 +23,10 @@ struct crossing {
     int names_at;
 };
 
-static void copy(struct crossing *c, int index, int depth);
+/* A shape's integer keys. */
+enum { EACH = 1, WHOLE };
+
+static void copy(struct crossing *c, int index, int shape, int depth);
 
 static void spend(struct crossing *c, size_t bytes) {
     if (bytes > c->room)
@@ -58,25 +61,46 @@ static void gather(lua_State *L, int items, int fields, int pairs) {
         lua_rawset(L, table);
 }
 
+/* As lua_next, but over the fields that a shape names. Each value has its shape above it. */
+static bool next_named(lua_State *L, int table, int shape) {
+    while (lua_next(L, shape)) {
+        lua_pushvalue(L, -2);
+        if (lua_rawget(L, table) != LUA_TNIL) {
+            lua_insert(L, -2);
+            return true;
+        }
+        lua_pop(L, 2);
+    }
+    return false;
+}
+
 /* A table's first entries wait on the stack, so that most are made at their size in one pass. */
-static void copy_table(struct crossing *c, int index, int depth) {
+static void copy_table(struct crossing *c, int index, int shape, int depth) {
     if (depth > MOST_DEPTH)
         luaL_error(c->to, "its tables are nested too deeply, or hold themselves");
-    if (!lua_checkstack(c->from, 3) || !lua_checkstack(c->to, 2 * MOST_WAITING + 6))
+    if (!lua_checkstack(c->from, 6) || !lua_checkstack(c->to, 2 * MOST_WAITING + 6))
         luaL_error(c->to, "it is too large");
     spend(c, TABLE_COST);
-    int top = lua_gettop(c->from), pairs = 0, fields = 0;
+    int top = lua_gettop(c->from), pairs = 0, fields = 0, inner = 0;
+    bool by_name = false;
+    if (shape && lua_rawgeti(c->from, shape, WHOLE) == LUA_TNIL) {
+        by_name = lua_rawgeti(c->from, shape, EACH) == LUA_TNIL;
+        inner = by_name ? top + 5 : top + 2;
+    }
     lua_pushnil(c->to);
-    for (lua_pushnil(c->from); lua_next(c->from, index); lua_pop(c->from, 1)) {
-        bool named = lua_type(c->from, -2) == LUA_TSTRING;
+    lua_pushnil(c->from);
+    int key = lua_gettop(c->from);
+    for (; by_name ? next_named(c->from, index, shape) : lua_next(c->from, index);
+         lua_settop(c->from, key)) {
+        bool named = lua_type(c->from, key) == LUA_TSTRING;
         if (named)
-            copy_name(c, top + 1);
-        else if (lua_isinteger(c->from, -2))
-            lua_pushinteger(c->to, lua_tointeger(c->from, -2));
+            copy_name(c, key);
+        else if (lua_isinteger(c->from, key))
+            lua_pushinteger(c->to, lua_tointeger(c->from, key));
         else
             luaL_error(c->to, "it has a key that is neither a string nor an integer");
         spend(c, VALUE_COST);
-        copy(c, top + 2, depth + 1);
+        copy(c, key + 1, inner, depth + 1);
         fields += named;
         if (++pairs == MOST_WAITING)
             gather(c->to, pairs - fields, fields, pairs);
@@ -92,7 +116,7 @@ static void copy_table(struct crossing *c, int index, int depth) {
     lua_settop(c->from, top);
 }
 
-static void copy(struct crossing *c, int index, int depth) {
+static void copy(struct crossing *c, int index, int shape, int depth) {
     struct dv_slice text;
     switch (lua_type(c->from, index)) {
     case LUA_TNIL:
@@ -116,14 +140,14 @@ static void copy(struct crossing *c, int index, int depth) {
         dv_push_slice(c->to, text);
         break;
     case LUA_TTABLE:
-        copy_table(c, index, depth);
+        copy_table(c, index, shape, depth);
         break;
     default:
         luaL_error(c->to, "it holds a %s", luaL_typename(c->from, index));
     }
 }
 
-void dv_cross(lua_State *from, int first, lua_State *to, size_t most) {
+void dv_cross(lua_State *from, int first, lua_State *to, size_t most, int shape) {
     int last = lua_gettop(from);
     if (!lua_checkstack(from, 1) || !lua_checkstack(to, last - first + 3))
         luaL_error(to, "it is too large");
@@ -133,7 +157,7 @@ void dv_cross(lua_State *from, int first, lua_State *to, size_t most) {
                          lua_gettop(to)};
     lua_pop(from, 1);
     for (int index = first; index <= last; index++)
-        copy(&c, index, 1);
+        copy(&c, index, index == last ? shape : 0, 1);
     lua_remove(to, c.names_at);
 }
 

@@ -7,11 +7,12 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define ALARM (SIGRTMIN + 1)
 
-enum { SECOND = 1000000000, GRACE = 2000000 };
+enum { SECOND = 1000000000, GRACE = 2000000, WATCH = 100000 };
 
 struct dv_guarded_block {
     LIST_ENTRY(dv_guarded_block) link;
@@ -21,6 +22,25 @@ struct dv_guarded_block {
 enum { BLOCK_COST = sizeof(struct dv_guarded_block) + 16 };
 
 static _Thread_local struct dv_guard *volatile on_duty;
+
+/* Setting a timer costs a fifth of a short call. So one is left WATCHING, for the kernel's next
+ * tick, through any number of calls, and only a call that it finds running is then COUNTED. */
+enum { STOPPED, WATCHING, COUNTING };
+static _Thread_local volatile sig_atomic_t timing;
+static _Thread_local timer_t timer;
+static _Thread_local int guards_open;
+
+static void watch(void) {
+    timing = WATCHING;
+    timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, WATCH}}, NULL);
+}
+
+static void count_down(const struct dv_guard *guard) {
+    struct itimerspec left = {.it_value = {guard->time_left / SECOND, guard->time_left % SECOND},
+                              .it_interval = {0, GRACE}};
+    timer_settime(timer, 0, &left, NULL);
+    timing = COUNTING;
+}
 
 /* Each call's arguments are the next one's garbage, so the same few sizes come and go. */
 enum { STEP = 16, MOST_SPARE = 256 * 1024 };
@@ -101,9 +121,13 @@ static void stop(lua_State *L, lua_Debug *frame) {
 static void on_alarm(int number) {
     (void)number;
     struct dv_guard *guard = on_duty;
-    if (!guard)
+    if (timing != COUNTING) {
+        timing = STOPPED;
+        if (guard)
+            count_down(guard);
+    } else if (!guard)
         return;
-    if (guard->alarms++ == 0)
+    else if (guard->alarms++ == 0)
         lua_sethook(guard->running, stop, LUA_MASKCOUNT, 1);
     else if (guard->shelter == 0)
         siglongjmp(guard->escape, 1);
@@ -126,11 +150,17 @@ bool dv_guard_open(struct dv_guard *guard) {
     *guard = (struct dv_guard){.most = SIZE_MAX};
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = ALARM};
     event._sigev_un._tid = gettid();
-    return timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &guard->timer) == 0;
+    if (guards_open == 0 && timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0)
+        return false;
+    guards_open++;
+    return true;
 }
 
 void dv_guard_close(struct dv_guard *guard) {
-    timer_delete(guard->timer);
+    if (--guards_open == 0) {
+        timer_delete(timer);
+        timing = STOPPED;
+    }
     for (struct dv_guarded_block *block = LIST_FIRST(&guard->blocks), *next; block; block = next) {
         next = LIST_NEXT(block, link);
         free(block);
@@ -141,19 +171,24 @@ void dv_guard_close(struct dv_guard *guard) {
 int dv_guard_resume(struct dv_guard *guard, lua_State *coroutine, int arguments, int *results) {
     if (guard->time_left <= 0)
         return DV_GUARD_OUT_OF_TIME;
-    struct itimerspec timing = {.it_value = {guard->time_left / SECOND, guard->time_left % SECOND},
-                                .it_interval = {0, GRACE}};
     volatile int status = DV_GUARD_OUT_OF_TIME;
     lua_State *const resumer = dv_running;
     dv_running = guard->running = coroutine;
     if (sigsetjmp(guard->escape, 0) == 0) {
         on_duty = guard;
-        timer_settime(guard->timer, 0, &timing, NULL);
+        if (lua_status(coroutine) == LUA_YIELD) /* many short steps must add up */
+            count_down(guard);
+        else if (timing == STOPPED)
+            watch();
         status = lua_resume(coroutine, NULL, arguments, results);
     }
     on_duty = NULL;
     dv_running = resumer;
-    timer_settime(guard->timer, 0, &(struct itimerspec){0}, &timing);
-    guard->time_left = timing.it_value.tv_sec * SECOND + timing.it_value.tv_nsec;
+    if (timing == COUNTING) {
+        struct itimerspec left;
+        timer_settime(timer, 0, &(struct itimerspec){0}, &left);
+        guard->time_left = left.it_value.tv_sec * SECOND + left.it_value.tv_nsec;
+        timing = STOPPED;
+    }
     return guard->alarms > 0 ? DV_GUARD_OUT_OF_TIME : status;
 }

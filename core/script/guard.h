@@ -11,7 +11,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
-#include <time.h>
 
 enum { DV_GUARD_CLASSES = 128 };
 
@@ -24,7 +23,6 @@ struct dv_guard {
     int64_t time_left; /* nanoseconds */
     char place[96];    /* the script's line when the time ran out, or "" */
 
-    timer_t timer;
     lua_State *running;
     volatile sig_atomic_t alarms;
     volatile sig_atomic_t shelter; /* above 0, code is running that no jump may leave */
@@ -36,12 +34,13 @@ enum { DV_GUARD_OUT_OF_TIME = -1 };
 /* False, with errno set, if there is no timer to be had. */
 [[nodiscard]] bool dv_guard_open(struct dv_guard *guard);
 
-/* Frees the timer, and every state that was made with dv_guard_resize. */
+/* Frees every state that was made with dv_guard_resize. */
 void dv_guard_close(struct dv_guard *guard);
 
 /* A lua_Alloc, whose first argument is the guard. */
 void *dv_guard_resize(void *opaque, void *old, size_t old_size, size_t size);
 
-/* As lua_resume, within `time_left`, which it lessens. After DV_GUARD_OUT_OF_TIME the state may not
+/* As lua_resume, within `time_left`, which it lessens. What a call runs before the kernel's next
+ * tick is free. After DV_GUARD_OUT_OF_TIME the state may not
  * be touched again. A thread runs one guarded coroutine at a time. */
 int dv_guard_resume(struct dv_guard *guard, lua_State *coroutine, int arguments, int *results);

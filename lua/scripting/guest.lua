@@ -250,10 +250,10 @@ function operations.nodes(changes)
 end
 
 ---@param name string
----@param subject any
 ---@param ctx table
+---@param subject any
 ---@return string[]? errors, string[]? warnings, any value
-function operations.run(name, subject, ctx)
+function operations.run(name, ctx, subject)
   local hook, value = hooks[name], nil
   errors, warnings, ctx.config = errors[1] and {} or errors, warnings[1] and {} or warnings, config
   setmetatable(ctx, metatables[name])

@@ -29,17 +29,17 @@ local word = (R("az", "AZ", "09") + "_") ^ 1
 --- Matches a script that compiles. Every string is the token `""`, and a number may be several.
 local TOKENS = lpeg.Ct((blank + text + lpeg.C(word + P(".") ^ 1 + 1)) ^ 0)
 
---- What is read of a value.
----@class scripting.Shape
----@field whole boolean?
----@field fields table<string, scripting.Shape>
----@field each scripting.Shape? of its elements
+--- What is read of a value, as core/script/crossing.c takes it: all of it if `WHOLE` is set, or else the shape at
+--- `EACH` of every element, or else the fields that are named.
+---@alias scripting.Shape table<string|integer, any>
 
----@param shapes table<string, scripting.Shape>
+local EACH, WHOLE = 1, 2
+
+---@param shapes table of the variables, or of one value's fields
 ---@param name string
 ---@return scripting.Shape
 local function shape_of(shapes, name)
-  shapes[name] = shapes[name] or { fields = {} }
+  shapes[name] = shapes[name] or {}
   return shapes[name]
 end
 
@@ -68,14 +68,15 @@ end
 local function note_path(shapes, tokens, first)
   local shape, last = shape_of(shapes, tokens[first]), first
   while tokens[last + 1] == "." do
-    shape, last = shape_of(shape.fields, tokens[last + 2]), last + 2
+    shape[WHOLE] = shape[WHOLE] or shape[EACH] and true
+    shape, last = shape_of(shape, tokens[last + 2]), last + 2
   end
   local variable = loop_variable(tokens, first, last)
   local each = variable and shape_of(shapes, variable)
-  if each and (shape.each or each) == each then
-    shape.each = each
-  else
-    shape.whole = true
+  if each and not next(shape) then
+    shape[EACH] = each
+  elseif not each or shape[EACH] ~= each then
+    shape[WHOLE] = true
   end
   return last
 end
@@ -107,26 +108,5 @@ function projection.shapes(source)
   end
   return shapes
 end
-
----@param value any
----@param shape scripting.Shape?
----@return any part which shares its leaves with `value`
-local function apply(value, shape)
-  if not shape or shape.whole or type(value) ~= "table" then
-    return value
-  end
-  local part, each = {}, shape.each
-  if each then
-    for key, element in next, value do
-      part[key] = shape.fields[key] and element or apply(element, each)
-    end
-  else
-    for name, field in next, shape.fields do
-      part[name] = field.whole and value[name] or apply(value[name], field)
-    end
-  end
-  return part
-end
-projection.apply = apply
 
 return projection

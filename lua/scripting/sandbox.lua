@@ -150,11 +150,12 @@ end
 --- Runs one operation of the prelude to its end, and does what it waits for.
 ---@param call scripting.Call
 ---@param box core.Sandbox
+---@param shape scripting.Shape? of the last value
 ---@param ... any
 ---@return string verdict, any, any, any
-local function operate(call, box, ...)
+local function operate(call, box, shape, ...)
   local deadline
-  local verdict, first, second, third = box:call(call, ...)
+  local verdict, first, second, third = box:call(call, shape, ...)
   while verdict == "waiting" do
     local patience = call.hook and call.hook.patience
     if first == "malformed" or not patience then
@@ -169,7 +170,7 @@ local function operate(call, box, ...)
     if not reply or sys.steady() > deadline then
       return "error", ("it was still waiting after %s"):format(duration.format(patience))
     end
-    verdict, first, second, third = box:resume(call, table.unpack(reply, 1, reply.n))
+    verdict, first, second, third = box:resume(call, nil, table.unpack(reply, 1, reply.n))
   end
   if call.cut_short then
     return "time", ""
@@ -184,7 +185,7 @@ local function load_into(call, box)
   local script = call.script
   local config = require("util.tables").merge(script.Config, script.Exact)
   box:budget(call.time, call.memory)
-  return operate(call, box, "load", script.Name, script.Source, api.globals, MEMBERS, config)
+  return operate(call, box, nil, "load", script.Name, script.Source, api.globals, MEMBERS, config)
 end
 
 --- Brings the state's copy of the nodes up to date.
@@ -202,7 +203,7 @@ local function show_nodes(call, state, nodes)
   end
   state.box:budget(call.time, call.memory + (nodes.count + state.nodes.count) * NODE_BYTES)
   state.nodes = nodes
-  return operate(call, state.box, "nodes", changes)
+  return operate(call, state.box, nil, "nodes", changes)
 end
 
 ---@return core.Sandbox?, string?
@@ -261,11 +262,14 @@ local function run(call, state, fresh, fields)
   end
   if verdict == "done" then
     state.box:budget(time, call.memory + state.nodes.count * NODE_BYTES)
-    local subject = projection.apply(call.subject, state.shapes[hook.name])
-    verdict, errors, warnings, value = operate(call, state.box, "run", hook.name, subject, fields)
+    verdict, errors, warnings, value =
+      operate(call, state.box, state.shapes[hook.name], "run", hook.name, fields, call.subject)
   end
   if verdict ~= "done" then
     return failed(call, verdict, errors)
+  end
+  if not (errors or warnings or hook.returns or value) then
+    return { errors = {}, warnings = {}, logs = call.logs }
   end
   errors, warnings = errors or {}, warnings or {}
   if call.secrets[1] then

@@ -14,8 +14,14 @@ local JOB = {
   },
 }
 
+local ECHO = string.dump(assert(load("return function() return function(...) return ... end end")))
+
 local function part_for(body)
-  return projection.apply(JOB, projection.shapes("return function(job, ctx) " .. body .. " end").job)
+  local box = assert(require("core.sandbox").new(ECHO))
+  box:budget(1000000000, 1 << 20)
+  return (
+    select(2, box:call(error, projection.shapes("return function(job, ctx) " .. body .. " end").job, JOB))
+  )
 end
 
 test.case("fields and loops are followed, and words in strings and comments are not", function()
@@ -91,6 +97,8 @@ test.case("a hook sees what it would see of the whole subject", function()
     "function job.Meta:f() return self.tier end show(job.Meta:f())",
     "function job:f() return self.ID end show(job:f())",
     "for _, g in ipairs(job.Groups) do show(g) end",
+    "for _, v in pairs(job) do end show(job.Meta.tier) for _, v in pairs(job) do end",
+    "show(job.Meta.tier) for _, v in pairs(job) do end",
     "for _, g in ipairs(job.Groups) do show(g.Name) end show(job.Groups[1])",
     "for _, g in ipairs(job.Groups) do show(g.Name) end for _, h in ipairs(job.Groups) do show(h.Count) end",
     "for _, g in ipairs(job.Groups) do for _, g in ipairs(g.Tasks) do show(g.Name) end end",

@@ -56,6 +56,29 @@ test.case("nothing outlasts its time, whatever a count hook would miss", functio
   end
 end)
 
+test.case("the short steps between waits add up, and short calls do not", function()
+  local calls = 0
+  local world = {
+    call = function()
+      calls = calls + 1
+      return {}
+    end,
+  }
+  local terms = { TimeLimit = LIMIT, Grants = { "Job.List" } }
+  local body = 'while true do for _ = 1, 10000 do end ctx:call("Job.List") end'
+  test.equal(run(body, terms, world, 'needs = { "Job.List" },').kind, "time")
+  assert(calls > 10, calls)
+
+  local source = scripts.text("s", 'every = "1s",', "on_timer = function(n) for _ = 1, n do end end")
+  local sandbox = Sandbox.new(assert(manifest.compile(source, { TimeLimit = LIMIT })))
+  local began = os.clock()
+  while os.clock() - began < 10 * LIMIT / duration.SECOND do
+    test.equal(sandbox:call("on_timer", 10000, {}, {}).failure, nil)
+  end
+  test.equal(sandbox:call("on_timer", math.maxinteger, {}, {}).kind, "time")
+  sandbox:close()
+end)
+
 test.case("memory is capped, and a stack cannot overflow", function()
   for _, body in ipairs({
     'local s = "x" while true do s = s .. s end',

@@ -26,14 +26,16 @@ function Box:budget(time, memory) end
 
 --- Calls the entry.
 ---@param answerer function|table when called it may not wait, or use a sandbox
+---@param shape scripting.Shape? the parts to copy of the last value
 ---@param ... any
 ---@return core.SandboxVerdict, any ...
-function Box:call(answerer, ...) end
+function Box:call(answerer, shape, ...) end
 
 ---@param answerer function|table
+---@param shape scripting.Shape?
 ---@param ... any what `wait` returns
 ---@return core.SandboxVerdict, any ...
-function Box:resume(answerer, ...) end
+function Box:resume(answerer, shape, ...) end
 
 function Box:close() end
 
