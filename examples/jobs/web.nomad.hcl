@@ -9,6 +9,12 @@ job "web" {
       port "http" {}
     }
 
+    service {
+      name     = "web"
+      provider = "nomad"
+      port     = "http"
+    }
+
     task "server" {
       driver = "raw_exec"
 

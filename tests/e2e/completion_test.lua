@@ -1,4 +1,5 @@
 --- Tab, in each shell that drover has a script for.
+local Reader = require("tests.lib.reader")
 local Terminal = require("tests.lib.terminal")
 local cluster = require("tests.lib.cluster")
 local files = require("util.files")
@@ -8,9 +9,9 @@ local test = require("tests.lib.test")
 local NAME = "web-$(echo${IFS}two)"
 
 local SHELLS = {
-  { "bash", "--norc", setup = "source <(drover completion bash)" },
-  { "zsh", "-f", setup = "autoload compinit; compinit -uD; source <(drover completion zsh)" },
-  { "fish", "--no-config", setup = "drover completion fish | source" },
+  { "bash", "--norc", before = "" },
+  { "zsh", "-f", before = "autoload compinit; compinit -uD; " },
+  { "fish", "--no-config", before = "" },
 }
 
 test.case("bash, zsh and fish complete commands, flags and the names of jobs", function()
@@ -19,6 +20,7 @@ test.case("bash, zsh and fish complete commands, flags and the names of jobs", f
   local task = { Name = "t", Driver = "raw_exec", Config = { command = "/bin/true" } }
   local job = { ID = NAME, Name = "web", TaskGroups = { { Name = "g", Tasks = { task } } } }
   agent:api("PUT", "/v1/jobs", { Job = job })
+  local page = Reader.open("docs/cli.md", "Completion", agent)
   for _, shell in ipairs(SHELLS) do
     local terminal = Terminal.open({ table.unpack(shell) }, {
       PATH = files.directory_of(cluster.DROVER) .. ":" .. os.getenv("PATH"),
@@ -26,7 +28,7 @@ test.case("bash, zsh and fish complete commands, flags and the names of jobs", f
       TERM = "dumb",
       DROVER_ADDR = agent.address,
     })
-    terminal:type(shell.setup .. "; printf 'set%s\\n' ' up'\n")
+    terminal:type(shell.before .. page:take(shell[1]) .. "; printf 'set%s\\n' ' up'\n")
     terminal:expect("set up")
     terminal:type("drover job insp\t-js\tw\t\n")
     terminal:expect(('"ID": "%s"'):format(NAME))

@@ -1,11 +1,13 @@
 --- Moving from a real Nomad cluster.
 local Pki = require("tests.lib.pki")
+local Reader = require("tests.lib.reader")
 local Vault = require("tests.lib.vault")
 local async = require("async")
 local cluster = require("tests.lib.cluster")
 local csi = require("tests.lib.csi")
 local duration = require("util.duration")
 local files = require("util.files")
+local fs = require("core.fs")
 local json = require("json")
 local mesh = require("tests.lib.mesh")
 local tables = require("util.tables")
@@ -215,13 +217,13 @@ test.case("a CSI volume is copied only when no job there can claim it, under any
   test.contains(volumes("unchanged", "waiting", "unchanged"), "both clusters can mount it")
 end, 120)
 
-test.case("nodes move one by one: a service stays up, data follows, and nothing runs twice", function()
+test.case("by the manual's steps, a service stays up, data follows, and nothing runs twice", function()
   cluster.only_drover("it is drover's command")
   local home = test.directory()
-  local old, new = cluster.server({ program = "nomad" }), cluster.server()
+  local old, new = cluster.server({ program = "nomad", acl = true }), cluster.server({ acl = true })
   local import, nodes = importer(old, new), {}
   for number = 1, 2 do
-    nodes[number] = cluster.client(old, { program = "nomad", name = "node" .. number })
+    nodes[number] = cluster.client(old, { program = "nomad", name = "node" .. number, acl = true })
   end
   local spread = block("constraint", "distinct_hosts = true")
   old:run(
@@ -263,30 +265,49 @@ test.case("nodes move one by one: a service stays up, data follows, and nothing 
     end
   end)
 
-  local outcomes, notes = import(0)
-  test.equal({ outcomes["jobs default/once"], outcomes["volumes default/data"] }, { "left", "waiting" })
-  test.contains(notes["jobs default/tick"], "its schedule is off here")
-  for number, node in ipairs(nodes) do
-    if number == #nodes then
-      test.equal(new:get("/v1/jobs?prefix=tick/"), {})
-      old:api("DELETE", "/v1/job/tick")
-      test.equal(import(0)["jobs default/tick"], "updated")
-    end
-    local id = tables.find(old:get("/v1/nodes"), "Name", node.name).ID
-    old:cli({ "node", "drain", "-enable", "-force", "-yes", id })
+  local page = Reader.open("docs/moving.md", "The steps")
+  assert(fs.symlink(old.program, page.directory .. "/build/nomad"))
+  local function shows(said, name, outcome)
+    assert(said:find(("default/%s[%%x ()]+ %s"):format(name, outcome)), said)
+  end
+  local function hand_over(number, drain)
+    local node = nodes[number]
+    drain(page, "node drain", { NODE_ID = node.node_id, ["5m"] = "1s" })
+    test.wait_for("the old copy to end", function()
+      return #tables.filter(lines("pids"), cluster.is_running) == 1
+    end)
     node:stop()
-    cluster.client(new, { name = node.name })
+    cluster.client(new, { name = node.name, acl = true })
     new:wait_allocs("web", "running", number)
     test.wait_for("the new copy", function()
       return lines("pids")[2 + number]
     end)
-    test.equal(import(0)["volumes default/data"], number == 1 and "created" or "unchanged")
   end
+
+  page:run("NOMAD_ADDR", { ["http://nomad.example:4646"] = old.address, NOMAD_SECRET = old.token })
+  page:run("DROVER_ADDR", { ["http://drover.example:4646"] = new.address, DROVER_SECRET = new.token })
+  page:run("DROVER_IMPORT_TOKEN")
+  shows(page:run("-dry-run"), "web", "created")
+  test.equal(new:get("/v1/jobs"), {})
+  local said = page:run("import")
+  shows(said, "once", "left")
+  shows(said, "data", "waiting")
+  test.contains(said, "its schedule is off here")
+
+  hand_over(1, page.run)
+  shows(page:run("import"), "data", "created")
+
+  test.equal(new:get("/v1/jobs?prefix=tick/"), {})
+  page:run("job stop", { JOB = "tick" })
+  shows(page:run("import"), "tick", "updated")
+  hand_over(2, page.again)
+  shows(page:again("import"), "data", "unchanged")
+
   test.equal(new:get("/v1/volume/host/" .. new:get("/v1/volumes?type=host")[1].ID).HostPath, path)
   test.wait_for("a launch here", function()
     return tables.set(lines("ticks"))[(new:get("/v1/jobs?prefix=tick/")[1] or {}).ID]
   end)
-  outcomes = import(0)
+  local outcomes = import(0)
   test.equal({ outcomes["jobs default/web"], outcomes["jobs default/tick"] }, { "unchanged", "unchanged" })
   for _, launch in ipairs(new:get("/v1/jobs?prefix=tick/")) do
     test.equal(old:http("GET", "/v1/job/" .. launch.ID).status, 404, launch.ID .. " in Nomad")

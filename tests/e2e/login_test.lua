@@ -1,5 +1,6 @@
 -- Single sign-on: JWTs, and OIDC with Vault as the provider.
 local Pki = require("tests.lib.pki")
+local Reader = require("tests.lib.reader")
 local Vault = require("tests.lib.vault")
 local cluster = require("tests.lib.cluster")
 local crypto = require("core.crypto")
@@ -7,6 +8,7 @@ local files = require("util.files")
 local fs = require("core.fs")
 local json = require("json")
 local jwt = require("jwt")
+local manual = require("tests.lib.manual")
 local process = require("process")
 local sys = require("core.sys")
 local tables = require("util.tables")
@@ -209,6 +211,30 @@ test.case("a user logs in through Vault's OIDC provider", function()
   assert(agent:as("", "POST", "/v1/acl/oidc/auth-url", flow).status >= 400)
   flow.RedirectURI, flow.State, flow.Code = CALLBACK, "st_invented", "invented"
   assert(agent:as("", "POST", "/v1/acl/oidc/complete-auth", flow).status >= 400)
+end)
+
+test.case("the manual's commands set up both kinds of login", function()
+  cluster.only_drover()
+  local provider, user = vault_provider(Vault.start(true))
+  local private, public = key_pair()
+  local agent = prepared("JWT", { JWTValidationPubKeys = { public.pem } })
+  agent:cli({ "acl", "auth-method", "update", "-default=false", "sso" })
+  local page = Reader.open("docs/login.md", "Single sign-on", agent)
+  local config = manual.fill(manual.example("docs/login.md", "Single sign-on", "json"), {
+    ["https://id.example.com"] = provider.OIDCDiscoveryURL,
+    ['"drover"'] = json.encode(provider.OIDCClientID),
+    ["..."] = provider.OIDCClientSecret,
+    ['"OIDCScopes"'] = ('"DiscoveryCaPem": %s, "OIDCScopes"'):format(json.encode(provider.DiscoveryCaPem)),
+  })
+  page:write("corp.json", config)
+  page:write("build/xdg-open", BROWSER:format(user, provider.OIDCDiscoveryURL, CALLBACK))
+  page.env.BROWSER, page.env.JWT = false, jwt.sign(claims({ groups = { "engineers" } }), private)
+  page:run("auth-method create")
+  page:run("binding-rule create")
+  page:shell("export DROVER_TOKEN=")
+  for _, said in ipairs({ page:run("login"), page:run("-login-token", { ["-method ci"] = "-method sso" }) }) do
+    test.equal(rights(agent, { SecretID = said:match("Secret ID += (%S+)") }), { 200, 403 })
+  end
 end)
 
 test.case("the cluster proves itself to a provider with a signed assertion", function()

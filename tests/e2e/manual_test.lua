@@ -37,15 +37,15 @@ test.case(
   function()
     cluster.only_drover()
     local agent = cluster.server()
-    local function follow(page, heading)
-      return run(manual.script(page, heading), agent.directory, { DROVER_ADDR = agent.address })
+    local function follow(script)
+      return run(script, agent.directory, { DROVER_ADDR = agent.address })
     end
     test.wait_for("a healthy server", function()
       return agent:get("/v1/operator/autopilot/health").Healthy
     end)
-    test.contains(follow("docs/upgrading.md", "The steps"), "leader")
+    test.contains(follow(manual.script("docs/upgrading.md", "The steps")), "leader")
     assert(fs.stat(agent.directory .. "/before.snap"))
-    follow("docs/operations.md", "Backups")
+    test.contains(follow(manual.script("docs/operations.md", "Backups")), "Restored")
   end
 )
 
@@ -87,8 +87,8 @@ test.case(
     cluster.only_drover()
     cluster.agent("") -- never started: it skips the case where there are no namespaces
     test.need("root")
-    local directory, page = test.directory(), "docs/secure-cluster.md"
-    run(manual.script(page, "Make the keys and the configuration"), directory)
+    local directory = test.directory()
+    run(manual.script("docs/secure-cluster.md", "Make the keys and the configuration"), directory)
     for _ = 1, 3 do
       start(directory, "server")
     end
@@ -96,8 +96,11 @@ test.case(
     test.wait_for("the client", function()
       return logged("node registration complete")
     end, 60)
-    local said =
-      run(manual.script(page, "Take the first token") .. manual.script(page, "Back it up"), directory)
+    local said = run(
+      manual.script("docs/secure-cluster.md", "Take the first token")
+        .. manual.script("docs/secure-cluster.md", "Back it up"),
+      directory
+    )
     test.equal(select(2, said:gsub(" alive ", "")), 3)
 
     local hello =

@@ -1,4 +1,5 @@
 --- The .deb and `cmake --install`, each used with the checkout out of sight.
+local Reader = require("tests.lib.reader")
 local cluster = require("tests.lib.cluster")
 local files = require("util.files")
 local fs = require("core.fs")
@@ -36,7 +37,7 @@ groff -man -ww -Tutf8 -P-cbou /usr/share/man/man1/drover.1 >"$ROOT/man.txt"
 printf 'client {\n  network_interface = "lo"\n}\n' >"$ROOT/loopback.hcl"
 $(sed -n 's/^ExecStart=//p' $unit) -config "$ROOT/loopback.hcl" -config "$OFFLINE" >"$ROOT/agent.log" 2>&1 &
 trap 'kill $!; wait' EXIT
-until drover node status 2>/dev/null | grep -q ready; do kill -0 $!; sleep 0.05; done
+until $NODE_STATUS 2>/dev/null | grep -q ready; do kill -0 $!; sleep 0.05; done
 drover job run - >/dev/null <<'JOB'
 job "hello" {
   type = "batch"
@@ -92,6 +93,7 @@ test.case("the package installs, and its service runs a job with the checkout go
   assert(fs.write(work .. "/offline.hcl", require("tests.lib.agent").OFFLINE))
   local env = {
     ROOT = root,
+    NODE_STATUS = Reader.open("docs/install.md", "Starting it"):take("node status"),
     CHECKOUT = fs.realpath("."),
     OFFLINE = work .. "/offline.hcl",
     NOMAD_CLI_SHOW_HINTS = "0",

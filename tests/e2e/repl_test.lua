@@ -1,4 +1,5 @@
 --- The REPL and the shell's completion, through a pseudo-terminal.
+local Reader = require("tests.lib.reader")
 local Terminal = require("tests.lib.terminal")
 local cluster = require("tests.lib.cluster")
 local files = require("util.files")
@@ -123,6 +124,39 @@ test.case("explores a cluster, with the user's token and no more", function()
   shell:expect("42")
   shell:type("drover jo\tinsp\t-namespace=de\t-t {{.ID}}= ca\t\r")
   shell:expect("cache_$(date)=")
+end)
+
+test.case("the session in the manual goes as it is shown", function()
+  cluster.only_drover()
+  local agent = cluster.dev()
+  local function submit(name, count, version)
+    local meta = ('meta { version = "%d" }'):format(version)
+    local group = cluster.group("g", "count = " .. count, cluster.task("t"))
+    agent:run(cluster.job(name, meta, "update { max_parallel = 0 }", group))
+  end
+  submit("web-back", 1, 0)
+  agent:wait_allocs("web-back", "running")
+  for version = 0, 4 do
+    submit("web-front", version == 4 and 3 or 0, version)
+  end
+  agent:wait_allocs("web-front", "running", 3)
+
+  local page = Reader.open("docs/repl.md", "The REPL", agent)
+  local command, shown = page:take("repl")
+  local terminal = Terminal.open({ "sh", "-c", "exec " .. command }, environment(nil, agent, page.env))
+  local lines = {}
+  for line in assert(shown):gmatch("([^\n]*)\n") do
+    local prompt, typed = line:match("^( *%S+> )(.*)")
+    if typed then
+      terminal:expect(prompt == "drover> " and READY or prompt)
+      terminal:type(typed .. "\r")
+    elseif line == "^C" then
+      wait_for_screen(terminal, { lines[#lines], "" })
+      terminal:type(CTRL_C)
+    end
+    lines[#lines + 1] = line
+  end
+  wait_for_screen(terminal, tables.extend(lines, { "drover> " }))
 end)
 
 return test.run()

@@ -1,4 +1,5 @@
 --- Tasks' tokens and secrets, from a real Vault.
+local Reader = require("tests.lib.reader")
 local Vault = require("tests.lib.vault")
 local cluster = require("tests.lib.cluster")
 local crypto = require("core.crypto")
@@ -330,7 +331,11 @@ test.case("setup vault makes what a job needs, can be repeated, and can be undon
   )
   test.contains(setup({ "-y", keys .. "x" }, { code = 1 }), "Vault answered 400 to auth/jwt-nomad/config")
   test.contains(setup({ keys }, { stdin = "y\ny\nn\n", code = 1 }), "The setup is incomplete")
-  test.contains(setup({ "-y", keys }), 'Created the role "nomad-workloads"')
+  local page = Reader.open("docs/vault.md", "Setting up", agent)
+  page.env.VAULT_CACERT, page.stdin = vault.ca_file, ("y\n"):rep(9)
+  page:run("export", { ["https://vault.example.com:8200"] = vault.address, ["..."] = vault.token })
+  local said = page:run("setup vault", { ["https://drover.example.com:4646"] = agent.address })
+  test.contains(said, 'Created the role "nomad-workloads"')
   assert(not setup({ "-y", keys }):find("Created"))
   test.contains(setup({ "-check" }), "is ready")
 

@@ -1,5 +1,6 @@
---- The manual's links lead somewhere, and each command that it shows is one that drover takes.
+--- The manual's links lead somewhere, each command that it shows is one that drover takes, and tests run its blocks.
 local catalog = require("cmd.lib.catalog")
+local files = require("util.files")
 local flags = require("cmd.lib.flags")
 local fs = require("core.fs")
 local manual = require("tests.lib.manual")
@@ -69,14 +70,16 @@ local function fault(line)
   end
 end
 
---- What follows "drover " in a page's shell blocks, indented blocks and spans of code.
+--- What follows "drover " in a page's shell blocks and spans of code.
 local function commands_in(page)
-  local found, prose = {}, page:gsub("```.-```", "")
-  local code = "\n" .. table.concat(manual.blocks(page, "sh"))
-  for _, pattern in ipairs({ "\n    +([^\n]+)", "`([^`\n]+)`" }) do
-    for line in prose:gmatch(pattern) do
-      code = code .. line .. "\n"
+  local found, code = {}, "\n"
+  for _, block in ipairs(manual.code(page)) do
+    for _, command in ipairs(manual.commands(block)) do
+      code = code .. command.text .. "\n"
     end
+  end
+  for line in page:gsub("```.-```", ""):gmatch("`([^`\n]+)`") do
+    code = code .. line .. "\n"
   end
   for line in code:gsub("\nbuild/", "\n"):gmatch("[\n(] *drover ([^\n]*)") do
     found[#found + 1] = line
@@ -96,6 +99,67 @@ test.case("each command that it shows exists, with those flags", function()
   test.equal(table.concat(wrong, "\n"), "")
   assert(count > 150, count)
   test.equal({ fault("job run -gone x"), fault("job gone") }, { "no flag -gone", "no such command" })
+end)
+
+--- Each "PAGE#HEADING" that an end-to-end test follows. Such a test fails if it leaves out a command.
+local function followed()
+  local found = {}
+  for _, name in ipairs(assert(fs.list("tests/e2e"))) do
+    local source = assert(files.read("tests/e2e/" .. name)):gsub("\n *%-%-[^\n]*", "")
+    for _, call in ipairs({ "Reader%.open", "manual%.script" }) do
+      for path, heading in source:gmatch(call .. '%(%s*"([^"]+)",%s*"([^"]+)"') do
+        found[path .. "#" .. heading] = true
+      end
+    end
+  end
+  return found
+end
+
+local LANGUAGES = tables.set({ "sh", "console", "hcl", "json", "lua", "python", "text" })
+local PROGRAMS = tables.set({ "$", "drover", "nomad", "sudo", "curl", "export", "cmake", "build", "tests" })
+
+--- What in the pages escapes the tests, and which excuses are no longer needed.
+local function untested(pages, sections, excused)
+  local found, unused = {}, tables.merge(excused)
+  for path, page in tables.sorted(pages) do
+    for _, block in ipairs(manual.code(page)) do
+      local place = path .. "#" .. block.heading
+      if
+        not LANGUAGES[block.language] or block.language == "text" and PROGRAMS[block.text:match("^[^ /]*")]
+      then
+        found[#found + 1] = place .. ": fence commands as sh or console, and name any other block's language"
+      end
+      for _, command in ipairs(manual.commands(block)) do
+        unused[command.text] = nil
+        if not sections[place] and not excused[command.text] then
+          found[#found + 1] = ("%s: no test runs `%s`"):format(place, command.text)
+        end
+      end
+    end
+  end
+  for command in tables.sorted(unused) do
+    found[#found + 1] = ("no page shows `%s`"):format(command)
+  end
+  return found
+end
+
+test.case("a test runs each block of commands, but for those that are excused", function()
+  test.equal(table.concat(untested(PAGES, followed(), manual.NOT_RUN), "\n"), "")
+end)
+
+test.case("a new block, a disguised one, a stale excuse and an absent placeholder are noticed", function()
+  local function problems(text, excused)
+    return table.concat(untested({ page = "# Old\n\n" .. text }, { ["page#Old"] = true }, excused or {}))
+  end
+  test.equal(problems("```sh\n# New\nls\n```\n## New\n```sh\nrm\n```\n", { rm = "why" }), "")
+  test.contains(problems("## New\n```sh\nls\n```\n"), "page#New: no test runs `ls`")
+  test.contains(problems("## New\n```console\n$ ls\nfile\n```\n"), "no test runs `ls`")
+  for _, text in ipairs({ "    ls\n", "```\nls\n```\n", "```bash\nls\n```\n", "```text\n$ ls\n```\n" }) do
+    test.contains(problems(text), "fence commands")
+  end
+  test.contains(problems("", { rm = "why" }), "no page shows `rm`")
+  test.equal(manual.fill("A.B A", { A = "B%1", [".B"] = "A" }), "B%1A B%1")
+  test.raises('"ID" is not in', manual.fill, "drover job status", { ID = "x" })
 end)
 
 return test.run()
