@@ -168,6 +168,9 @@ test.case("on three nodes, a job says why it has no room, and a copy moves with 
   local old = server:wait_allocs("web", "running")[1]
   node("node2", "ssd", 2016)
   node("node3", "ssd", 480)
+  test.wait_for("the scheduler to try the new nodes", function()
+    return not server:get("/v1/evaluations?status=pending")[1]
+  end)
   Reader.open("docs/why.md", "Why a job is not running", server):run("job why", {}, 2)
 
   local page = Reader.open("docs/moves.md", "Moves with no dip", server)
