@@ -85,6 +85,10 @@ end
 local DECLARES = { ["function"] = "heading", ["for"] = "names" }
 local ENDS_NAMES = { [")"] = true, ["in"] = true, ["="] = true }
 
+--- With the first, names may not mean what they seem to. The second gives the metatable that all of JSON's lists
+--- share, and a function that is put there is handed the list itself.
+local UNFOLLOWED = { _ENV = true, getmetatable = true }
+
 ---@param source string a script that compiles
 ---@return table<string, scripting.Shape> shapes by the names of variables; one that is absent may be read whole
 function projection.shapes(source)
@@ -93,8 +97,8 @@ function projection.shapes(source)
   while tokens[position] do
     local token = tokens[position]
     local called = tokens[position + 1] == "(" and not within
-    if token == "_ENV" or ITERATORS[token] and not called then
-      return {} -- names may not mean what they seem to
+    if UNFOLLOWED[token] or ITERATORS[token] and not called then
+      return {}
     elseif DECLARES[token] or ENDS_NAMES[token] then
       within = DECLARES[token]
     elseif token == "(" and within then

@@ -51,6 +51,7 @@ local NODE_BYTES = 8192
 ---@class scripting.Sandbox
 ---@field package script table a Script
 ---@field package secrets string[]
+---@field package shapes table<string, scripting.Shape>? by variable; they outlast the states that fail
 ---@field package idle scripting.State[]
 ---@field package busy integer
 ---@field package freed async.Signal
@@ -250,9 +251,10 @@ local function run(call, state, fresh, fields)
     local subjects
     verdict, errors, subjects = load_into(call, state.box)
     if verdict == "done" and next(subjects) then
-      local shapes = projection.shapes(call.script.Source)
+      local sandbox = assert(call.sandbox)
+      sandbox.shapes = sandbox.shapes or projection.shapes(call.script.Source)
       for name, parameter in pairs(subjects) do
-        state.shapes[name] = shapes[parameter]
+        state.shapes[name] = sandbox.shapes[parameter]
       end
     end
     call.time = verdict == "done" and time or call.time

@@ -89,19 +89,15 @@ local function serve_sinks(server)
 end
 
 --- Saves each job a look at the store. A write wakes its watchers before it is answered, so no later request finds
---- the roster stale.
+--- the roster stale. That order holds only within one loop, so no method that changes a script may be `portable`.
 ---@param server server.Server
 local function keep_roster(server)
   local _ <close> = async.defer(function()
     server.roster = nil
   end)
-  while true do
-    local index = server:look(function(db)
-      server.roster = require("server.state.scripts").roster(db)
-      return db.index
-    end)
-    server:await_change({ keys.scripts() }, index)
-  end
+  server:follow({ keys.scripts() }, function(db)
+    server.roster = require("server.state.scripts").roster(db)
+  end)
 end
 
 ---@param server server.Server

@@ -184,6 +184,38 @@ test.case("scripts choose nodes, change jobs, wrap the reconciler and gate promo
   end)
 end)
 
+test.case("the very next job is judged by a change, a restored snapshot and a new leader", function()
+  cluster.only_drover("Nomad has no scripts")
+  local library, servers = require("tests.lib.servers"), cluster.servers(3)
+  local leader = cluster.leader(servers)
+  local function change(via, number)
+    local hook = ('validate_job = function(_, ctx) ctx:warn("edition %d.") end'):format(number)
+    via:put("/v1/scripts", { Source = script("s", "", hook) })
+  end
+  local function edition(via)
+    return tonumber(via:put("/v1/jobs", library.idle_job("web")).Warnings:match("edition (%d+)%."))
+  end
+  change(leader, 0)
+  for number = 1, 18 do
+    local writer, submitter = servers[number % 3 + 1], servers[number // 3 % 3 + 1]
+    writer:api("DELETE", "/v1/script/s")
+    test.equal(edition(submitter), nil)
+    change(writer, number)
+    test.equal(edition(submitter), number)
+  end
+  leader:cli({ "operator", "snapshot", "save", "scripts.snap" })
+  change(leader, 19)
+  test.equal(edition(leader), 19)
+  leader:cli({ "operator", "snapshot", "restore", "scripts.snap" })
+  test.equal(edition(leader), 18)
+  change(library.without(servers, leader)[1], 20)
+  cluster.leader(servers):kill()
+  local heir = cluster.leader(servers)
+  test.equal(edition(heir), 20)
+  change(heir, 21)
+  test.equal(edition(heir), 21)
+end)
+
 test.case("events and timers act through their grants, and go on after the leader is killed", function()
   cluster.only_drover("Nomad has no scripts")
   local servers = cluster.servers(3, { acl = true })

@@ -8,6 +8,7 @@ local JOB = {
   ID = "web",
   Stop = false,
   Meta = { owner = "shop", tier = "1" },
+  Ports = require("json").array({ { Label = "http", To = 80 } }),
   Groups = {
     { Name = "a", Count = 2, Tasks = { { Name = "t", Resources = { CPU = 1, MemoryMB = 2 } } } },
     { Name = "b", Count = 3, Tasks = { { Name = "u", Resources = { CPU = 3, MemoryMB = 4 } } } },
@@ -114,11 +115,70 @@ test.case("a hook sees what it would see of the whole subject", function()
     "local pairs = function(t) show(t) return next, {} end for _, g in pairs(job.Groups) do end",
     "_ENV.ipairs = function(t) show(t) return next, {} end for _, g in ipairs(job.Groups) do end",
     "for _, pairs in next, { function(t) show(t) return next, {} end } do for _, g in pairs(job) do end end",
+    "getmetatable(json.array()).__index = function(list) show(list) end show(job.Ports.n)",
   }) do
     test.equal(shown(body, ""), shown(body, PADDING), body)
   end
   test.equal(shown("show(ID)", "", "_ENV")[1][1], { '["web"]' })
   test.equal(shown("show((...).ID)", "", "...")[1][1], { '["web"]' })
+end)
+
+test.case("so do hooks that are made at random", function()
+  local FORMS = {
+    "show(@.Name)",
+    "show(@.Name)",
+    "show(type(@.Count))",
+    "show(@)",
+    "show(#@)",
+    "show(@[1])",
+    "@.Name = 1",
+    "@.Tasks = nil",
+    "local $ = @ &",
+    "if @.Count then & end",
+    "& &",
+    "& & &",
+    "for _, $ in ipairs(@) do & end",
+    "for _, $ in ipairs(@ or {}) do & & end",
+    "for _, $ in pairs(@) do show(0) end",
+    "for $ in ipairs(@) do & end",
+    "pcall(function() & end)",
+    "pcall(function($) & end, @)",
+    "for $ = 1, 2. do & end",
+    "--[[ job ]] &",
+  } -- stylua: ignore
+  local NAMES, FIELDS = { "job", "g", "t" }, { "", "", ".Groups", ".Groups", ".Tasks", ".Resources" }
+  local function any(list)
+    return list[math.random(#list)]
+  end
+  local function statement(depth)
+    local form = FORMS[math.random(depth > 3 and 3 or #FORMS)]
+    return (
+      form:gsub("[@$&]", function(hole)
+        return hole == "&" and statement(depth + 1) or any(NAMES) .. (hole == "@" and any(FIELDS) or "")
+      end)
+    )
+  end
+  math.randomseed(8)
+  for _ = 1, 500 do
+    local body = ("show(0) for _, g in ipairs(job.Groups) do for _, t in ipairs(g.Tasks) do %s end end"):format(
+      statement(1)
+    )
+    test.equal(shown(body, ""), shown(body, PADDING), body)
+  end
+end)
+
+test.case("a script that keeps failing is not read again for each call", function()
+  local source = 'return { name = "s", api = 1, hooks = { validate_job = function(job) error("no") end } }'
+  local sandbox, shapes, readings = Sandbox.new(assert(manifest.compile(source, {}))), projection.shapes, 0
+  rawset(projection, "shapes", function(text)
+    readings = readings + 1
+    return shapes(text)
+  end)
+  for _ = 1, 3 do
+    sandbox:call("validate_job", JOB, {}, {})
+  end
+  rawset(projection, "shapes", shapes)
+  test.equal(readings, 1)
 end)
 
 test.case("what a hook cannot read is not copied", function()
