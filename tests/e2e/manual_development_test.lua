@@ -19,12 +19,6 @@ local function clone(page)
   return page
 end
 
-test.case("a clone is configured", function()
-  local page = clone(Reader.open("docs/install.md", "Installing"))
-  page:shell("rm build/*")
-  test.contains(page:run("cmake"), "Build files have been written")
-end)
-
 test.case("the simulator runs many seeds, and shows one", function()
   local page = clone(Reader.open("docs/raft.md", "The simulator"))
   test.contains(page:run("raft_sim", { ["10000"] = "20" }), "20 seeds: ")

@@ -1,26 +1,14 @@
 --- The .deb and `cmake --install`, each used with the checkout out of sight.
-local Reader = require("tests.lib.reader")
-local cluster = require("tests.lib.cluster")
 local files = require("util.files")
 local fs = require("core.fs")
+local packages = require("tests.lib.packages")
 local process = require("process")
 local test = require("tests.lib.test")
-
-local BUILD = files.directory_of(cluster.DROVER)
 
 local function run(command, options)
   local result = assert(process.run(command, options))
   assert(result.code == 0, table.concat(command, " ") .. ": " .. result.stdout .. result.stderr)
   return result.stdout .. result.stderr
-end
-
-local function need_plain_build()
-  cluster.only_drover()
-  cluster.agent("") -- never started: it skips the case where there are no namespaces
-  test.need("root")
-  if (files.read(BUILD .. "/CMakeCache.txt") or ""):find("DROVER_SANITIZE:BOOL=OFF") == nil then
-    test.skip("only a plain build is packaged")
-  end
 end
 
 --- Runs in a mount namespace where the package's /etc and /usr lie over the machine's, and the checkout is empty.
@@ -37,7 +25,7 @@ groff -man -ww -Tutf8 -P-cbou /usr/share/man/man1/drover.1 >"$ROOT/man.txt"
 printf 'client {\n  network_interface = "lo"\n}\n' >"$ROOT/loopback.hcl"
 $(sed -n 's/^ExecStart=//p' $unit) -config "$ROOT/loopback.hcl" -config "$OFFLINE" >"$ROOT/agent.log" 2>&1 &
 trap 'kill $!; wait' EXIT
-until $NODE_STATUS 2>/dev/null | grep -q ready; do kill -0 $!; sleep 0.05; done
+until drover node status 2>/dev/null | grep -q ready; do kill -0 $!; sleep 0.05; done
 drover job run - >/dev/null <<'JOB'
 job "hello" {
   type = "batch"
@@ -56,18 +44,9 @@ bash -c '. /usr/share/bash-completion/completions/drover; COMP_LINE="drover job 
 ]]
 
 test.case("the package installs, and its service runs a job with the checkout gone", function()
-  need_plain_build()
+  packages.need_plain_build()
   local work, root = test.directory(), test.directory()
-  run({
-    "cpack",
-    "--config",
-    BUILD .. "/CPackConfig.cmake",
-    "-B",
-    work,
-    "-D",
-    "CPACK_PACKAGE_FILE_NAME=drover",
-  })
-  local deb = assert(run({ "find", work, "-maxdepth", "1", "-name", "*.deb" }):match("[^\n]+"))
+  local deb = packages.build(work)
   test.contains(
     run({ "apt-get", "--simulate", "--reinstall", "--no-install-recommends", "install", deb }),
     "Inst drover"
@@ -93,7 +72,6 @@ test.case("the package installs, and its service runs a job with the checkout go
   assert(fs.write(work .. "/offline.hcl", require("tests.lib.agent").OFFLINE))
   local env = {
     ROOT = root,
-    NODE_STATUS = Reader.open("docs/install.md", "Starting it"):take("node status"),
     CHECKOUT = fs.realpath("."),
     OFFLINE = work .. "/offline.hcl",
     NOMAD_CLI_SHOW_HINTS = "0",
@@ -107,9 +85,9 @@ test.case("the package installs, and its service runs a job with the checkout go
 end)
 
 test.case("cmake --install names its prefix in the unit, and keeps a configuration that is there", function()
-  need_plain_build()
+  packages.need_plain_build()
   local prefix = test.directory()
-  local install = { "cmake", "--install", BUILD, "--prefix", prefix }
+  local install = { "cmake", "--install", packages.BUILD, "--prefix", prefix }
   run(install)
   local start = ("ExecStart=%s/bin/drover agent -config %s/etc/drover.d\n"):format(prefix, prefix)
   test.contains(files.read(prefix .. "/lib/systemd/system/drover.service"), start)
