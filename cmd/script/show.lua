@@ -6,7 +6,7 @@ return {
   summary = "Print a built-in policy, or the text of a cluster's script",
   usage = "[<name>]",
   help = [[
-Prints a built-in policy as one script, which is a starting point for your own; that needs no cluster. Any other
+Prints a built-in policy as one text, which is a starting point for your own script; that needs no cluster. Any other
 name, or any name with -version, is a script of the cluster. With no name it lists the built-in policies.]],
   flags = { { "version", "uint", "Print this version of the cluster's script." } },
   run = function(options, args, cli)

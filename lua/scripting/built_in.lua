@@ -1,10 +1,10 @@
---- The built-in policies, each as the text of one script that can be applied as it is.
+--- The built-in policies, each as one text. Those that are scripts can be applied as they are.
 local tables = require("util.tables")
 
 local built_in = {}
 
 local HEADING = [[
--- The built-in policy "%s", with all its files in one. The script itself is at the end.
+-- The built-in policy "%s", with all its files in one. The main one is at the end.
 local parts = {}
 ]]
 
@@ -24,11 +24,25 @@ local MODULES = {
   ["webhook-sink"] = "policies.sinks.webhook",
 }
 
+--- The rules that have no hook, with a summary of each. No script can have such a name.
+local HOOKLESS = {
+  ["order/dependency"] = "When a job is as those that depend on it need it.",
+  ["order/queue"] = "The order of a batch queue.",
+  ["order/restarts"] = "Whose turn it is in a rolling restart.",
+  quota = "What counts against a quota.",
+  rebalance = "What a rebalance moves.",
+  why = "The words of `job why`.",
+}
+for path in pairs(HOOKLESS) do
+  MODULES["policies/" .. path] = "policies." .. path:gsub("/", ".")
+end
+
 ---@return table<string, string> summaries by name
 function built_in.list()
   local summaries = {}
   for name, module in pairs(MODULES) do
-    summaries[name] = require(module).summary
+    local hookless = HOOKLESS[name:match("/(.*)")]
+    summaries[name] = hookless and hookless .. " It has no hook." or require(module).summary
   end
   return summaries
 end

@@ -382,11 +382,37 @@ test.case(
       hooks.run("admit_job", stamped, ctx)
       test.equal(Job:copy(stamped), Job:copy(tables.merge(job, { Priority = 7 })))
     end
-    for name in pairs(built_in.list()) do
-      test.equal(assert(manifest.read(assert(built_in.source(name)))).name, name)
-    end
   end
 )
+
+test.case("only the main loop changes scripts, since the leader's roster is kept there", function()
+  local writes = 0
+  for _, method in pairs(require("api").all()) do
+    if method.name:find("^Script%.") and method.write then
+      writes = writes + 1
+      assert(not method.portable, method.name)
+    end
+  end
+  assert(writes >= 3, writes)
+end)
+
+test.case("every file of the policies is shown, and loads in a sandbox", function()
+  local shown = {}
+  for name in pairs(built_in.list()) do
+    local source = assert(built_in.source(name))
+    shown[#shown + 1] = source
+    if name:find("/") then
+      local body = ("local rules = (function() %s\nend)() print(next(rules) ~= nil)"):format(source)
+      test.equal(run(body), { errors = {}, warnings = {}, logs = { "true" } }, name)
+    else
+      test.equal(assert(manifest.read(source)).name, name)
+    end
+  end
+  for path in assert(process.run({ "find", "policies", "-name", "*.lua" })).stdout:gmatch("[^\n]+") do
+    local first_line = assert(files.read(path)):match("[^\n]+")
+    assert(table.concat(shown):find(first_line, 1, true), path)
+  end
+end)
 
 test.case("every example passes its cases, and a case that fails says where", function()
   local function try(...)

@@ -6,7 +6,7 @@ local measure = require("tests.bench.measure")
 local sys = require("core.sys")
 
 --- The machine's speed drifts by more than a script costs, so the turns are short and many.
-local ROUNDS, JOBS, CONNECTIONS = 41, 400, 64
+local ROUNDS, JOBS, CONNECTIONS = 101, 400, 64
 
 local function owned(id, count)
   local body = json.decode(Servers.job(id))
