@@ -66,6 +66,10 @@ The exit status is 1 if anything failed.]],
     end
     local kinds, public = chosen_kinds(cli), require("sdk.client").new
     local theirs <close> = connect(cli)
+    -- With only NOMAD_ADDR set, Nomad would be compared with itself, and everything would seem to have been copied.
+    if theirs.address == cli.client.address and not options.from_region then
+      cli:fail("Both clusters are at %s: set DROVER_ADDR to drover's", theirs.address)
+    end
     local run = {
       from = public(function()
         return theirs

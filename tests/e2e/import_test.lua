@@ -285,6 +285,8 @@ test.case("by the manual's steps, a service stays up, data follows, and nothing 
   end
 
   page:run("NOMAD_ADDR", { ["http://nomad.example:4646"] = old.address, NOMAD_SECRET = old.token })
+  local to_itself = "DROVER_IMPORT_TOKEN=$NOMAD_TOKEN drover operator import -from=$NOMAD_ADDR/"
+  test.contains(page:shell(to_itself, 1), "set DROVER_ADDR")
   page:run("DROVER_ADDR", { ["http://drover.example:4646"] = new.address, DROVER_SECRET = new.token })
   page:run("DROVER_IMPORT_TOKEN")
   shows(page:run("-dry-run"), "web", "created")
