@@ -87,7 +87,7 @@ end)
 test.case("cmake --install names its prefix in the unit, and keeps a configuration that is there", function()
   packages.need_plain_build()
   local prefix = test.directory()
-  local install = { "cmake", "--install", packages.BUILD, "--prefix", prefix }
+  local install = { "flock", packages.BUILD, "cmake", "--install", packages.BUILD, "--prefix", prefix }
   run(install)
   local start = ("ExecStart=%s/bin/drover agent -config %s/etc/drover.d\n"):format(prefix, prefix)
   test.contains(files.read(prefix .. "/lib/systemd/system/drover.service"), start)

@@ -39,6 +39,8 @@ outlived() {
 }
 
 rm -f /var/lib/man-db/auto-update # indexing every man page takes seconds
+echo 'APT::Install-Recommends "false";' >/etc/apt/apt.conf.d/99offline
+dpkg --purge drover && rm -rf /etc/drover.d /var/lib/drover /usr/local/{bin/drover,lib/systemd} # the machine may have its own
 . ./install.sh
 echo "= installed: $(systemctl is-enabled drover), $(systemctl is-active drover)"
 cp offline.hcl /etc/drover.d
@@ -110,6 +112,6 @@ test.case("the service starts, reloads and restarts, its tasks run on, and purgi
     "the task outlived a stop",
     "purged: inactive, loopback.hcl offline.hcl, 1",
   })
-end, 180)
+end, 400)
 
 return test.run()

@@ -15,10 +15,11 @@ function packages.need_plain_build()
   end
 end
 
---- Writes the package in a directory, and returns its path.
+--- Writes the package in a directory, and returns its path. Installing writes in the build, so tests take turns.
 function packages.build(directory)
+  local config = packages.BUILD .. "/CPackConfig.cmake"
   local result =
-    assert(process.run({ "cpack", "--config", packages.BUILD .. "/CPackConfig.cmake", "-B", directory }))
+    assert(process.run({ "flock", packages.BUILD, "cpack", "--config", config, "-B", directory }))
   assert(result.code == 0, result.stdout .. result.stderr)
   return assert(result.stdout:match("package: ([^\n]+%.deb) generated"), result.stdout)
 end
