@@ -231,7 +231,11 @@ static bool parse_member(struct parser *p, const struct dv_type *type, size_t *c
     if (peek(p) != ':')
         return syntax_error(p, "':'");
     p->at++;
-    if (!parse_value(p, field ? field->type : known ? type->element : &dv_type_any, depth + 1))
+    if (!parse_value(p,
+                     field   ? field->type
+                     : known ? type->element
+                             : &dv_type_any,
+                     field ? dv_field_depth(field, depth) : depth + 1))
         return dv_path_key(p->err, spelled);
     *count += known;
     if (!known)

@@ -30,7 +30,7 @@ static bool copy_record(const struct projector *p, const struct dv_type *record,
         kept++;
         dv_write_string(p->out, field->name);
         struct dv_reader inner = dv_reader_of(values[i]);
-        if (!copy_value(p, field->type, &inner, depth + 1))
+        if (!copy_value(p, field->type, &inner, dv_field_depth(field, depth)))
             return dv_path_key(p->err, field->name);
     }
     dv_write_close(p->out, header, kept);

@@ -160,5 +160,6 @@ bool dv_read_skip_any(struct dv_reader *reader, struct dv_error *err) {
 }
 
 bool dv_check_depth(int depth, struct dv_error *err) {
-    return depth <= DV_MOST_DEPTH || dv_fail(err, ": nested more than %d deep", DV_MOST_DEPTH);
+    int most = depth < DV_FREE_FORM ? DV_MOST_DEPTH : DV_MOST_FREE_DEPTH;
+    return depth % DV_FREE_FORM <= most || dv_fail(err, ": nested more than %d deep", most);
 }

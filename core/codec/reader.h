@@ -10,6 +10,10 @@
 /* How deeply lists and objects may nest, in either format. */
 enum { DV_MOST_DEPTH = 100 };
 
+/* A free-form map is stored, and then sent inside other records. So that whatever is accepted once
+ * fits everywhere, its depth is counted afresh, from DV_FREE_FORM, and has a lower limit. */
+enum { DV_FREE_FORM = 1000, DV_MOST_FREE_DEPTH = 64 };
+
 struct dv_reader {
     const char *at, *end;
 };
@@ -72,7 +76,7 @@ static inline bool dv_read_short_string(struct dv_reader *reader, struct dv_slic
     return dv_read_short_string(reader, &(struct dv_slice){0}) || dv_read_skip_any(reader, err);
 }
 
-/* Fails past DV_MOST_DEPTH. */
+/* Fails past DV_MOST_DEPTH, or DV_MOST_FREE_DEPTH. */
 [[nodiscard]] bool dv_check_depth(int depth, struct dv_error *err);
 
 /* Finds where a value ends in a stream that arrives in pieces, looking at each byte once. */

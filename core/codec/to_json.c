@@ -152,7 +152,7 @@ static bool put_record(const struct encoder *e, const struct dv_type *record,
             continue;
         }
         struct dv_reader inner = dv_reader_of(values[i].data ? values[i] : DV_SLICE("\xc0"));
-        if (!put_value(e, field->type, &inner, depth + 1))
+        if (!put_value(e, field->type, &inner, dv_field_depth(field, depth)))
             return dv_path_key(e->err, field->name);
     }
     dv_buf_text(e->out, separator == '{' ? "{}" : "}");

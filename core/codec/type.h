@@ -28,6 +28,7 @@ struct dv_field {
     struct dv_slice preset;    /* the default, as msgpack; empty if there is none */
     const struct dv_type *type;
     bool omit_empty, secret;
+    bool free_form; /* a map of anything */
 };
 
 struct dv_type {
@@ -39,6 +40,11 @@ struct dv_type {
 };
 
 extern const struct dv_type dv_type_any;
+
+/* For dv_check_depth, in a record at `depth`. */
+static inline int dv_field_depth(const struct dv_field *field, int depth) {
+    return field->free_form ? DV_FREE_FORM + 1 : depth + 1;
+}
 
 /* Reads the `count` entries of a record's map. `values[i]` is then the encoded value of field i, or
  * has no data if that is absent or nil. Unknown keys are passed over. */

@@ -58,7 +58,9 @@ static int type_define(lua_State *L) {
             lua_rawseti(L, -3, (lua_Integer)(which * count + i) + 1);
         }
         lua_getfield(L, -1, "type");
-        fields[i].type = check_type(L, -1);
+        const struct dv_type *type = fields[i].type = check_type(L, -1);
+        type = type->kind == DV_KIND_OPTIONAL ? type->element : type;
+        fields[i].free_form = type->kind == DV_KIND_MAP && type->element->kind == DV_KIND_ANY;
         lua_pop(L, 1);
         fields[i].name = field_slice(L, "name");
         fields[i].json_name = field_slice(L, "json");

@@ -2,7 +2,7 @@
 
 #include "core/script/values.h"
 
-enum { MOST_DEPTH = 64, MOST_WAITING = 64, VALUE_COST = 24, TABLE_COST = 64 };
+enum { MOST_WAITING = 64, VALUE_COST = 24, TABLE_COST = 64 };
 
 enum { KNOWN_NAMES = 512, LONGEST_NAME = 40 };
 
@@ -76,7 +76,7 @@ static bool next_named(lua_State *L, int table, int shape) {
 
 /* A table's first entries wait on the stack, so that most are made at their size in one pass. */
 static void copy_table(struct crossing *c, int index, int shape, int depth) {
-    if (depth > MOST_DEPTH)
+    if (depth > DV_MOST_DEPTH)
         luaL_error(c->to, "its tables are nested too deeply, or hold themselves");
     if (!lua_checkstack(c->from, 6) || !lua_checkstack(c->to, 2 * MOST_WAITING + 6))
         luaL_error(c->to, "it is too large");

@@ -59,7 +59,7 @@ static bool pack_record(const struct packer *p, const struct dv_type *record,
         size_t mark = p->out->len;
         dv_write_string(p->out, field->name);
         size_t start = p->out->len;
-        if (!pack_value(p, field->type, depth + 1))
+        if (!pack_value(p, field->type, dv_field_depth(field, depth)))
             return dv_path_key(p->err, field->name);
         struct dv_slice packed = {p->out->data + start, p->out->len - start};
         if (!p->keep_zeros && field->type->kind == DV_KIND_RECORD &&

@@ -61,7 +61,8 @@ static bool push_record(struct unpacker *u, const struct dv_type *record, struct
         struct dv_slice text;
         if (record->fields[i].type->kind == DV_KIND_STRING && dv_read_short_string(&inner, &text))
             dv_push_slice(L, text);
-        else if (!push_value(u, record->fields[i].type, &inner, depth + 1))
+        else if (!push_value(u, record->fields[i].type, &inner,
+                             dv_field_depth(&record->fields[i], depth)))
             return dv_path_key(u->err, record->fields[i].name);
         lua_rawset(L, -4);
     }

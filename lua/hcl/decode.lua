@@ -115,7 +115,9 @@ local function block_value(decoder, block, entry, scope)
   elseif entry.type.kind == "map" and entry.type.element.kind ~= "any" then
     return map_block(decoder, block, entry, scope)
   end
-  return free_form(block.body, scope)
+  local plain = free_form(block.body, scope)
+  value.check_free_form(scope.source, block, plain)
+  return plain
 end
 
 --- One record being filled.
@@ -147,6 +149,7 @@ local function decode_item(decoder, target, item, scope)
       scope,
       entry.nullable and entry.type.kind ~= "duration"
     )
+    value.check_free_form(scope.source, item, entry.free_form and decoded)
     if decoded ~= nil then
       result[name] = decoded
     end

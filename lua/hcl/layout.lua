@@ -8,6 +8,7 @@ local layout = {}
 ---@field type table           parsed, with an outer `?` removed
 ---@field nullable boolean
 ---@field record? string       the record that each block fills
+---@field free_form boolean  it holds values of any shape
 ---@field attribute boolean    may be written as `name = value`
 ---@field block boolean        may be written as `name { }`
 ---@field labels table[]       the fields that a block's labels fill
@@ -70,6 +71,7 @@ local function new_entry(field)
     type = parsed,
     nullable = declared.kind == "optional" or parsed.element ~= nil or parsed.kind == "any",
     record = record,
+    free_form = free_form,
     attribute = field.form == "attribute"
       or field.form == "either"
       or not (field.form or record or free_form),

@@ -6,6 +6,8 @@ return {
   tokens = 4000000,
   --- Levels of blocks, brackets, templates and operators inside one another.
   nesting = 100,
+  --- Levels of lists and maps in a free-form block, which is what the codecs carry: DV_MOST_FREE_DEPTH.
+  free_form = 64,
   --- Bytes of a string that count as one element, or as one step.
   bytes_per_element = 32,
   --- Elements in one value, counting nested ones.

@@ -68,6 +68,23 @@ function value.normalize(text)
   return require("core.unicode").compose(text)
 end
 
+--- Raises if what a free-form field has been given is deeper than the codecs carry.
+---@param source hcl.Source
+---@param span hcl.Span
+---@param plain any  as `to_lua` gives it
+---@param depth? integer
+function value.check_free_form(source, span, plain, depth)
+  if type(plain) ~= "table" then
+    return
+  elseif (depth or 1) > limits.free_form then
+    local message = "this holds more than %d levels of lists and maps; a block or a label makes two."
+    diagnostic.past_limit(source, span, message, limits.free_form)
+  end
+  for _, inner in pairs(plain) do
+    value.check_free_form(source, span, inner, (depth or 1) + 1)
+  end
+end
+
 --- Raises if a collection with members this deep would be too deep.
 ---@param depth integer
 function value.check_depth(depth)

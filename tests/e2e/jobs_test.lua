@@ -111,6 +111,35 @@ test.case("what does not fit waits in a blocked evaluation, and says why", funct
   test.equal(agent:get("/v1/job/second/summary").Summary.g.Queued, 0)
 end)
 
+test.case("the deepest config that is accepted can be sent inside every other record", function()
+  cluster.only_drover("Nomad has no such limit")
+  local agent = cluster.dev()
+  local function submit(depth)
+    local config = '{"command":"/bin/true","args":' .. ("["):rep(depth - 1) .. ("]"):rep(depth - 1) .. "}"
+    local tasks = ('[{"Name":"t","Driver":"raw_exec","Config":%s}]'):format(config)
+    local groups = ('[{"Name":"g","RestartPolicy":{"Attempts":0},"Tasks":%s}]'):format(tasks)
+    return agent:http(
+      "PUT",
+      "/v1/jobs",
+      ('{"Job":{"ID":"deep","Type":"batch","TaskGroups":%s}}'):format(groups)
+    )
+  end
+  local refusal = submit(65)
+  test.equal(refusal.status, 400)
+  test.contains(refusal.body, "nested more than 64 deep")
+  test.equal(submit(64).status, 200)
+  local alloc = test.wait_for("the client to judge it", function()
+    return tables.find(agent:allocs("deep"), "ClientStatus", "failed")
+  end)
+  for _, path in ipairs({
+    "job/deep/versions?diffs=true",
+    "allocation/" .. alloc.ID,
+    "node/" .. alloc.NodeID .. "/allocations",
+  }) do
+    test.contains(agent:http("GET", "/v1/" .. path).body, ("["):rep(63))
+  end
+end)
+
 test.case("a plan tells what would happen, and changes nothing", function()
   local agent = cluster.dev()
   local function plan(count, memory)

@@ -1,6 +1,7 @@
 --- Inputs that once found a fault, by target. Every run tries them, and builds on them.
 -- stylua: ignore
 return {
+  config = { "keyring " .. ('"a"'):rep(60) .. " {}", 'plugin "p" { config ' .. ("{ a "):rep(60) .. "{" .. ("}"):rep(62) },
   env_file = { "A=b" .. (" "):rep(200000) .. "c" },
   grpc = { "\0\0\0\4\0\0\0\0\0\0\0\15\1\5\0\0\0\1\0\11grpc-status\0015" },
   msgpack = { "any\n\x92\xcb\x7f\xff\0\0\0\0\0\0\xca\xff\x80\0\0" },

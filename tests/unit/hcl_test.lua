@@ -49,6 +49,31 @@ local DECODED = {
   Config = { args = { "${NOMAD_PORT_http}" }, mount = { { path = "/" } } },
 }
 
+test.case("a free-form block is as deep as the codecs carry, and no deeper", function()
+  local legacy = require("hcl.legacy")
+  local function lists(depth)
+    return "a = " .. ("["):rep(depth - 1) .. ("]"):rep(depth - 1)
+  end
+  for _, read in ipairs({
+    load,
+    function(text)
+      return legacy.load(text, "SampleFile", "old.hcl")
+    end,
+  }) do
+    for fits, too_deep in pairs({
+      [lists(64)] = lists(65),
+      [("b {\n"):rep(31) .. ("}\n"):rep(31)] = ("b {\n"):rep(32) .. ("}\n"):rep(32),
+      ["b" .. (' "l"'):rep(30) .. " {}"] = "b" .. (' "l"'):rep(31) .. " {}",
+    }) do
+      assert(schema.type("SampleFile"):copy(assert(read(group("config {\n" .. fits .. "\n}")))))
+      test.fails(
+        ":2:1: Limit exceeded: this holds more than 64",
+        read(group("config {\n" .. too_deep .. "\n}"))
+      )
+    end
+  end
+end)
+
 test.case("CRLF, a byte order mark, tabs and no final newline change nothing", function()
   test.equal(first(SAMPLE), DECODED)
   test.equal(first((SAMPLE:gsub("\n", "\r\n"))), DECODED)

@@ -109,6 +109,7 @@ local function fill_field(decoder, shape, key, node, result)
   elseif not entry and shape.record.rest then
     local rest = result[shape.record.rest] or {}
     result[shape.record.rest], rest[key.value] = rest, values.free_form(decoder.source, node)
+    require("hcl.value").check_free_form(decoder.source, key, rest[key.value], 2)
   elseif not entry then
     unknown_name(decoder, key, shape)
   elseif entry.record then
@@ -121,6 +122,9 @@ local function fill_field(decoder, shape, key, node, result)
       decoded.secret = entry.field.secret
       decoded.message = ("Invalid value for %s: %s"):format(key.value, decoded.message)
       error(decoded, 0)
+    end
+    if entry.free_form then
+      require("hcl.value").check_free_form(decoder.source, key, decoded)
     end
     result[name] = decoded
   end
