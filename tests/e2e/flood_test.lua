@@ -1,30 +1,16 @@
---- Peers that send far more than a server could hold, to a server whose memory is capped.
+--- Peers that send far more than a server could hold, to a server whose memory is capped. Each case sends
+--- half as much again as the cap, or more.
 local Channel = require("net.rpc.channel")
 local async = require("async")
+local capped_server = require("tests.lib.capped")
 local cluster = require("tests.lib.cluster")
 local net = require("net")
-local process = require("process")
 local rpc = require("net.rpc")
 local tables = require("util.tables")
 local test = require("tests.lib.test")
 
 local MIB = 1 << 20
 local PIECE = ("x"):rep(MIB)
-
---- How much the server may grow by. Each case sends half as much again, or more.
-local ROOM = 400 * MIB
-
-local function capped_server(config)
-  cluster.only_drover("Nomad has no such limits")
-  local server = cluster.server({ config = config })
-  -- The sanitizer's own memory would count.
-  if not test.sanitized() then
-    local pid = server.process.pid
-    local now = require("util.files").read(("/proc/%d/status"):format(pid)):match("VmData:%s*(%d+)") * 1024
-    test.equal(process.run({ "prlimit", "--pid", tostring(pid), "--data=" .. now + ROOM }).code, 0)
-  end
-  return server
-end
 
 local function check_alive(server)
   server:put("/v1/namespace/after", { Name = "after" })

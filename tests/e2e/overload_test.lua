@@ -1,6 +1,6 @@
 -- A server with more to do than it can. It is stopped while the requests are sent, so that it finds them all at once.
 local async = require("async")
-local cluster = require("tests.lib.cluster")
+local capped_server = require("tests.lib.capped")
 local fleet = require("tests.bench.fleet")
 local http = require("net.http.client")
 local json = require("json")
@@ -55,9 +55,8 @@ local function job(id, meta)
 end
 
 test.case("too many requests get 429, a node goes first, and long lists let short reads by", function()
-  cluster.only_drover("Nomad takes on all that comes")
   require("core.sys").raise_file_limit()
-  local agent = cluster.server({ config = CONFIG })
+  local agent = capped_server(CONFIG)
   local nodes <close> = fleet.register(1, function()
     return { cores = 1, memory_mb = 1024 }
   end, agent.ip)
@@ -115,8 +114,8 @@ test.case("too many requests get 429, a node goes first, and long lists let shor
 end, 120)
 
 test.case("callers that do not read their long lists hold up no other, and only so many are kept", function()
-  cluster.only_drover("Nomad takes on all that comes")
-  local agent, jobs, kept = cluster.server({ config = CONFIG }), 1100, 4 + 8
+  -- Each list that is kept is 18 MB, and the collector lets a heap grow to about three times what is live.
+  local agent, jobs, kept = capped_server(CONFIG, 1024 * MIB), 1100, 4 + 8
   -- The list is far more than the sockets' buffers hold.
   local links, meta = connect(agent, 1), { padding = ("x"):rep(16 * 1024) }
   measure.in_parallel(16, jobs, function(number)
@@ -149,8 +148,7 @@ test.case("callers that do not read their long lists hold up no other, and only 
 end, 120)
 
 test.case("large bodies share a bounded room", function()
-  cluster.only_drover("Nomad takes on all that comes")
-  local agent = cluster.server({ config = CONFIG })
+  local agent = capped_server(CONFIG)
   local head = ("PUT /v1/jobs HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n"):format(16 * MIB)
   local connections, mib = {}, (" "):rep(MIB)
   for number = 1, 9 do

@@ -78,6 +78,7 @@ echo "= purged: $(systemctl is-active drover), $(ls /etc/drover.d | xargs), $(ls
 
 test.case("the service starts, reloads and restarts, its tasks run on, and purging keeps the data", function()
   packages.need_plain_build()
+  require("tests.lib.confined").need_cgroups()
   local page = Reader.open("docs/install.md", "Installing")
   local work, checkout = page.directory, assert(fs.realpath("."))
   test.contains(
