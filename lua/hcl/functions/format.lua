@@ -171,7 +171,7 @@ local function read_verb(spec, at)
   local flags, width, dot, precision, rest = spec:match("^%%([#0 +-]*)(%d*)(%.?)(%d*)()", at)
   local argument, after = spec:match("^%[([1-9]%d?%d?%d?%d?%d?)%]()", rest)
   after = after or rest
-  if tonumber("0" .. width) + tonumber("0" .. precision) > WIDEST then
+  if tonumber(width .. ".0") + tonumber(precision .. ".0") > WIDEST then -- as integers, they could wrap
     diagnostic.past_limit(nil, nil, "a verb's width and precision may add up to %d.", WIDEST)
   end
   local verb = {

@@ -23,7 +23,7 @@ end
 
 local function check_encodings(type, value)
   local packed = type:pack(value)
-  check.same(type:pack(assert(type:unpack(packed))), packed, "msgpack")
+  check.same(type:pack((type:unpack(packed))), packed, "msgpack")
   assert(json.decode(type:to_json(value)) ~= nil, "it writes JSON that it cannot read")
   assert(type:unpack(type:to_wire(codec.raw(packed), true)) ~= nil, "it sends what it cannot read")
   type:to_json(codec.raw(packed), true)
