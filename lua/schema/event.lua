@@ -20,8 +20,8 @@ local event = {}
 function event.parse_topics(texts)
   local wanted = {}
   for _, text in ipairs(texts and texts[1] and texts or { "*" }) do
-    local topic, colon, key = text:match("^([^:]*)(:?)([^:]*)$")
-    if not topic then
+    local topic, colon, key = text:match("^([^:]*)(:?)(.*)")
+    if key:find(":") then
       return nil, ("Invalid topic query: %q is not TOPIC or TOPIC:KEY"):format(text)
     end
     wanted[topic] = wanted[topic] or {}

@@ -7,8 +7,9 @@ return {
   hcl_expression = { 'format("%9223372036854775807.1v", 5)' },
   json = { "any\nfalse" },
   msgpack = { "any\n\x92\xcb\x7f\xff\0\0\0\0\0\0\xca\xff\x80\0\0" },
+  request = { "GET /v1/event/stream?topic=" .. ("a"):rep(200000) .. ":b:c" },
   template = {
     "{{sprig_randAlphaNum 9223372036854775807}}", "{{sockaddr .Empty}}", '{{sprig_toString .List ""}}', '{{toLower "\\xff"}}',
-    "{{byTag .List}}", '{{mergeMap "a" .}}',
+    "{{sprig_seq 9223372036854775807}}", "{{sprig_untilStep 0 -9223372036854775808 1}}", "{{byTag .List}}", '{{mergeMap "a" .}}',
   },
 }

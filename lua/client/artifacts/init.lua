@@ -47,7 +47,8 @@ end
 ---@param name string "user" or "user:group"
 ---@return integer[]? uid_and_gid
 local function owner_named(name)
-  local uid, gid = name:match("^(%d+):?(%d*)$")
+  local uid, gid = name:match("^(%d+):(%d*)$")
+  uid = uid or name:match("^%d+$")
   local user = require("core.exec").user(math.tointeger(tonumber(uid or "")) or name:match("^[^:]*"))
   uid = user and user.uid or tonumber(uid or "")
   return uid and { uid, tonumber(gid or "") or user and user.gid or uid }

@@ -161,8 +161,8 @@ local function binds(run, volumes, named)
   add(spec.host_path(run, "local", false), "/local", "")
   add(spec.host_path(run, "secrets", false), "/secrets", "")
   for _, volume in ipairs(run.config.volumes or {}) do
-    local source, target, options = volume:match("^([^:]+):([^:]+):?([^:]*)$")
-    if not source then
+    local source, target, options = volume:match("^([^:]+):([^:]+):?(.*)")
+    if not source or options:find(":") then
       spec.refuse("volumes: %q is not SOURCE:TARGET or SOURCE:TARGET:OPTIONS", volume)
     end
     add(

@@ -94,8 +94,8 @@ end
 ---@param text string HOST[:CONTAINER][:PERMISSIONS]
 ---@return table
 local function device_of(text)
-  local outside, inside, permissions = text:match("^(/[^:]*):?([^:]*):?([rwm]*)$")
-  if not outside then
+  local outside, inside, permissions = text:match("^(/[^:]*):?([^:]*):?(.*)")
+  if not outside or permissions:find("[^rwm]") then
     spec.refuse("devices: %q is not HOST[:CONTAINER][:PERMISSIONS]", text)
   elseif inside:find("^[rwm]+$") then
     inside, permissions = "", inside

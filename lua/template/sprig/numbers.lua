@@ -66,15 +66,23 @@ function sprig.round(value, digits)
   return (sprig.float64(value) * scale + 0.5) // 1 / scale
 end
 
-function sprig.untilStep(first, limit, step)
+---@param first integer
+---@param last integer
+---@param step integer
+---@return integer[]
+local function range(first, last, step)
   local numbers = json.array()
-  if int(step) ~= 0 then
-    values.check_size((int(limit) + 0.0 - int(first)) / step * 16)
-    for number = first, limit - (step > 0 and 1 or -1), step do
-      numbers[#numbers + 1] = number
-    end
+  -- Near the ends of the integers a sum would wrap, and a float is too coarse, so the list itself is measured.
+  for number = first, last, step do
+    values.check_size(16 * #numbers)
+    numbers[#numbers + 1] = number
   end
   return numbers
+end
+
+function sprig.untilStep(first, limit, step)
+  local any = int(step) > 0 and int(first) < int(limit) or step < 0 and int(first) > int(limit)
+  return any and range(first, limit - (step > 0 and 1 or -1), step) or json.array()
 end
 
 sprig["until"] = function(limit)
@@ -85,8 +93,8 @@ end
 function sprig.seq(...)
   local given = { ... }
   local first, last = given[2] and int(given[1]) or 1, int(given[#given])
-  local toward = last < first and -1 or 1
-  return table.concat(sprig.untilStep(first, last + toward, given[3] and given[2] or toward), " ")
+  local step = given[3] and int(given[2]) or last < first and -1 or 1
+  return step ~= 0 and table.concat(range(first, last, step), " ") or ""
 end
 
 return sprig
