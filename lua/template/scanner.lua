@@ -73,7 +73,8 @@ local function number(source, at)
   if not value then
     fail(at, ("bad number syntax: %q"):format(text))
   end
-  return sign == "-" and -value or value, at + #text
+  -- The smallest integer has no positive twin, so a decimal is read with its sign.
+  return sign ~= "-" and value or base and -value or assert(tonumber("-" .. digits)), at + #text
 end
 
 ---@param source string
