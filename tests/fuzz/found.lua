@@ -10,6 +10,6 @@ return {
   request = { "GET /v1/event/stream?topic=" .. ("a"):rep(200000) .. ":b:c" },
   template = {
     "{{sprig_randAlphaNum 9223372036854775807}}", "{{sockaddr .Empty}}", '{{sprig_toString .List ""}}', '{{toLower "\\xff"}}',
-    "{{sprig_seq 9223372036854775807}}", "{{sprig_untilStep 0 -9223372036854775808 1}}", "{{byTag .List}}", '{{mergeMap "a" .}}',
+    "{{sprig_seq 9223372036854775807}}", "{{sprig_untilStep 0 -9223372036854775808 1}}", '{{sprig_dateModify "1h" 223372036854775807}}', "{{byTag .List}}", '{{mergeMap "a" .}}',
   },
 }

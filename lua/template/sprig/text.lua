@@ -116,13 +116,13 @@ end
 for name, alphabet in pairs({ randAlpha = "%a", randAlphaNum = "%w", randNumeric = "%d", randAscii = "[ -~]" }) do
   sprig[name] = function(length)
     values.check_size(int(length) * 256.0)
-    local made = ""
+    local made = {}
     while #made < length do
       for character in sys.random(256):gmatch(alphabet) do
-        made = made .. character
+        made[#made + 1] = character
       end
     end
-    return made:sub(1, math.max(length, 0))
+    return table.concat(made, "", 1, math.max(length, 0))
   end
 end
 

@@ -9,6 +9,7 @@ local zones = require("util.zone")
 local sprig = {}
 
 local SECOND, DAY = duration.SECOND, 86400
+local FURTHEST = 1000000000 * 365 * DAY -- the C library counts years in 32 bits
 local Time = { __name = "time.Time" }
 
 ---@param seconds integer since the epoch
@@ -17,6 +18,9 @@ local Time = { __name = "time.Time" }
 ---@return table
 local function time(seconds, nanoseconds, offset)
   seconds = seconds + nanoseconds // SECOND
+  if seconds > FURTHEST or seconds < -FURTHEST then
+    error("the time is over a billion years away", 0)
+  end
   offset = offset or assert(zones.load("Local")):offset(seconds)
   return setmetatable({ Unix = seconds, Nanosecond = nanoseconds % SECOND, offset = offset }, Time)
 end
