@@ -68,8 +68,13 @@ identity.pairings(
     test.contains(server:http("DELETE", "/v1/operator/keyring/key/" .. old_key).body, "in use")
     server:cli({ "node", "identity", "renew", id })
     test.wait_for("an identity under the new key", function()
-      return claims_of(client).jti ~= first.jti
-        and server:get("/v1/node/" .. id).IdentitySigningKeyID == new_key
+      return server:get("/v1/node/" .. id).IdentitySigningKeyID == new_key
+    end)
+    -- The client may not have that one yet, and claims do not name their key; but any that it takes from now on will do.
+    local held = claims_of(client).jti
+    test.wait_for("the client to have one", function()
+      server:cli({ "node", "identity", "renew", id })
+      return claims_of(client).jti ~= held
     end)
     server:api("DELETE", "/v1/operator/keyring/key/" .. old_key)
 
