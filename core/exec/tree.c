@@ -88,7 +88,8 @@ static bool remove_entry(struct removal *removal, int parent, const char *name, 
     return renameat(parent, name, removal->root, lifted) == 0;
 }
 
-/* Closes `fd`. Carries on past a failure, and leaves the first one in errno. */
+/* Closes `fd`. Carries on past a failure, and leaves the first one in errno. What someone else
+ * removes meanwhile is no failure. */
 static bool empty_directory(struct removal *removal, int fd, int depth) {
     DIR *directory = fdopendir(fd);
     if (!directory) {
@@ -98,7 +99,8 @@ static bool empty_directory(struct removal *removal, int fd, int depth) {
     int code = 0;
     for (struct dirent *entry; (entry = readdir(directory));) {
         bool dots = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-        if (!dots && !remove_entry(removal, fd, entry->d_name, depth) && code == 0)
+        if (!dots && !remove_entry(removal, fd, entry->d_name, depth) && errno != ENOENT &&
+            code == 0)
             code = errno;
     }
     closedir(directory);
@@ -117,7 +119,7 @@ bool dv_tree_remove(const char *path, struct dv_error *err) {
         emptied = fd >= 0 && empty_directory(&removal, fd, 0);
     }
     dv_close_quietly(removal.root);
-    if (emptied && rmdir(path) == 0)
+    if ((emptied && rmdir(path) == 0) || errno == ENOENT)
         return true;
     return dv_fail_errno(err, "cannot remove %s%s", path,
                          errno == EXDEV ? ", in which something is mounted" : "");

@@ -483,8 +483,8 @@ function Runner:remove_directory()
   self:wait_until_clean()
   self.state.Collected = true
   self:unmount_secrets()
-  local ok, problem, code = disk.remove(self.directory)
-  if not ok and code ~= "ENOENT" then
+  local ok, problem = disk.remove(self.directory)
+  if not ok then
     logger:warn("cannot remove an allocation's directory", "alloc_id", self.id, "error", problem)
   end
 end
