@@ -50,8 +50,8 @@ api.method("Script.Apply", {
     end
     local topics = require("server.events.topics").by_name
     for _, topic in ipairs(script.Topics or {}) do
-      local name, key = topic:match("^([^:]*):?(.*)")
-      if key:find(":") or name ~= "*" and not topics[name] then
+      local name = next(require("schema.event").parse_topics({ topic }) or {})
+      if name ~= "*" and not topics[name] then
         local names = table.concat(require("util.tables").keys(topics), ", ")
         return nil, ("%q is not a topic; the topics are %s"):format(topic, names), 400
       end
