@@ -74,8 +74,8 @@ local function range(first, last, step)
   local numbers = json.array()
   -- Near the ends of the integers a sum would wrap, and a float is too coarse, so the list itself is measured.
   for number = first, last, step do
-    values.check_size(16 * #numbers)
     numbers[#numbers + 1] = number
+    values.check_size(16 * #numbers)
   end
   return numbers
 end

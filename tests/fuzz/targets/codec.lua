@@ -23,7 +23,9 @@ end
 
 local function check_encodings(type, value)
   local packed = type:pack(value)
-  check.same(type:pack((type:unpack(packed))), packed, "msgpack")
+  local read = type:unpack(packed)
+  assert(read ~= nil, "it packs what it cannot read")
+  check.same(type:pack(read), packed, "msgpack")
   assert(json.decode(type:to_json(value)) ~= nil, "it writes JSON that it cannot read")
   assert(type:unpack(type:to_wire(codec.raw(packed), true)) ~= nil, "it sends what it cannot read")
   type:to_json(codec.raw(packed), true)
