@@ -19,7 +19,7 @@ local process = {}
 ---@param source core.File|core.Process
 function process.readable(source)
   async.await(function(wake)
-    return assert(loop.ready(source:fd(), "read", wake))
+    return assert(loop.ready(source, "read", wake))
   end)
 end
 

@@ -55,10 +55,7 @@ static int process_reap(lua_State *L) {
 }
 
 static int process_close(lua_State *L) {
-    struct dv_process *process = check_process(L);
-    if (process->pidfd >= 0)
-        close(process->pidfd);
-    process->pidfd = -1;
+    dv_close_watched(L, 1, &check_process(L)->pidfd);
     return 0;
 }
 

@@ -235,10 +235,7 @@ static int file_lock(lua_State *L) {
 }
 
 static int file_close(lua_State *L) {
-    int *fd = luaL_checkudata(L, 1, FILE_CLASS);
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
+    dv_close_watched(L, 1, luaL_checkudata(L, 1, FILE_CLASS));
     return 0;
 }
 

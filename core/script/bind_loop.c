@@ -3,6 +3,8 @@
 #include "core/base/memory.h"
 #include "core/script/host.h"
 
+#include <unistd.h>
+
 #define WAITER "core.Waiter"
 
 /* An open waiter anchors its userdata, which holds the callback, so that only closing ends it. */
@@ -95,8 +97,24 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
     fire((struct waiter *)poll, true);
 }
 
+void dv_close_watched(lua_State *L, int index, int *fd) {
+    if (lua_getiuservalue(L, index, 1) == LUA_TUSERDATA) {
+        struct waiter **owner = lua_touserdata(L, -1);
+        if (*owner)
+            close_waiter(*owner);
+    }
+    lua_pop(L, 1);
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+/* The source's user value is its latest waiter, for dv_close_watched. */
 static int loop_ready(lua_State *L) {
-    int fd = (int)luaL_checkinteger(L, 1);
+    luaL_checktype(L, 1, LUA_TUSERDATA);
+    luaL_argexpected(L, luaL_callmeta(L, 1, "fd"), 1, "a file or a process");
+    int fd = (int)lua_tointeger(L, -1);
+    lua_pop(L, 1);
     int writing = luaL_checkoption(L, 2, NULL, (const char *const[]){"read", "write", NULL});
     struct waiter *waiter = new_waiter(L, 3);
     int status = uv_poll_init(&dv_host_of(L)->loop, &waiter->poll, fd);
@@ -107,6 +125,8 @@ static int loop_ready(lua_State *L) {
         return dv_push_uv_failure(L, "poll", status);
     }
     uv_poll_start(&waiter->poll, writing ? UV_WRITABLE : UV_READABLE, on_ready);
+    lua_pushvalue(L, -1);
+    lua_setiuservalue(L, 1, 1);
     return 1;
 }
 

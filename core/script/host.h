@@ -41,6 +41,10 @@ lua_State *dv_callback_push(struct dv_host *host, int callback);
 /* An error is logged with its traceback, and goes no further. */
 void dv_callback_run(struct dv_host *host, int count);
 
+/* Closes the descriptor of the userdata at `index`, and first ends any `loop.ready` on it. A task
+ * that was cancelled lets go only when it next runs, and by then the number may be another's. */
+void dv_close_watched(lua_State *L, int index, int *fd);
+
 /* A message handler for lua_pcall that adds a traceback. */
 int dv_traceback(lua_State *L);
 

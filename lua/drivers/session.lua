@@ -26,7 +26,7 @@ function Session:write(bytes)
     local written, _, code = self.input:write(bytes, used)
     if code == "EAGAIN" then
       async.await(function(wake)
-        return (loop.ready(self.input:fd(), "write", wake))
+        return (loop.ready(self.input, "write", wake))
       end)
     elseif not written then
       return -- it has stopped reading

@@ -31,9 +31,9 @@ Listener.__close = Listener.close
 ---@param fd integer
 ---@param serve fun(connection: net.Connection)
 function Listener:take(fd, serve)
-  local connection = connections.adopt(fd)
+  local connection, problem = connections.adopt(fd)
   if not connection then
-    return
+    return require("net.complain")(logger, "dropped a new connection", "error", problem)
   end
   local task
   task = async.spawn(function()

@@ -167,6 +167,17 @@ test.case("monitor follows any agent at its own level, and export reads its file
   end
 end)
 
+test.case("no connection is dropped for coming just as a follower of the log leaves", function()
+  cluster.only_drover("it is about drover's descriptors")
+  local agent = cluster.server()
+  local session <close> = assert(require("net.rpc").dial(agent.ip .. ":4647", {}))
+  for _ = 1, 300 do
+    assert(require("api.remote").stream(session, "Agent.Monitor", { Region = "global" }, function() end))
+    local link <close> = require("net.http.client").new(agent.ip .. ":4646")
+    test.equal(assert(link:request("GET", "/v1/status/peers")).status, 200)
+  end
+end)
+
 test.case("export asks the journal only about drover's units, and the log hides tokens", function()
   cluster.only_drover("it knows drover's units")
   local directory = test.directory()

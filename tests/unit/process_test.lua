@@ -1,7 +1,9 @@
 local async = require("async")
+local file = require("core.file")
 local files = require("util.files")
 local fs = require("core.fs")
 local process = require("process")
+local tables = require("util.tables")
 local test = require("tests.lib.test")
 
 local function shell(script, options)
@@ -64,6 +66,31 @@ test.case("leaving the block kills a child", function()
   end
   test.equal(child:wait(), 137)
 end)
+
+for kind, open in
+  tables.sorted({
+    pipe = file.pipe,
+    process = function()
+      return assert(require("core.exec").spawn({ args = { "true" } }))
+    end,
+  })
+do
+  test.case(
+    ("the number of a %s that is closed under a cancelled task is free at once"):format(kind),
+    function()
+      local source, _ <close> = open()
+      local number, waiting = source:fd(), async.spawn(process.readable, source)
+      async.pause()
+      waiting:cancel()
+      source:close()
+      local opened = {}
+      repeat
+        opened[#opened + 1] = assert(file.notifier())
+      until opened[#opened]:fd() == number
+      assert(require("core.loop").ready(opened[#opened], "read", error)):close()
+    end
+  )
+end
 
 test.case("what cannot be run is named", function()
   test.fails("/no/such: no such file", process.spawn({ "/no/such" }))

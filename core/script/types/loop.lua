@@ -17,12 +17,12 @@ function loop.timer(delay, callback) end
 ---@return core.Waiter?, string?
 function loop.signal(number, callback) end
 
---- Calls back once, when the descriptor is ready. It makes the descriptor non-blocking.
----@param fd integer
+--- Calls back once, when the source is ready; never, if it is closed first. It makes it non-blocking.
+---@param source core.File|core.Process
 ---@param direction "read"|"write"
 ---@param callback fun()
 ---@return core.Waiter?, string?
-function loop.ready(fd, direction, callback) end
+function loop.ready(source, direction, callback) end
 
 --- Runs the callbacks that are due. Only `async.main` calls this.
 ---@param block boolean wait for at least one event
