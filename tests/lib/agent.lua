@@ -125,8 +125,12 @@ function Agent:alive()
   return self.process ~= nil and self.process:alive()
 end
 
+--- SIGCONT goes only to one that was stopped: it would hang the leak check of one that is ending.
 function Agent:signal(name)
-  self.process:signal(name)
+  if name ~= "SIGCONT" or self.stopped then
+    self.process:signal(name)
+  end
+  self.stopped = name == "SIGSTOP" or self.stopped and name ~= "SIGCONT"
 end
 
 --- Signals the agent, by default with SIGTERM, and returns its exit status.

@@ -186,9 +186,12 @@ function cluster.start(ids, options, unfounded)
   self.address = "127.0.0.1:" .. listener.port
   test.cleanup(function(failed)
     self:heal()
+    -- Before any begins to end: LeakSanitizer then stops its threads, and waits for ever if this undoes that.
+    for _, server in pairs(self.servers) do
+      server.child:signal("SIGCONT")
+    end
     listener:close()
     for id, server in tables.sorted(self.servers) do
-      server.child:signal("SIGCONT")
       local ended, code = async.timeout(20 * 1000000000, function()
         return server.child:wait()
       end)
@@ -197,7 +200,7 @@ function cluster.start(ids, options, unfounded)
       if failed or not clean then
         print("# log of " .. id .. ":\n# " .. server:log():gsub("\n", "\n# "))
       end
-      assert(clean, "a server did not stop cleanly")
+      assert(clean, ("server %s %s"):format(id, ended and "ended with status " .. code or "did not stop"))
     end
   end)
   for _, id in ipairs(ids) do
