@@ -79,7 +79,7 @@ test.case("limits hold on cgroup version 2", function()
     )
   ):gsub("\r", "")
   assert(not output:find("SKIP"), output)
-  assert(output:find("\n1..3\nstatus 0, left: ./session ./session/drover-agent\n", 1, true), output)
+  assert(output:find("\n1..4\nstatus 0, left: ./session ./session/drover-agent\n", 1, true), output)
 end, 400)
 
 return test.run()

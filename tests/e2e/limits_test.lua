@@ -97,6 +97,24 @@ test.case("limits: reserved cores are a task's alone, until it ends", function()
   test.equal({ confined.traces(shared), fs.stat(parent) and parent }, { {} })
 end)
 
+test.case("limits: the agent's parent cgroups are made again if they are removed", function()
+  cluster.only_drover("the parents are drover's")
+  local agent = confined.agent(cluster.dev)
+  for _, name in ipairs({ "first", "second" }) do
+    agent:run(job(name, group("g", probe.ONCE, task("t", "exec sleep 600"))))
+    local alloc = agent:wait_allocs(name, "running")[1]
+    test.equal(setting(alloc, UNIFIED and "memory.max" or "memory.limit_in_bytes"), 32 * MIB)
+    local directories = confined.cgroups(alloc)
+    agent:cli({ "job", "stop", "-detach", name })
+    test.wait_for("its cgroups to go", function()
+      return not confined.cgroups(alloc)[1]
+    end)
+    for _, directory in ipairs(directories) do
+      assert(require("drivers.cgroups.tree").remove(directory:match("^.*/drover%-%x+")))
+    end
+  end
+end)
+
 test.case("without root the agent runs what it can, and says what it cannot", function()
   cluster.only_drover()
   test.need("root")

@@ -4,6 +4,8 @@
 ---     PARENT/reserve/TASK    on cores of its own
 ---
 --- On version 1 only the cpuset hierarchy has that middle level, and tasks join its `share` directly.
+local async = require("async")
+local duration = require("util.duration")
 local file = require("core.file")
 local files = require("util.files")
 local fs = require("core.fs")
@@ -19,6 +21,7 @@ local cgroups = {}
 local CONTROLLERS = { "memory", "cpu", "cpuacct", "cpuset", "unified" }
 local MIN_SHARES, MAX_SHARES, MAX_WEIGHT = 2, 262144, 10000
 local DIRECTORY = tonumber("755", 8)
+local LONGEST_PAUSE = 300 * duration.MILLISECOND
 
 ---@class cgroups.Manager
 ---@field problem string? why no task can be limited here
@@ -255,6 +258,35 @@ function Manager:fill(made, run, granted)
   end
 end
 
+---@return boolean
+function Manager:has_parents()
+  for _, parent in pairs(self.parents or {}) do
+    if not fs.stat(parent) then
+      self.parents = nil
+    end
+  end
+  return self.parents ~= nil
+end
+
+--- Makes the parents, also after they have been removed. Another agent's sweep can take one in the moment before it
+--- is locked, and holds the lock itself while it does.
+---@param node_id string
+---@return boolean, string?
+function Manager:ensure_parents(node_id)
+  local pause = duration.MILLISECOND
+  while not self:has_parents() do
+    local _, problem = pcall(self.set_up, self, node_id)
+    if self:has_parents() then
+      break
+    elseif pause > LONGEST_PAUSE then
+      return false, problem or "its parent was removed"
+    end
+    async.sleep(pause)
+    pause = pause * 4
+  end
+  return true
+end
+
 --- The cgroups of one run, with its limits set.
 ---@param run drivers.Run
 ---@param any_memory boolean? set no limit on its memory
@@ -264,13 +296,8 @@ function Manager:create(run, any_memory)
   if any_memory then
     granted = { Cpu = granted.Cpu, Memory = { MemoryMB = granted.Memory.MemoryMB, MemoryMaxMB = -1 } }
   end
-  local made, ok, problem = { own = {}, joins = {} }, true, nil
-  -- Another agent's sweep can take a parent in the moment before it is locked.
-  for _ = 1, 2 do
-    if not self.parents then
-      ok, problem = pcall(self.set_up, self, run.alloc.NodeID)
-    end
-  end
+  local made = { own = {}, joins = {} }
+  local ok, problem = self:ensure_parents(run.alloc.NodeID)
   if ok then
     ok, problem = pcall(self.fill, self, made, run, granted)
   end
