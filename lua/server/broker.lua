@@ -73,12 +73,18 @@ function Broker:add(ticket)
   end
 end
 
+---@param ticket table
+---@return string
+local function id_of(ticket)
+  return ticket.ID
+end
+
 ---@param job string
----@return table ticket
+---@return table ticket, table[] superseded
 function Broker:take(job)
   local tickets, superseded, first = self.waiting[job], {}, 1
   while tickets[first + 1] and ROUTINE[tickets[first].TriggeredBy] and first <= 500 do
-    superseded[first], first = tickets[first].ID, first + 1
+    superseded[first], first = tickets[first], first + 1
   end
   metrics.since("nomad.nomad.broker.wait_time", self.held[tickets[first].ID])
   for position = 1, first do
@@ -86,22 +92,38 @@ function Broker:take(job)
     self:count(tickets[position], -1)
   end
   self.waiting[job] = table.move(tickets, first + 1, #tickets, 1, {})
-  tickets[first].Superseded = superseded[1] and tables.extend(superseded, tickets[first].Superseded)
-    or tickets[first].Superseded
-  return tickets[first]
+  tickets[first].Superseded = superseded[1] and tables.map(superseded, id_of)
+  return tickets[first], superseded
+end
+
+--- An evaluation stands for others only if it is carried out, and it may have been cancelled, deleted or failed.
+---@param superseded table[]
+function Broker:add_still_open(superseded)
+  self.server:look(function(db)
+    for _, ticket in ipairs(superseded) do
+      if db:get(keys.open_evals(ticket.Namespace, ticket.JobID, ticket.ID)) then
+        self:add(ticket)
+      end
+    end
+  end)
 end
 
 ---@param job string
 ---@param ticket table
+---@param superseded table[]
 ---@param problem string?
-function Broker:finished(job, ticket, problem)
+function Broker:finished(job, ticket, superseded, problem)
   if problem and not self.stopped then
     logger:warn("an evaluation will be tried again", "eval_id", ticket.ID, "error", problem)
     async.spawn(function()
       async.sleep(RETRY_DELAY)
-      self:add(ticket)
+      for _, each in ipairs(tables.extend(superseded, { ticket })) do
+        self:add(each)
+      end
       self:dispense()
     end)
+  elseif superseded[1] and not self.stopped then
+    self:add_still_open(superseded)
   end
   if self.waiting[job][1] then
     self:make_ready(job)
@@ -197,10 +219,10 @@ function Broker:dispense()
     end
     local job = self.ready[priority]:pop()
     self.ready[priority] = self.ready[priority]:size() > 0 and self.ready[priority] or nil
-    local ticket, began = self:take(job), sys.steady()
+    local began, ticket, superseded = sys.steady(), self:take(job)
     pool:give(worker, ticket, function(problem)
       metrics.since("nomad.nomad.broker.process_time", began)
-      self:finished(job, ticket, problem)
+      self:finished(job, ticket, superseded, problem)
     end)
   end
 end

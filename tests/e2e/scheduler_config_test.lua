@@ -69,6 +69,17 @@ test.case("the algorithm, oversubscription and the pause take effect", function(
   test.equal(three.AllocatedResources.Tasks.t.Memory, { MemoryMB = 800, MemoryMaxMB = 900 })
 end)
 
+test.case("an evaluation is carried out though the later one that would stand for it has gone", function()
+  local yard = Yard.new({ {} })
+  local server, node = yard.server, yard:place("one", {})[1].NodeID
+  yard:configure("-pause-eval-broker=true")
+  local routine = server:put(("/v1/node/%s/evaluate"):format(node)).EvalIDs[1]
+  local later = server:put("/v1/job/one/evaluate", { JobID = "one" }).EvalID
+  server:cli({ "eval", "delete", "-yes", later })
+  yard:configure("-pause-eval-broker=false")
+  test.equal(server:wait_eval(routine).Status, "complete")
+end)
+
 test.case("a pool's own settings come first", function()
   cluster.only_drover("the free Nomad has none for pools")
   local yard = Yard.new({ {}, {} })

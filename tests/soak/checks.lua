@@ -114,7 +114,7 @@ function checks.errands_have_run(work, server)
   for _, eval in ipairs(server:get("/v1/evaluations")) do
     assert(
       eval.Status ~= "pending" and eval.Status ~= "blocked",
-      ("%s is %s"):format(eval.JobID, eval.Status)
+      ("an evaluation of %s, for %s, is %s"):format(eval.JobID, eval.TriggeredBy, eval.Status)
     )
   end
 end
