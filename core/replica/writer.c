@@ -106,7 +106,7 @@ static void end_in_doubt(struct batch *batch, enum dv_outcome others, const char
 
 static void set_state_fault(struct dv_replica *replica, const struct dv_error *err) {
     pthread_mutex_lock(&replica->lock);
-    bool is_new = replica->state_fault.message[0] == '\0';
+    bool is_new = strcmp(replica->state_fault.message, err->message) != 0;
     replica->state_fault = *err;
     dv_replica_settle_barriers(replica);
     pthread_mutex_unlock(&replica->lock);

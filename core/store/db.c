@@ -21,9 +21,12 @@ enum { PADDING = 256 << 10 };
 bool dv_db_check(const struct dv_db *db, int code, struct dv_error *err) {
     if (code == 0)
         return true;
-    /* LMDB reports a short write, which is how a disk usually fills, as EIO. */
-    dv_fail(err, "%s: %s%s", db->path, mdb_strerror(code),
-            code == EIO ? " (is the disk full?)" : "");
+    /* LMDB reports a short write, which is how a disk usually fills, as EIO. If the write that ends
+     * a commit fails, it refuses everything until the file is opened anew. */
+    const char *advice = code == EIO         ? " (is the disk full?)"
+                         : code == MDB_PANIC ? "; check the server's disk, and restart it"
+                                             : "";
+    dv_fail(err, "%s: %s%s", db->path, mdb_strerror(code), advice);
     err->code = code > 0 ? code : 0;
     return false;
 }

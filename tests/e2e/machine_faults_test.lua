@@ -12,6 +12,19 @@ local block, group, job, task = cluster.block, cluster.group, cluster.job, clust
 
 local COUNTED = "echo $$ >>$DIR/$NOMAD_JOB_ID; exec sleep 600"
 
+local function service(name)
+  return job(name, group("g", block("update", 'min_healthy_time = "1ms"'), task("t", COUNTED)))
+end
+
+--- Waits until the agent has nothing of its own to write.
+local function wait_idle(agent)
+  test.wait_for("the first key, and the end of deployments and evaluations", function()
+    return agent:get("/v1/operator/keyring/keys")[1]
+      and not tables.find(agent:get("/v1/deployments"), "Status", "running")
+      and not tables.find(agent:get("/v1/evaluations"), "Status", "pending")
+  end)
+end
+
 --- An agent that is both server and client, with a service that runs. `prepare` is given it before it starts.
 local function with_service(prepare, config)
   cluster.only_drover("it is about drover's files and system calls")
@@ -19,7 +32,7 @@ local function with_service(prepare, config)
   agent:stop()
   files.remove_tree(agent.data_dir)
   local prepared = prepare and prepare(agent)
-  agent:start():wait_ready():run(job("web", group("g", task("t", COUNTED))))
+  agent:start():wait_ready():run(service("web"))
   test.wait_for("the task", function()
     return agent:lines("web")[1] and agent:allocs("web", "running")[1]
   end)
@@ -49,7 +62,7 @@ local function check_recovered(agent, kept, name)
   test.wait_for("a write", function()
     return write(agent, kept, name).status == 200
   end)
-  agent:run(job(name, group("g", task("t", COUNTED))))
+  agent:run(service(name))
   test.wait_for("a new task", function()
     return agent:lines(name)[1]
   end, 60)
@@ -93,6 +106,7 @@ test.case(
   function()
     local agent, kept = with_service(), {}
     for round, calls in ipairs({ "fdatasync,fsync", "pwrite64,pwritev" }) do
+      wait_idle(agent) -- a fault that begins inside a commit is the next case
       do
         local from, told = #agent:log(), ""
         local _ <close> = machine.fail_calls(agent, calls)
@@ -110,6 +124,31 @@ test.case(
     check_kept(agent:start():wait_ready(), kept)
   end
 )
+
+for _, name in ipairs({ "log.mdb", "state.mdb" }) do
+  test.case(("wherever a commit to %s fails, it carries on or says to restart it"):format(name), function()
+    local agent, kept, position, advised = with_service(), {}, 0, false
+    agent.expect_errors = true -- every read fails while it waits for its restart
+    wait_idle(agent)
+    -- The fault begins later each time, until it meets the write that ends a commit.
+    repeat
+      position = position + 1
+      do
+        local only = { path = agent.data_dir .. "/server/" .. name, first = position }
+        local _ <close> = machine.fail_calls(agent, "pwrite64", only)
+        test.wait_for("a write to fail", function()
+          return write(agent, kept, "during" .. #kept).status ~= 200
+        end)
+      end
+      test.wait_for("a write, or the advice", function()
+        advised = agent:log():find("disk, and restart it", 1, true)
+        return advised or write(agent, kept, "between" .. position).status == 200
+      end)
+    until advised
+    agent:stop()
+    check_recovered(agent:start():wait_ready(), kept, "after")
+  end, 300)
+end
 
 test.case("with no descriptors left it keeps its tasks and its writes, and does not spin", function()
   local agent, kept = with_service(nil, block("server", "raft_snapshot_threshold = 16")), {}

@@ -46,12 +46,14 @@ function machine.with_power_switch(agent)
   end
 end
 
---- Makes system calls of a running agent fail with EIO, until the result is closed.
-function machine.fail_calls(agent, calls)
+--- Makes system calls of a running agent fail with EIO, until the result is closed. `only` narrows them to those on
+--- one `path`, from the `first` on.
+function machine.fail_calls(agent, calls, only)
   local log = agent.directory .. "/strace-" .. sys.uuid()
   local pid = tostring(agent.process.pid)
-  local command =
-    { "strace", "-f", "-p", pid, "-e", "trace=" .. calls, "-e", "inject=" .. calls .. ":error=EIO" }
+  local injection = ("inject=%s:error=EIO:when=%d+"):format(calls, only and only.first or 1)
+  local command = { "strace", "-f", "-p", pid, "-e", "trace=" .. calls, "-e", injection }
+  tables.extend(command, only and { "-P", only.path })
   local tracer = assert(process.spawn(command, { stdout = { file = log }, stderr = "stdout" }))
   test.wait_for("strace to attach", function()
     return assert(files.read(log)):find("attached")
