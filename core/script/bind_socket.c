@@ -277,6 +277,16 @@ static int socket_fd(lua_State *L) {
     return 1;
 }
 
+static int socket_salvage(lua_State *L) {
+    uv_os_fd_t fd = -1;
+    uv_fileno(&check_socket(L)->handle, &fd);
+    size_t most = (size_t)luaL_checkinteger(L, 2);
+    char *data = dv_buf_reserve(dv_scratch(L, 0), most);
+    ssize_t len = recv(fd, data, most, MSG_DONTWAIT);
+    lua_pushlstring(L, data, len > 0 ? (size_t)len : 0);
+    return 1;
+}
+
 static int socket_duplicate(lua_State *L) {
     uv_os_fd_t fd = -1;
     uv_fileno(&check_socket(L)->handle, &fd);
@@ -367,11 +377,17 @@ static int socket_is_ip(lua_State *L) {
 
 int luaopen_core_socket(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"reading", socket_reading}, {"write", socket_write},
-        {"send_to", socket_send_to}, {"shutdown", socket_shutdown},
-        {"address", socket_address}, {"close", socket_close},
-        {"fd", socket_fd},           {"duplicate", socket_duplicate},
-        {"__gc", socket_close},      {NULL, NULL},
+        {"reading", socket_reading},
+        {"write", socket_write},
+        {"send_to", socket_send_to},
+        {"shutdown", socket_shutdown},
+        {"address", socket_address},
+        {"close", socket_close},
+        {"fd", socket_fd},
+        {"duplicate", socket_duplicate},
+        {"salvage", socket_salvage},
+        {"__gc", socket_close},
+        {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
         {"connect", socket_connect}, {"datagrams", socket_datagrams}, {"resolve", socket_resolve},

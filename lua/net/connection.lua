@@ -39,7 +39,7 @@ local function new_connection(open)
     elseif event == "end" then
       self:finished()
     elseif event == "error" then
-      self:close(detail)
+      self:fail(detail)
     else
       self.queued = 0
       self.drained:notify()
@@ -63,6 +63,17 @@ function Connection:receive(bytes)
     self.socket:reading(false)
     self:finished()
   end
+end
+
+--- A peer that has hung up may first have said why, and a write can fail before that is read.
+---@package
+---@param problem string?
+function Connection:fail(problem)
+  local last_words = not self.ended and self.socket:salvage(BUFFER_LIMIT) or ""
+  if last_words ~= "" then
+    self:receive(last_words)
+  end
+  self:close(problem)
 end
 
 --- Starts to use a session whose handshake is over.
@@ -98,7 +109,7 @@ function Connection:send(bytes, more)
       self.queued = queued
       return queued
     end
-    self:close(problem)
+    self:fail(problem)
   end
   return nil, self.problem
 end

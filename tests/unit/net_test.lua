@@ -45,6 +45,21 @@ local function exchange_raw(address, ...)
   return reply
 end
 
+test.case("what a peer said before it hung up is read, though a write fails first", function()
+  local accepted = async.queue()
+  local connection <close> = assert(net.dial(address_of(assert(net.listen("127.0.0.1", 0, function(peer)
+    accepted:push(peer)
+    async.signal():wait()
+  end)))))
+  local peer = accepted:pop()
+  peer:send("refused")
+  peer:close()
+  repeat
+  until not connection:send("x")
+  test.equal(connection:read(), "refused")
+  test.fails("broken pipe", connection:read())
+end)
+
 test.case("addresses split into host and port", function()
   test.equal({ net.split("[::1]:80") }, { "::1", 80 })
   test.equal({ net.split("::1", 7) }, { "::1", 7 })

@@ -72,6 +72,11 @@ function Socket:fd() end
 ---@return integer?, string?
 function Socket:duplicate() end
 
+--- What has arrived and was not reported yet, without waiting.
+---@param most integer
+---@return string
+function Socket:salvage(most) end
+
 --- Discards what is queued.
 function Socket:close() end
 
