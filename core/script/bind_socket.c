@@ -42,7 +42,6 @@ static void close_socket(struct socket *socket) {
     uv_close(&socket->handle, release);
 }
 
-/* Calls back with `event` and `detail`, or with "error" if `status` is one. */
 static lua_State *push_callback(struct socket *socket) {
     lua_State *L = dv_callback_push(socket->handle.loop->data, socket->anchor);
     lua_getiuservalue(L, -1, 1);
@@ -50,6 +49,7 @@ static lua_State *push_callback(struct socket *socket) {
     return L;
 }
 
+/* Calls back with `event` and `detail`, or with "error" if `status` is one. */
 static void report(uv_stream_t *stream, int status, const char *event, struct dv_slice detail) {
     struct socket *socket = (struct socket *)stream;
     if (!socket->owner)
@@ -91,6 +91,12 @@ static struct socket *check_kind(lua_State *L, bool datagrams) {
 
 static struct socket *check_socket(lua_State *L) {
     return check_kind(L, false);
+}
+
+static int check_descriptor(lua_State *L) {
+    uv_os_fd_t fd = -1;
+    uv_fileno(&check_socket(L)->handle, &fd);
+    return fd;
 }
 
 static int push_failure(lua_State *L, int status) {
@@ -271,15 +277,12 @@ static int socket_address(lua_State *L) {
 }
 
 static int socket_fd(lua_State *L) {
-    uv_os_fd_t fd = -1;
-    uv_fileno(&check_socket(L)->handle, &fd);
-    lua_pushinteger(L, fd);
+    lua_pushinteger(L, check_descriptor(L));
     return 1;
 }
 
 static int socket_salvage(lua_State *L) {
-    uv_os_fd_t fd = -1;
-    uv_fileno(&check_socket(L)->handle, &fd);
+    int fd = check_descriptor(L);
     size_t most = (size_t)luaL_checkinteger(L, 2);
     char *data = dv_buf_reserve(dv_scratch(L, 0), most);
     ssize_t len = recv(fd, data, most, MSG_DONTWAIT);
@@ -288,9 +291,7 @@ static int socket_salvage(lua_State *L) {
 }
 
 static int socket_duplicate(lua_State *L) {
-    uv_os_fd_t fd = -1;
-    uv_fileno(&check_socket(L)->handle, &fd);
-    fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    int fd = fcntl(check_descriptor(L), F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
         return push_failure(L, uv_translate_sys_error(errno));
     lua_pushinteger(L, fd);

@@ -158,6 +158,7 @@ end
 ---@param node_id string
 function Manager:set_up(node_id)
   self:unlock()
+  self.parents = nil
   local parents, offered, by_mount = {}, {}, {}
   for _, controller in ipairs(CONTROLLERS) do
     local place = self.places[controller]
@@ -262,7 +263,7 @@ end
 function Manager:has_parents()
   for _, parent in pairs(self.parents or {}) do
     if not fs.stat(parent) then
-      self.parents = nil
+      return false
     end
   end
   return self.parents ~= nil
