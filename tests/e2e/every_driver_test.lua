@@ -14,7 +14,8 @@ local test = require("tests.lib.test")
 local block = cluster.block
 
 local DRIVERS = { "docker", "exec", "java", "podman", "qemu", "raw_exec" }
-local COUNT = "n=0; while :; do n=$((n + 1)); echo $n $(cat $NOMAD_SECRETS_DIR/word); sleep 0.05; done"
+local COUNT =
+  "echo -; n=0; while :; do n=$((n + 1)); echo $n $(cat $NOMAD_SECRETS_DIR/word); sleep 0.05; done"
 local QUICK_END = 'kill_timeout = "10ms"'
 local SECRET = block("template", 'data = "sesame"', 'destination = "secrets/word"')
 local BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -28,19 +29,25 @@ end
 local JAVA_COUNT = [[
 public class Count {
   public static void main(String[] unused) throws Exception {
+    System.out.print("-\n");
     for (int n = 1; ; n++, Thread.sleep(50)) System.out.print(n + " sesame\n");
   }
 }]]
 local QEMU_ARGS = 'args = ["-serial", "none", "-monitor", "none", "-debugcon", "stdio"]'
+
+local function code_to_write(text)
+  return (text:gsub(".", "\xb0%0\xe6\xe9"))
+end
 
 --- A boot sector that writes the next line to the debug port at each tick of the clock.
 local function counting_disk()
   local line = "\x46\x89\xf0\x31\xc9\xbb\x0a\x00" -- inc si; mov ax, si; xor cx, cx; mov bx, 10
     .. "\x31\xd2\xf7\xf3\x52\x41\x85\xc0\x75\xf6" -- push each decimal digit
     .. "\x58\x04\x30\xe6\xe9\xe2\xf9" -- pop and write each
-    .. (" sesame\n"):gsub(".", "\xb0%0\xe6\xe9")
+    .. code_to_write(" sesame\n")
     .. "\xfb\xf4" -- sti; hlt
-  return ("<c510I2"):pack("\x31\xf6" .. line .. ("Bb"):pack(0xeb, -#line - 2), 0xaa55)
+  local start = code_to_write("-\n") .. "\x31\xf6" -- xor si, si
+  return ("<c510I2"):pack(start .. line .. ("Bb"):pack(0xeb, -#line - 2), 0xaa55)
 end
 
 --- A task that is given one file.
@@ -72,15 +79,20 @@ local function tasks()
 end
 
 --- Waits until each counting task has written more, and returns how many times it has begun to count.
+--- A dash marks each beginning, since a task that is killed may leave half a line.
 local function runs(agent, alloc)
   return tables.map(DRIVERS, function(name)
-    local before, began, last = #jobs.output(agent, alloc, name), 0, 0
+    local before, began = #jobs.output(agent, alloc, name), 0
     test.wait_for("more lines of " .. name, function()
-      return #jobs.output(agent, alloc, name) > before
+      return jobs.output(agent, alloc, name):find("sesame\n", before + 1)
     end)
-    for number, word in jobs.output(agent, alloc, name):gmatch("(%d+) ?(%a*)\n") do
-      began, last = began + (number == "1" and 1 or 0), number == "1" and 1 or last + 1
-      test.equal({ tonumber(number), word }, { last, "sesame" }, name)
+    for run in jobs.output(agent, alloc, name):gmatch("%-\n([^-]*)") do
+      local number = 0
+      for line in run:gmatch("([^\n]*)\n") do
+        number = number + 1
+        test.equal(line, number .. " sesame", name)
+      end
+      began = began + 1
     end
     return began
   end)
