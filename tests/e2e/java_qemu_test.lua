@@ -12,6 +12,8 @@ local block, group, job = cluster.block, cluster.group, cluster.job
 --- Every JRE has this class, so nothing needs compiling.
 local MAIN = "sun.security.tools.keytool.Main"
 
+local ENABLED = block("client", 'options = { "driver.denylist" = "docker,podman" }')
+
 local function need(name)
   if not program.find(name) then
     (os.getenv("CI") and error or test.skip)("needs " .. name .. ": run tests/install engines")
@@ -36,7 +38,7 @@ end
 test.case("java runs a class or a JAR, confined", function()
   cluster.only_drover("Nomad copies the JVM, with all of /usr")
   need("java")
-  local agent = confined.agent(cluster.single, "")
+  local agent = confined.agent(cluster.single, ENABLED)
   local found = attributes(agent, "driver.java.version")
   assert(found["driver.java.version"]:find("^%d") and found["driver.java.vm"]:find("VM"))
   agent:kill()
@@ -68,7 +70,7 @@ test.case("java mounts host volumes", function()
   need("java")
   local volumes, data = require("tests.lib.volumes"), test.directory()
   assert(fs.chmod(data, tonumber("777", 8)))
-  local agent = confined.agent(cluster.single, volumes.static("data", data))
+  local agent = confined.agent(cluster.single, ENABLED .. volumes.static("data", data))
   local options = 'jvm_options = ["-Xint", "-Xlog:gc:file=/data/%s.log"]\nargs = ["-help"]\nclass = "%s"'
   for name, status in pairs({ writes = "complete", reads = "failed" }) do
     local mount = volumes.mount("v", "/data", "read_only = " .. tostring(name == "reads"))
@@ -84,7 +86,7 @@ test.case("qemu runs an allowed image, outlasts the agent, and presses the power
   local images = test.directory()
   assert(fs.write(images .. "/a,b.img", ("\0"):rep(1 << 20)))
   local plugin = ('image_paths = ["%s"]\nargs_allowlist = ["-trace", "-S"]'):format(images)
-  local agent = cluster.single({ config = block('plugin "qemu"', block("config", plugin)) })
+  local agent = cluster.single({ config = ENABLED .. block('plugin "qemu"', block("config", plugin)) })
   test.contains(attributes(agent, "driver.qemu.version")["driver.qemu.emulators"], "x86_64")
 
   local image = ('image_path = "%s/a,b.img"\n'):format(images)

@@ -68,6 +68,7 @@ end
 
 -- Agents
 
+--- Java and QEMU are left out, since each start would run both for their versions.
 local CLIENT = [[
 client {
   enabled                  = true
@@ -76,6 +77,7 @@ client {
   memory_total_mb          = 4096
   gc_disk_usage_threshold  = 100
   gc_inode_usage_threshold = 100
+  options                  = { "driver.denylist" = "docker,podman,java,qemu" }
   servers                  = [%s]
 }
 plugin "raw_exec" {

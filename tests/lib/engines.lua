@@ -126,7 +126,7 @@ end
 --- An agent's configuration for this engine alone. The lines go into the plugin's `config`.
 function Engine:config(...)
   local block = cluster.block
-  return block("client", ('options = { "driver.denylist" = "%s" }'):format(self.other))
+  return block("client", ('options = { "driver.denylist" = "%s,java,qemu" }'):format(self.other))
     .. block(('plugin "%s"'):format(self.plugin), block("config", self.settings, ...))
 end
 
