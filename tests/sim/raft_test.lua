@@ -24,6 +24,9 @@ end)
 
 for bug in assert(files.read("tests/sim/CMakeLists.txt")):gmatch("\nplant%(([%w_]+)") do
   test.case("the planted bug " .. bug .. " is found", function()
+    if test.sanitized() then
+      test.skip("it checks the simulator, which the ordinary build does sooner")
+    end
     test.contains(simulate(SIMULATOR .. "_" .. bug, "1", "10000").stdout, " fails in round ")
   end, 600)
 end
